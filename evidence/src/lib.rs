@@ -1,1 +1,25 @@
-//! evidence
+//! The project's words as types, the event stream and the package store.
+//!
+//! This crate knows no process and no language.
+
+mod case;
+mod catalog;
+mod event;
+mod fact;
+mod observation;
+mod package;
+mod shape;
+mod symbol;
+mod value;
+mod world;
+
+pub use case::*;
+pub use catalog::*;
+pub use event::*;
+pub use fact::*;
+pub use observation::*;
+pub use package::*;
+pub use shape::*;
+pub use symbol::*;
+pub use value::*;
+pub use world::*;

@@ -1,1 +1,31 @@
-//! lang
+//! Languages, each in one folder behind [`Language`]: discover, instrument, mutate, render and run tests.
+//!
+//! This crate knows nothing of search or verdicts.
+
+mod error;
+mod guards;
+mod project;
+pub mod python;
+mod session;
+
+pub use error::LangError;
+pub use guards::*;
+pub use project::*;
+pub use session::*;
+
+use ecg_evidence::Conditions;
+use ecg_sandbox::Sandbox;
+
+pub trait Language: Sync {
+    fn project(&self) -> &dyn Project;
+
+    fn guards(&self) -> &dyn Guards;
+
+    /// Starts a worker. It holds no module yet.
+    fn start<'a>(
+        &'a self,
+        sandbox: &'a Sandbox,
+        conditions: &Conditions,
+        build: Build,
+    ) -> Result<Box<dyn Session + 'a>, LangError>;
+}

@@ -1,0 +1,194 @@
+//! A case: a straight-line program of steps.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Name, Shape, Symbol, Value};
+
+/// It stops at the first step that does not return.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Case {
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Step {
+    pub action: Action,
+    /// Positional arguments come before named ones. A receiver is the first.
+    #[serde(default)]
+    pub arguments: Vec<Argument>,
+    /// The catalog's signature that these arguments answer to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Symbol>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Argument {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<Name>,
+    pub value: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Action {
+    /// Calls an importable function or class.
+    Call(Symbol),
+    /// Calls a method of the first argument.
+    Method(Name),
+    /// Reads an attribute of the first argument.
+    Read(Name),
+    /// Sets an attribute of the first argument to the second.
+    Write(Name),
+    /// Calls the first argument with the rest.
+    Invoke,
+    Operate(Operation),
+    Check(Check),
+    /// Builds an instance of a new subclass. Positional arguments go to the constructor. Named ones become
+    /// members: a `Callback` as a method, anything else as a class attribute.
+    StandIn(Symbol),
+    /// Writes a file in the scratch folder and returns its relative path as text: (name, text or bytes).
+    File,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Operation {
+    Equal,
+    Unequal,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    FloorDivide,
+    Remainder,
+    Power,
+    MatrixMultiply,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRight,
+    AddInPlace,
+    SubtractInPlace,
+    MultiplyInPlace,
+    AndInPlace,
+    OrInPlace,
+    XorInPlace,
+    Negate,
+    Positive,
+    Invert,
+    Absolute,
+    Hash,
+    Length,
+    Truth,
+    Text,
+    Repr,
+    ToInt,
+    ToFloat,
+    /// Everything that iteration yields, as a list.
+    Iterate,
+    /// The same, backwards.
+    Reverse,
+    Next,
+    /// (container, key)
+    Index,
+    /// (container, key, value)
+    SetIndex,
+    /// (container, key)
+    DeleteIndex,
+    /// (container, item)
+    Contains,
+    Copy,
+    DeepCopy,
+    /// Through the language's own serialiser and back.
+    Reload,
+    /// Enters a context and leaves it at once; returns what entering gave.
+    Enter,
+}
+
+/// An assertion. Workers evaluate it and guards render it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Check {
+    /// (actual, expected)
+    Equal,
+    True,
+    /// The rest of the case applies only if the argument is true.
+    Assume,
+    /// Judged from the observed value, not by the worker.
+    Fits(Box<Shape>),
+}
+
+impl Argument {
+    pub fn positional(value: Value) -> Self {
+        Self { name: None, value }
+    }
+}
+
+impl Step {
+    pub fn new(action: Action, values: impl IntoIterator<Item = Value>) -> Self {
+        Self { action, arguments: values.into_iter().map(Argument::positional).collect(), signature: None }
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &Value> {
+        self.arguments.iter().map(|argument| &argument.value)
+    }
+}
+
+impl Case {
+    pub fn of(step: Step) -> Self {
+        Self { steps: vec![step] }
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &Value> {
+        self.steps.iter().flat_map(Step::values)
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.steps.iter_mut().flat_map(|step| step.arguments.iter_mut().map(|argument| &mut argument.value))
+    }
+
+    /// See [`Value::weight`].
+    pub fn weight(&self) -> u64 {
+        20 * self.steps.len() as u64 + self.values().map(|value| 6 + value.weight()).sum::<u64>()
+    }
+
+    /// The signature of the last step that has one: what the case is about.
+    pub fn subject(&self) -> Option<Symbol> {
+        self.steps.iter().rev().find_map(|step| step.signature)
+    }
+
+    /// Whether any step uses the result of step `index`.
+    pub fn uses(&self, index: usize) -> bool {
+        self.values().any(|value| value.any(&|inner| *inner == Value::Result(index)))
+    }
+
+    /// Removes a step whose result nothing uses.
+    pub fn remove(&mut self, index: usize) {
+        self.steps.remove(index);
+        self.renumber(|step| if step > index { step - 1 } else { step });
+    }
+
+    pub fn insert(&mut self, index: usize, step: Step) {
+        self.renumber(|step| if step >= index { step + 1 } else { step });
+        self.steps.insert(index, step);
+    }
+
+    /// Runs `next` after this case.
+    pub fn append(&mut self, mut next: Case) {
+        next.renumber(|step| step + self.steps.len());
+        self.steps.append(&mut next.steps);
+    }
+
+    pub fn renumber(&mut self, new: impl Fn(usize) -> usize) {
+        for value in self.values_mut() {
+            value.walk_mut(&mut |inner| {
+                if let Value::Result(step) = inner {
+                    *step = new(*step);
+                }
+            });
+        }
+    }
+}

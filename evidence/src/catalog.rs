@@ -1,0 +1,127 @@
+//! What a language found in one module: its targets, and all that is needed to call them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, Case, Known, Name, Shape, Symbol, Value};
+
+/// A module to work on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selection {
+    pub module: String,
+    /// Only these symbol paths and their members. Empty means every public one.
+    pub symbols: Vec<String>,
+    /// The other modules of this run. A re-exported name is left to the one that defines it.
+    pub siblings: Vec<String>,
+    /// Bytes of source, to share the budget by.
+    pub size: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    /// Keys into `signatures`, in source order.
+    pub targets: Vec<Symbol>,
+    /// Targets, and whatever else makes their arguments or acts on their results.
+    pub signatures: BTreeMap<Symbol, Signature>,
+    pub classes: BTreeMap<Symbol, Class>,
+    /// Literals, table keys and named constants from the source.
+    pub constants: Vec<Value>,
+    /// Regular expressions that the code applies, in the `regex` crate's syntax.
+    pub patterns: Vec<String>,
+    /// Longer real text: string literals and code blocks from docs and tests.
+    pub samples: Vec<String>,
+    /// Callables to try where one is wanted and nothing more is known.
+    pub callables: Vec<Value>,
+    /// Shapes beyond plain data that are worth trying where nothing is known, such as dates.
+    pub fallbacks: Vec<Shape>,
+    /// Real calls, from doctests, READMEs and the project's tests. Each step has its signature.
+    pub examples: Vec<Case>,
+}
+
+/// One thing that a step can do, and what it takes.
+#[derive(Clone, Debug)]
+pub struct Signature {
+    pub symbol: Symbol,
+    pub action: Action,
+    /// One for each argument of the step, so a method's first is its receiver.
+    pub parameters: Vec<Parameter>,
+    /// For a member of a class: which parameter takes the instance (1 for a reflected operator).
+    pub receiver: Option<usize>,
+    /// The class that this is a member or a constructor of.
+    pub owner: Option<Symbol>,
+    pub returns: Option<Known>,
+    /// Names of the errors that its docs mention.
+    pub raises: Vec<String>,
+    pub doc: String,
+    /// `None` outside the project.
+    pub location: Option<Location>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: Name,
+    pub passing: Passing,
+    pub required: bool,
+    /// The firmest first. Empty when nothing is known.
+    pub shapes: Vec<Known>,
+    /// Particular values worth trying: the default, documented choices, what the body compares it with.
+    pub values: Vec<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passing {
+    Position,
+    Either,
+    Name,
+    /// Any number of further positional arguments, each of the parameter's shape.
+    Rest,
+    /// Any number of further named ones. The parameter's `values` are names worth trying.
+    NamedRest,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Class {
+    pub ancestors: Vec<Symbol>,
+    /// Signatures that give an instance: constructors, factories, those of subclasses, users' makers.
+    pub makers: Vec<Symbol>,
+    /// Instances that already exist, such as an enum's members.
+    pub instances: Vec<Value>,
+    /// Signatures that take an instance as their receiver, inherited ones too.
+    pub members: Vec<Symbol>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Location {
+    /// Relative to the project, or to the environment's package folder.
+    pub path: String,
+    pub line: u32,
+}
+
+impl Signature {
+    /// The parameter that takes the argument at `position`, passed under `name` if it has one.
+    pub fn parameter(&self, position: usize, name: Option<Name>) -> Option<usize> {
+        let find = |test: &dyn Fn(&Parameter) -> bool| self.parameters.iter().position(test);
+        match name {
+            Some(name) => find(&|p| p.name == name && matches!(p.passing, Passing::Either | Passing::Name))
+                .or_else(|| find(&|p| p.passing == Passing::NamedRest)),
+            None => match self.parameters.get(position).map(|parameter| parameter.passing) {
+                Some(Passing::Position | Passing::Either) => Some(position),
+                _ => find(&|p| p.passing == Passing::Rest),
+            },
+        }
+    }
+}
+
+impl Selection {
+    pub fn module(module: &str) -> Self {
+        Self { module: module.to_owned(), symbols: Vec::new(), siblings: Vec::new(), size: 0 }
+    }
+
+    /// Whether a symbol path in this module was asked for.
+    pub fn includes(&self, path: &str) -> bool {
+        let within =
+            |named: &String| path.strip_prefix(named).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+        self.symbols.is_empty() || self.symbols.iter().any(within)
+    }
+}

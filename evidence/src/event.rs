@@ -1,0 +1,72 @@
+//! The one event stream. The engine reports facts here, and each front end words them.
+
+use serde::Serialize;
+
+use crate::{Evidence, Tally};
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    Started {
+        modules: usize,
+    },
+    Stage {
+        module: String,
+        stage: Stage,
+    },
+    /// This many more search cases have run.
+    Cases(u64),
+    /// A package was stored. A bug is sent again when its verdict changes or its case gets smaller.
+    Stored(Box<Evidence>),
+    ModuleFinished(ModuleReport),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Loading,
+    Exploring,
+    Converging,
+}
+
+/// Where events go. It is called from every job's thread.
+pub type Events<'a> = &'a (dyn Fn(Event) + Sync);
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ModuleReport {
+    pub module: String,
+    pub cases: u64,
+    /// A module that could not be loaded has one blocked entry, under its own name.
+    pub targets: Vec<TargetReport>,
+    /// `None` means not measured.
+    pub branches: Option<Tally>,
+    pub mutants: Option<Tally>,
+    /// Mutants left out of the score: in log calls, marked in the source, or excluded by the settings.
+    pub mutants_left_out: u32,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TargetReport {
+    pub target: String,
+    pub status: Status,
+    /// Why it is blocked, or why an explored target has no pin.
+    pub reason: Option<String>,
+    /// What would unblock it. It may hold lines of code.
+    pub hint: Option<String>,
+    pub cases: u64,
+    pub branches: Option<Tally>,
+    pub mutants: Option<Tally>,
+    pub pins: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Explored,
+    Blocked,
+}
+
+impl TargetReport {
+    pub fn blocked(target: impl Into<String>, reason: impl Into<String>, hint: Option<String>) -> Self {
+        let (target, reason) = (target.into(), Some(reason.into()));
+        Self { target, status: Status::Blocked, reason, hint, cases: 0, branches: None, mutants: None, pins: 0 }
+    }
+}

@@ -1,0 +1,191 @@
+//! Facts: the single assertions that an observation supports. A pin keeps the few that matter.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Name, Observation, Outcome, Real, Symbol, Value};
+
+/// A literal heavier than this is asserted piece by piece.
+const HEAVIEST_LITERAL: u64 = 700;
+/// Text has no pieces, so it may be longer.
+const HEAVIEST_TEXT: u64 = 2500;
+/// Guards compare computed floats to this relative tolerance, or the absolute one near zero.
+const TOLERANCE: (f64, f64) = (1e-6, 1e-12);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Fact {
+    pub subject: Subject,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub path: Vec<Access>,
+    pub expect: Expect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Subject {
+    /// What this step gave.
+    Result(usize),
+    /// This argument of the last step, afterwards.
+    Argument(usize),
+}
+
+/// One way of looking into a value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Access {
+    Attribute(Name),
+    Index(usize),
+    Key(Value),
+    Length,
+    Text,
+    Repr,
+    /// All that iterating gives, as a list. It can be taken any number of times.
+    Items,
+    /// All that an iterator gives, as a list. It can be taken once.
+    Drain,
+    /// The first few items of an iterator that goes on, as a list. It can be taken once.
+    First(usize),
+    /// A mapping, as a plain map.
+    Pairs,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Expect {
+    /// Booleans and null are compared by identity, floats to a tolerance, the rest by equality.
+    Equal(Value),
+    Instance(Symbol),
+    Callable,
+    Raises(Symbol),
+}
+
+impl Observation {
+    /// Everything that a guard could assert, the most telling first.
+    pub fn facts(&self) -> Vec<Fact> {
+        let mut facts = Vec::new();
+        for (step, outcome) in self.outcomes.iter().enumerate().rev() {
+            let subject = Subject::Result(step);
+            match outcome {
+                Outcome::Returned(value) => collect(subject, &mut Vec::new(), value, &mut facts),
+                Outcome::Raised(failure) => {
+                    facts.push(Fact { subject, path: Vec::new(), expect: Expect::Raises(failure.class) });
+                }
+                _ => return Vec::new(),
+            }
+        }
+        for (argument, value) in &self.after {
+            collect(Subject::Argument(*argument), &mut Vec::new(), value, &mut facts);
+        }
+        facts
+    }
+}
+
+fn collect(subject: Subject, path: &mut Vec<Access>, value: &Value, facts: &mut Vec<Fact>) {
+    let limit = if matches!(value, Value::Text(_) | Value::Bytes(_)) { HEAVIEST_TEXT } else { HEAVIEST_LITERAL };
+    let is_nan = |inner: &Value| matches!(inner, Value::Float(Real(number)) if number.is_nan());
+    if is_nan(value) || value.is_literal() && value.weight() <= limit && !value.any(&is_nan) {
+        return facts.push(Fact { subject, path: path.clone(), expect: Expect::Equal(value.clone()) });
+    }
+    let mut within = |access: Access, inner: &Value| {
+        path.push(access);
+        collect(subject, path, inner, facts);
+        path.pop();
+    };
+    if let Some(length) = length(value) {
+        within(Access::Length, &length);
+    }
+    match value {
+        Value::List(items) | Value::Tuple(items) => {
+            items.iter().enumerate().for_each(|(index, item)| within(Access::Index(index), item));
+        }
+        Value::Map(pairs) => {
+            let spelled = pairs.iter().filter(|(key, _)| key.is_literal() && !key.any(&is_nan));
+            spelled.for_each(|(key, item)| within(Access::Key(key.clone()), item));
+        }
+        Value::Object(object) => {
+            object.views.iter().for_each(|(access, view)| within(access.clone(), view));
+            if object.public || object.callable {
+                let expect = if object.public { Expect::Instance(object.class) } else { Expect::Callable };
+                facts.push(Fact { subject, path: path.clone(), expect });
+            }
+        }
+        _ => {}
+    }
+}
+
+fn length(value: &Value) -> Option<Value> {
+    let length = match value {
+        Value::List(items) | Value::Tuple(items) | Value::Set(items) => items.len(),
+        Value::Map(pairs) => pairs.len(),
+        Value::Text(text) => text.chars().count(),
+        Value::Bytes(bytes) => bytes.len(),
+        _ => return None,
+    };
+    Some(Value::Int(length as i64))
+}
+
+impl Fact {
+    /// Whether the assertion would pass on what `observation` saw. Where that cannot be told it passes, so
+    /// that no guard is credited with a fault that it might miss.
+    pub fn holds(&self, observation: &Observation) -> bool {
+        let root = match self.subject {
+            Subject::Result(step) => match (observation.outcomes.get(step), &self.expect) {
+                (Some(Outcome::Raised(failure)), Expect::Raises(class)) => {
+                    return failure.lineage.iter().any(|name| name == class.name());
+                }
+                (Some(Outcome::Returned(_)), Expect::Raises(_)) => return false,
+                (Some(Outcome::Returned(value)), _) => value,
+                _ => return false,
+            },
+            Subject::Argument(index) => match observation.after.iter().find(|(at, _)| *at == index) {
+                Some((_, value)) => value,
+                None => return observation.returned().is_some(),
+            },
+        };
+        self.holds_within(root, &self.path)
+    }
+
+    fn holds_within(&self, value: &Value, path: &[Access]) -> bool {
+        let Some((access, rest)) = path.split_first() else {
+            return match (&self.expect, value) {
+                (Expect::Equal(Value::Bool(expected)), _) => *value == Value::Bool(*expected),
+                (Expect::Equal(expected), _) => alike(expected, value),
+                (Expect::Instance(class), Value::Object(object)) => {
+                    object.class == *class || object.ancestors.contains(class)
+                }
+                (Expect::Callable, Value::Object(object)) => object.callable,
+                (Expect::Callable, Value::Named(_)) => true,
+                _ => false,
+            };
+        };
+        let inner = match (access, value) {
+            (_, Value::Object(object)) => object.views.iter().find(|(view, _)| view == access).map(|(_, inner)| inner),
+            (Access::Length, _) => return length(value).is_some_and(|length| self.holds_within(&length, rest)),
+            (Access::Index(index), Value::List(items) | Value::Tuple(items)) => items.get(*index),
+            (Access::Key(key), Value::Map(pairs)) => pairs.iter().find(|pair| alike(&pair.0, key)).map(|pair| &pair.1),
+            (Access::Items | Access::Drain, Value::List(items) | Value::Tuple(items)) => {
+                return self.holds_within(&Value::List(items.clone()), rest);
+            }
+            _ => None,
+        };
+        inner.is_some_and(|inner| self.holds_within(inner, rest))
+    }
+}
+
+/// Equality as assertions see it: numbers across their types and to a tolerance, maps and sets in any order.
+pub fn alike(a: &Value, b: &Value) -> bool {
+    let number = |value: &Value| if let Value::Bool(flag) = value { Some(f64::from(*flag)) } else { value.as_number() };
+    match (a, b) {
+        (Value::Int(_) | Value::Big(_), Value::Int(_) | Value::Big(_)) => a == b,
+        (Value::List(a), Value::List(b)) | (Value::Tuple(a), Value::Tuple(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| alike(a, b))
+        }
+        (Value::Set(a), Value::Set(b)) => a.len() == b.len() && a.iter().all(|a| b.iter().any(|b| alike(a, b))),
+        (Value::Map(a), Value::Map(b)) => {
+            a.len() == b.len() && a.iter().all(|a| b.iter().any(|b| alike(&a.0, &b.0) && alike(&a.1, &b.1)))
+        }
+        _ => match (number(a), number(b)) {
+            (Some(a), Some(b)) if a.is_finite() && b.is_finite() => {
+                (a - b).abs() <= (TOLERANCE.0 * a.abs()).max(TOLERANCE.1)
+            }
+            (Some(a), Some(b)) => Real(a) == Real(b),
+            _ => a == b,
+        },
+    }
+}

@@ -1,0 +1,202 @@
+//! Evidence: what was found, and what became of it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Basis, Case, Conditions, Fact, Frame, Mutant, Observation, Symbol, World};
+
+/// The version of the stored format.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub version: u32,
+    pub id: String,
+    pub target: Symbol,
+    /// One line.
+    pub summary: String,
+    pub verdict: Verdict,
+    /// Why it has that verdict.
+    pub reason: String,
+    /// A person's decision. Later runs keep it.
+    pub review: Option<Review>,
+    pub world: World,
+    /// The conditions under which it replayed the same, each in a fresh, uninstrumented process.
+    pub steady_under: Vec<Conditions>,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Body {
+    Bug(Box<Bug>),
+    Pin(Pins),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Bug,
+    Pin,
+}
+
+/// The most believable first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Confirmed,
+    Pending,
+    Suspect,
+    Flaky,
+    Expected,
+    OverBound,
+    Unreproducible,
+    Duplicate,
+    Rejected,
+    Fixed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Review {
+    Accepted,
+    Rejected { why: String },
+}
+
+/// A rule that broke.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bug {
+    pub cause: Cause,
+    /// The rule, as a sentence.
+    pub rule: String,
+    /// Why the rule should hold here.
+    pub ground: String,
+    /// What could go wrong for a user.
+    pub risk: String,
+    pub expected: String,
+    pub actual: String,
+    /// The smallest case known. Its last step is the one that fails.
+    pub case: Case,
+    pub observation: Observation,
+    /// The case as the search first met it.
+    pub original: Case,
+    /// The weakest basis on which the case's inputs are known to be ones that a user could pass.
+    pub basis: Basis,
+    /// Where to look.
+    pub site: Option<Frame>,
+    /// Lower is more believable.
+    pub rank: u32,
+}
+
+/// What makes two failures one finding. It holds no case, line number or seed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Cause {
+    pub oracle: Oracle,
+    /// The project's innermost failing function.
+    pub function: String,
+    pub statement: String,
+    pub error: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Oracle {
+    Crash,
+    Hang,
+    /// The case ends in a `Check::Fits`.
+    ReturnType,
+}
+
+/// What a target does today.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pins {
+    pub cases: Vec<Pin>,
+    /// Of the functions that this target's cases enter, by all the pins of its module.
+    pub branches: Tally,
+    /// Likewise. `None` when the budget ended before any was tried.
+    pub mutants: Option<Tally>,
+    pub survivors: Vec<Mutant>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    pub case: Case,
+    pub observation: Observation,
+    /// What its guard asserts. Never empty.
+    pub facts: Vec<Fact>,
+    /// Ids of mutants that it kills.
+    pub kills: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    pub hit: u32,
+    pub total: u32,
+}
+
+fn id(kind: Kind, parts: &[&str]) -> String {
+    format!("{kind}-{}", &blake3::hash(parts.join("\0").as_bytes()).to_hex()[..8])
+}
+
+impl Cause {
+    pub fn id(&self) -> String {
+        id(Kind::Bug, &[self.oracle.name(), &self.function, &self.statement, &self.error])
+    }
+}
+
+impl Pins {
+    pub fn id(target: Symbol) -> String {
+        id(Kind::Pin, &[target.as_str()])
+    }
+}
+
+impl Evidence {
+    pub fn kind(&self) -> Kind {
+        match self.body {
+            Body::Bug(_) => Kind::Bug,
+            Body::Pin(_) => Kind::Pin,
+        }
+    }
+
+    pub fn bug(&self) -> Option<&Bug> {
+        if let Body::Bug(bug) = &self.body { Some(bug) } else { None }
+    }
+
+    pub fn pins(&self) -> Option<&Pins> {
+        if let Body::Pin(pins) = &self.body { Some(pins) } else { None }
+    }
+
+    pub fn oracle(&self) -> &'static str {
+        self.bug().map_or("pin", |bug| bug.cause.oracle.name())
+    }
+
+    /// Whether convergence confirmed it, or a person accepted it and it still stands.
+    pub fn survives(&self) -> bool {
+        let doubted = matches!(self.verdict, Verdict::Suspect | Verdict::Expected);
+        self.verdict == Verdict::Confirmed || doubted && self.review == Some(Review::Accepted)
+    }
+
+    pub fn is_open_bug(&self) -> bool {
+        self.kind() == Kind::Bug && self.survives()
+    }
+}
+
+impl Oracle {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Crash => "crash",
+            Self::Hang => "hang",
+            Self::ReturnType => "return-type",
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,27 @@
+//! Why a language could not do its job. A fault in the code under test is never one of these.
+
+use ecg_sandbox::SandboxError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LangError {
+    /// The user named something that is not there, or the project lacks something.
+    #[error("{message}")]
+    Usage { message: String, hint: Option<String> },
+    /// This module cannot be worked on. Others can.
+    #[error("{reason}")]
+    Blocked { reason: String, hint: Option<String> },
+    #[error("the worker failed: {0}")]
+    Worker(String),
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+}
+
+impl LangError {
+    pub fn hint(&self) -> Option<String> {
+        match self {
+            Self::Usage { hint, .. } | Self::Blocked { hint, .. } => hint.clone(),
+            Self::Worker(_) => Some("`ecg doctor` checks the runtime and the sandbox".to_owned()),
+            Self::Sandbox(error) => error.hint(),
+        }
+    }
+}

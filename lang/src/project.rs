@@ -1,0 +1,35 @@
+//! What a language knows of a project without running any of it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use ecg_evidence::{Selection, World};
+use globset::GlobSet;
+
+use crate::LangError;
+
+pub trait Project {
+    /// What the sandbox must hold for the runtime to work.
+    fn needs(&self) -> Needs;
+
+    /// The modules that the command line's targets name; with none, the whole project. `excluded` matches
+    /// paths relative to the project.
+    fn select(&self, targets: &[String], excluded: &GlobSet) -> Result<Vec<Selection>, LangError>;
+
+    /// The world that `module` is in now, without the dependencies that only loading it reveals.
+    fn world(&self, module: &str) -> World;
+
+    /// The text of a file, by the path in a `Location`.
+    fn source(&self, path: &str) -> Option<String>;
+
+    /// Labelled facts for `ecg doctor`.
+    fn describe(&self) -> Vec<(String, String)>;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Needs {
+    /// The runtime and the environment. They are mounted, so the snapshot leaves them out.
+    pub readable: Vec<PathBuf>,
+    pub programs: Vec<PathBuf>,
+    pub variables: BTreeMap<String, String>,
+}

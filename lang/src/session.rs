@@ -1,0 +1,126 @@
+//! A warm worker, as the engine sees it: load a module, run cases, hear what happened.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use ecg_evidence::{Case, Catalog, Effect, Location, Mutant, Observation, Probe, Selection};
+use serde::Deserialize;
+
+use crate::LangError;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Build {
+    /// With probes, fuel and switchable mutants.
+    Instrumented,
+    /// The source as the user wrote it.
+    Plain,
+}
+
+pub trait Session: Send {
+    /// Imports a module, in place of the one before. A module that cannot be imported is `Blocked`.
+    fn load(&mut self, module: &str) -> Result<Loaded, LangError>;
+
+    /// The loaded module's targets. Recording real calls may take up to `patience`; none skips it.
+    fn catalog(&mut self, selection: &Selection, patience: Option<Duration>) -> Result<Catalog, LangError>;
+
+    /// Starts a fast pass from freshly imported state, in which `known` probes are no news.
+    fn begin(&mut self, known: &Reached) -> Result<(), LangError>;
+
+    /// The fast pass. State is shared with the cases since `begin`.
+    fn sweep(&mut self, cases: &[Case]) -> Result<Sweep, LangError>;
+
+    /// Runs cases in the state of the fast pass, with probes and hints.
+    fn trace(&mut self, cases: &[Case]) -> Result<Vec<Observation>, LangError>;
+
+    /// Runs cases from freshly imported state.
+    fn observe(&mut self, cases: &[&Case], run: Run) -> Result<Vec<Observation>, LangError>;
+
+    /// Runs cases one after another from freshly imported state, and keeps only a digest of each.
+    fn digest(&mut self, cases: &[&Case]) -> Result<Vec<Digest>, LangError>;
+
+    /// Runs cases under a mutant, from freshly imported state. Returns the first `most` whose digest is not
+    /// the one given, by index.
+    fn differ(
+        &mut self,
+        mutant: &Mutant,
+        cases: &[(&Case, u32)],
+        most: usize,
+    ) -> Result<Vec<(usize, Observation)>, LangError>;
+
+    /// The functions of a loaded file, with their probes and mutants.
+    fn functions(&self, path: &str) -> Vec<Function>;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Loaded {
+    /// The module's own file, as in a `Location`.
+    pub path: Option<String>,
+    /// What the project's own code did on import.
+    pub effects: Vec<Effect>,
+    /// The probes that importing reached.
+    pub probes: Vec<Probe>,
+    pub dependencies: BTreeMap<String, String>,
+}
+
+/// Probes reached by a case that returned, and those reached only by one that failed. They are kept apart so
+/// that an invalid input cannot use up the news of a valid one.
+#[derive(Clone, Debug, Default)]
+pub struct Reached {
+    pub returning: Vec<Probe>,
+    pub failing: Vec<Probe>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Sweep {
+    /// Cases that hit a probe first, or returned a new kind of result.
+    pub news: Vec<usize>,
+    /// Each case that did not return, with a key for the way and the place in which it failed.
+    pub failed: Vec<(usize, u32)>,
+    /// Those among them that used up their fuel, time or memory, or killed their process.
+    pub costly: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Run {
+    /// Whether each case gets fresh state of its own, or they follow one another.
+    pub apart: bool,
+    /// In multiples of the fast pass's fuel.
+    pub fuel: u32,
+    pub deadline: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Digest {
+    /// Equal for observations that support the same facts.
+    pub digest: u32,
+    pub ending: Ending,
+    pub probes: Vec<Probe>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub enum Ending {
+    Returned,
+    /// An error from a statement whose purpose is to raise it.
+    Refused,
+    /// Any other error, a blocked side effect, or no end at all.
+    Failed,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: String,
+    pub location: Location,
+    /// The probe at its entry.
+    pub entry: Probe,
+    /// One probe for each way out of a decision.
+    pub branches: Vec<Probe>,
+    pub mutants: Vec<Mutant>,
+    /// Mutants in log calls and on marked lines, which are not offered.
+    pub left_out: u32,
+}
+
+impl Run {
+    pub const TOGETHER: Self = Self { apart: false, fuel: 1, deadline: Duration::from_millis(250) };
+    pub const APART: Self = Self { apart: true, ..Self::TOGETHER };
+}
