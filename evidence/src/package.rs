@@ -59,7 +59,11 @@ pub enum Verdict {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Review {
     Accepted,
-    Rejected { why: String },
+    /// `overruled` is the verdict that comes back if the rejection is withdrawn.
+    Rejected {
+        why: String,
+        overruled: Verdict,
+    },
 }
 
 /// A rule that broke.

@@ -1,0 +1,59 @@
+//! hypothesis.md: what is claimed, on what ground, and how far it is believed.
+
+use ecg_evidence::{Basis, Body, Bug, Evidence, Pins, Review, Tally};
+
+use super::markdown::{Page, code, prose};
+
+pub fn render(evidence: &Evidence) -> String {
+    let mut page = Page::default();
+    page.block(format!("# {}", prose(&evidence.summary)));
+    let (verdict, review) = match &evidence.review {
+        None => (evidence.verdict, "nobody has reviewed it".to_owned()),
+        Some(Review::Accepted) => (evidence.verdict, "a person accepted it".to_owned()),
+        Some(Review::Rejected { why, overruled }) => (*overruled, format!("a person rejected it: {}", prose(why))),
+    };
+    let reason = if evidence.reason.is_empty() { String::new() } else { format!(" ({})", prose(&evidence.reason)) };
+    let before = if verdict == evidence.verdict { String::new() } else { format!("; otherwise {verdict}") };
+    page.list([
+        format!("Evidence: {}", code(&evidence.id)),
+        format!("Target: {}", code(evidence.target.as_str())),
+        format!("Verdict: {}{before}{reason}", evidence.verdict),
+        format!("Review: {review}"),
+    ]);
+    match &evidence.body {
+        Body::Bug(bug) => of_bug(&mut page, bug),
+        Body::Pin(pins) => of_pins(&mut page, pins),
+    }
+    page.finish()
+}
+
+fn of_bug(page: &mut Page, bug: &Bug) {
+    page.section("What is at risk").block(prose(&bug.risk));
+    page.section("The rule that broke").block(prose(&bug.rule));
+    if let Some(site) = &bug.site {
+        let place = code(&format!("{}:{}", site.location.path, site.location.line));
+        page.block(format!("It broke in {}, at {place}.", code(&site.function)));
+    }
+    page.section("Why it should hold").block(prose(&bug.ground)).block(match bug.basis {
+        Basis::Declared => "The input has the types that the code declares.",
+        Basis::Documented => "The input is of a kind that the code documents or handles.",
+        Basis::Observed => "The input is like the defaults and the real calls that were seen.",
+        Basis::Guessed => "Nothing states what this input may be: its shape was guessed.",
+    });
+}
+
+fn of_pins(page: &mut Page, pins: &Pins) {
+    page.section("What is at risk").block("A later edit could change what this target does, and no test would say so.");
+    page.section("The rule").block("Each case in reproduce.md keeps giving the result that it gives today.");
+    page.section("Why it should hold")
+        .block("Callers may rely on it. This is observed behaviour, not a specification: it can be wrong.");
+    let share = |tally: Tally| format!("{} of {}", tally.hit, tally.total);
+    page.section("How much it covers").list([
+        format!("Cases: {}", pins.cases.len()),
+        format!("Branches reached: {}", share(pins.branches)),
+        format!("Mutants killed: {}", pins.mutants.map_or("not measured".to_owned(), share)),
+    ]);
+    if !pins.survivors.is_empty() {
+        page.block("counterexamples/survivors.txt lists the edits that these cases would not notice.");
+    }
+}

@@ -1,0 +1,69 @@
+//! Stores evidence with the documents that explain it, and keeps people's decisions about it.
+//!
+//! Only the hypothesis mentions the verdict, and it is written from the evidence alone. So a review needs no
+//! language, and leaves no document stale.
+
+mod hypothesis;
+mod markdown;
+mod reproduce;
+mod traces;
+
+use ecg_evidence::{Body, Document, Evidence, Review, Store, StoreError, Verdict};
+use ecg_lang::Language;
+
+pub use markdown::printable;
+
+pub const HYPOTHESIS: &str = "hypothesis.md";
+pub const REPRODUCE: &str = "reproduce.md";
+
+/// Stores a package with its documents, keeping an earlier review. Returns what it stored.
+pub fn record(store: &Store, language: &dyn Language, evidence: Evidence) -> Result<Evidence, StoreError> {
+    // Rendered before the store is locked, so that jobs do not wait for each other's rendering.
+    let mut documents = match &evidence.body {
+        Body::Bug(bug) => traces::of_bug(language.guards(), bug),
+        Body::Pin(pins) => traces::of_pins(language.guards(), pins),
+    };
+    documents.push(document(REPRODUCE, reproduce::render(language, &evidence)));
+    store.update(&evidence.id.clone(), |earlier| {
+        let review = match earlier {
+            Some(earlier) if earlier.review == Some(Review::Accepted) && !asserts_the_same(&earlier, &evidence) => None,
+            Some(earlier) => earlier.review,
+            None => evidence.review.clone(),
+        };
+        let evidence = reviewed(evidence, review);
+        documents.push(document(HYPOTHESIS, hypothesis::render(&evidence)));
+        Ok((evidence, documents))
+    })
+}
+
+/// Records a person's decision, in place of any earlier one. A rejection's `overruled` is filled in here.
+pub fn review(store: &Store, id: &str, review: Review) -> Result<Evidence, StoreError> {
+    let id = store.find(id)?.id;
+    store.update(&id, |earlier| {
+        let earlier = earlier.ok_or_else(|| StoreError::Unknown { id: id.clone(), nearest: None })?;
+        let evidence = reviewed(earlier, Some(review));
+        let hypothesis = document(HYPOTHESIS, hypothesis::render(&evidence));
+        Ok((evidence, vec![hypothesis]))
+    })
+}
+
+fn reviewed(mut evidence: Evidence, mut review: Option<Review>) -> Evidence {
+    if let (Verdict::Rejected, Some(Review::Rejected { overruled, .. })) = (evidence.verdict, &evidence.review) {
+        evidence.verdict = *overruled;
+    }
+    if let Some(Review::Rejected { overruled, .. }) = &mut review {
+        *overruled = std::mem::replace(&mut evidence.verdict, Verdict::Rejected);
+    }
+    Evidence { review, ..evidence }
+}
+
+/// A person accepts a bug by its cause, but a pin by what it asserts.
+fn asserts_the_same(earlier: &Evidence, later: &Evidence) -> bool {
+    let (Some(earlier), Some(later)) = (earlier.pins(), later.pins()) else { return true };
+    earlier.cases.len() == later.cases.len()
+        && later.cases.iter().all(|new| earlier.cases.iter().any(|old| old.case == new.case && old.facts == new.facts))
+}
+
+fn document(path: &str, text: String) -> Document {
+    Document { path: path.to_owned(), text }
+}

@@ -1,0 +1,67 @@
+//! reproduce.md: the code to paste, what it should do, and where it was seen to do otherwise.
+
+use ecg_evidence::{Body, Bug, Evidence};
+use ecg_lang::Language;
+
+use super::markdown::{Page, code, prose};
+
+/// Lines of source shown before and after the failing one.
+const CONTEXT: (u32, u32) = (12, 6);
+
+pub fn render(language: &dyn Language, evidence: &Evidence) -> String {
+    let mut page = Page::default();
+    page.block(format!("# Reproduce {}", code(&evidence.id)));
+    let guards = language.guards();
+    match &evidence.body {
+        Body::Bug(bug) => of_bug(&mut page, language, bug),
+        Body::Pin(_) => {
+            page.section("The cases, as tests").fenced(guards.fence(), &guards.preview(evidence));
+        }
+    }
+
+    let world = &evidence.world;
+    let packages = world.dependencies.iter().map(|(name, version)| prose(&format!("{name} {version}")));
+    page.section("Dependencies").list([prose(&world.runtime)].into_iter().chain(packages));
+
+    page.section("Stability");
+    if evidence.steady_under.is_empty() {
+        page.block("It has not been seen to replay steadily.");
+    } else {
+        page.block("It gave the same result in a fresh, uninstrumented process under each of these conditions:");
+        page.list(evidence.steady_under.iter().map(|conditions| {
+            let (hash, random, zone) = (conditions.hash_seed, conditions.random_seed, code(&conditions.zone));
+            format!("hash seed {hash}, random seed {random}, Unix time {}, zone {zone}", conditions.clock)
+        }));
+    }
+    page.block(format!("{} runs it again, in the sandbox.", code(&format!("ecg replay {}", evidence.id))));
+    page.finish()
+}
+
+fn of_bug(page: &mut Page, language: &dyn Language, bug: &Bug) {
+    let guards = language.guards();
+    page.section("The smallest case").fenced(guards.fence(), &guards.reproduction(bug));
+    if let Some(effect) = bug.observation.blocked() {
+        page.block(format!("Take care outside the sandbox: this case {}.", prose(&effect.to_string())));
+    }
+    page.list([format!("Expected: {}", prose(&bug.expected)), format!("Actual: {}", prose(&bug.actual))]);
+    if let Some(site) = &bug.site {
+        let (path, line) = (&site.location.path, site.location.line);
+        let source = language.project().source(path).and_then(|source| excerpt(&source, line));
+        page.section("Where").block(format!("{}, in {}:", code(&format!("{path}:{line}")), code(&site.function)));
+        page.fenced("text", source.as_deref().unwrap_or(&site.statement));
+    }
+    page.block(
+        "traces/smallest.txt has every step and frame. counterexamples/ has the case before and after shrinking.",
+    );
+}
+
+fn excerpt(source: &str, line: u32) -> Option<String> {
+    let shown = line.saturating_sub(CONTEXT.0)..=line.saturating_add(CONTEXT.1);
+    let lines: Vec<(u32, &str)> = (1..).zip(source.lines()).filter(|(number, _)| shown.contains(number)).collect();
+    let width = lines.last().filter(|(last, _)| *last >= line)?.0.to_string().len();
+    let numbered = |(number, text): &(u32, &str)| {
+        let mark = if *number == line { '>' } else { ' ' };
+        format!("{mark} {number:width$} | {text}").trim_end().to_owned() + "\n"
+    };
+    Some(lines.iter().map(numbered).collect())
+}

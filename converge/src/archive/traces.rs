@@ -1,0 +1,68 @@
+//! traces/ and counterexamples/: what ran and what happened, as plain text.
+
+use ecg_evidence::{Bug, Case, Document, Frame, Mutant, Observation, Outcome, Pins};
+use ecg_lang::Guards;
+
+use super::document;
+use super::markdown::{lines, printable};
+
+pub fn of_bug(guards: &dyn Guards, bug: &Bug) -> Vec<Document> {
+    let original = guards.statements(&bug.original, &Observation::default());
+    vec![
+        document("traces/smallest.txt", trace(guards, &bug.case, &bug.observation)),
+        document("counterexamples/smallest.txt", lines(&guards.reproduction(bug))),
+        document("counterexamples/original.txt", lines(&original)),
+    ]
+}
+
+/// What counts against a pin is an edit that it lets through.
+pub fn of_pins(guards: &dyn Guards, pins: &Pins) -> Vec<Document> {
+    let cases = pins.cases.iter().enumerate().map(|(index, pin)| {
+        let kills = pins.mutants.map_or("not measured".to_owned(), |_| pin.kills.len().to_string());
+        format!("case {} (mutants killed: {kills})\n\n{}", index + 1, trace(guards, &pin.case, &pin.observation))
+    });
+    let survivor = |Mutant { id, location, before, after, .. }: &Mutant| {
+        printable(&format!("{id}  {}:{}  `{before}` becomes `{after}`", location.path, location.line)) + "\n"
+    };
+    let survivors = match pins.mutants {
+        _ if !pins.survivors.is_empty() => pins.survivors.iter().map(survivor).collect(),
+        Some(tally) => format!("Mutants killed: {} of {}.\n", tally.hit, tally.total),
+        None => "Mutants were not measured.\n".to_owned(),
+    };
+    vec![
+        document("traces/cases.txt", cases.collect::<Vec<_>>().join("\n")),
+        document("counterexamples/survivors.txt", survivors),
+    ]
+}
+
+fn trace(guards: &dyn Guards, case: &Case, observation: &Observation) -> String {
+    let mut trace = Vec::new();
+    for (index, outcome) in observation.outcomes.iter().enumerate() {
+        let (what, frames): (String, &[Frame]) = match outcome {
+            Outcome::Returned(value) => (format!("returned {}", guards.value(value)), &[]),
+            Outcome::Raised(failure) => {
+                let class = failure.lineage.first().map_or(failure.class.name(), String::as_str);
+                (format!("raised {class}: {}", failure.message), &failure.frames)
+            }
+            Outcome::Broken(values) => {
+                let values: Vec<String> = values.iter().map(|value| guards.value(value)).collect();
+                (format!("broke its check, on {}", values.join(" and ")), &[])
+            }
+            Outcome::Discarded => ("did not apply".to_owned(), &[]),
+            Outcome::OutOfFuel { frames, yielding: true } => ("kept giving items".to_owned(), frames),
+            Outcome::OutOfFuel { frames, .. } => ("ran out of fuel".to_owned(), frames),
+            Outcome::Stalled => ("passed its deadline".to_owned(), &[]),
+            Outcome::Died(how) => (format!("ended its process: {how}"), &[]),
+        };
+        trace.push(format!("step {} {what}", index + 1));
+        for Frame { location, function, statement } in frames {
+            trace.push(format!("  at {}:{} in {function}", location.path, location.line));
+            trace.extend(statement.lines().map(|line| format!("    {line}")));
+        }
+    }
+    let left = |(index, value): &(usize, _)| format!("argument {} was left as {}", index + 1, guards.value(value));
+    trace.extend(observation.after.iter().map(left));
+    trace.extend(observation.effects.iter().map(|effect| format!("the case {effect}")));
+    let trace: String = trace.iter().map(|line| printable(line) + "\n").collect();
+    format!("{}\n{trace}", lines(&guards.statements(case, observation)))
+}

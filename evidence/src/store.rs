@@ -1,0 +1,311 @@
+//! The `.ecg/` folder: one folder for each evidence package, and the search's corpus.
+//!
+//! Every file is written beside its place and renamed into it, so a kill leaves the old file or the new one.
+//! Nothing is synced to disk: a run stores hundreds of packages within seconds.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Case, Evidence, FORMAT, nearest};
+
+const FOLDER: &str = ".ecg";
+const PACKAGES: &str = ".ecg/evidence";
+const RECORD: &str = "evidence.ron";
+const IGNORE: &str = ".gitignore";
+const LOCK: &str = "lock";
+/// Room for values nested fifty deep, and little enough for a thread's stack.
+const DEEPEST: usize = 512;
+
+pub struct Store {
+    project: PathBuf,
+}
+
+/// A file for people, kept in a package's folder.
+pub struct Document {
+    /// Relative to that folder.
+    pub path: String,
+    pub text: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Listing {
+    /// The most believable first.
+    pub evidence: Vec<Evidence>,
+    /// One for each package that could not be read.
+    pub unreadable: Vec<StoreError>,
+}
+
+/// Paths are relative to the project.
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot {action} `{}`", path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("the evidence package `{PACKAGES}/{id}` is damaged")]
+    Damaged { id: String, source: Box<dyn std::error::Error + Send + Sync> },
+    #[error("the evidence package `{PACKAGES}/{id}` has format {version}, and this ecg reads up to {FORMAT}")]
+    Newer { id: String, version: u32 },
+    #[error("there is no evidence `{id}`")]
+    Unknown { id: String, nearest: Option<String> },
+    #[error("`{prefix}` matches {} packages", matches.len())]
+    Ambiguous { prefix: String, matches: Vec<String> },
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Corpus<Cases> {
+    version: u32,
+    cases: Cases,
+}
+
+impl StoreError {
+    pub fn hint(&self) -> Option<String> {
+        Some(match self {
+            Self::Io { .. } => format!("check who owns `{FOLDER}/`, and that the disk has room"),
+            Self::Damaged { .. } => "`ecg run` writes it again if the finding still stands; or delete it".to_owned(),
+            Self::Newer { .. } => "upgrade ecg; until then the package is left as it is".to_owned(),
+            Self::Unknown { nearest: Some(id), .. } => format!("did you mean `{id}`?"),
+            Self::Unknown { .. } => "`ecg list --all` shows every id".to_owned(),
+            Self::Ambiguous { matches, .. } => {
+                format!("type more of one, such as {}", matches[..matches.len().min(4)].join(", "))
+            }
+        })
+    }
+}
+
+impl Store {
+    /// Creates nothing until the first write.
+    pub fn open(project: &Path) -> Self {
+        Self { project: project.to_owned() }
+    }
+
+    /// A package's folder, relative to the project.
+    pub fn folder(id: &str) -> PathBuf {
+        Path::new(PACKAGES).join(id)
+    }
+
+    /// The package with exactly this id.
+    pub fn get(&self, id: &str) -> Result<Option<Evidence>, StoreError> {
+        let Some(text) = self.document(id, RECORD)? else { return Ok(None) };
+        let parsed = from_ron::<Evidence>(&text);
+        // A newer format may not parse at all, but it still says which it is.
+        let version = match &parsed {
+            Ok(evidence) => evidence.version,
+            Err(_) => from_ron::<Versioned>(&text).map_or(FORMAT, |head| head.version),
+        };
+        match parsed {
+            _ if version > FORMAT => Err(StoreError::Newer { id: id.to_owned(), version }),
+            Ok(evidence) if evidence.id == id => Ok(Some(evidence)),
+            Ok(evidence) => Err(damaged(id, format!("it holds `{}`", evidence.id))),
+            Err(error) => Err(damaged(id, error)),
+        }
+    }
+
+    /// The package that a person meant: by its id, the start of its id or of its hash, or its folder.
+    pub fn find(&self, typed: &str) -> Result<Evidence, StoreError> {
+        let prefix = Path::new(typed).file_name().and_then(|name| name.to_str()).unwrap_or(typed);
+        let ids = self.ids()?;
+        let starts =
+            |id: &&String| id.starts_with(prefix) || id.split_once('-').is_some_and(|id| id.1.starts_with(prefix));
+        let matches: Vec<String> = match ids.iter().find(|id| *id == prefix) {
+            Some(id) => vec![id.clone()],
+            None => ids.iter().filter(starts).filter(|_| !prefix.is_empty()).cloned().collect(),
+        };
+        let found = match matches.as_slice() {
+            [] => None,
+            [id] => self.get(id)?,
+            _ => return Err(StoreError::Ambiguous { prefix: prefix.to_owned(), matches }),
+        };
+        found.ok_or_else(|| StoreError::Unknown {
+            id: typed.to_owned(),
+            nearest: nearest(prefix, ids.iter().map(String::as_str)).map(str::to_owned),
+        })
+    }
+
+    pub fn list(&self) -> Result<Listing, StoreError> {
+        let mut listing = Listing::default();
+        for id in self.ids()? {
+            match self.get(&id) {
+                Ok(evidence) => listing.evidence.extend(evidence),
+                Err(error) => listing.unreadable.push(error),
+            }
+        }
+        // The ids are sorted already, and this sort keeps their order among equals.
+        listing.evidence.sort_by_key(|found| (found.verdict, found.kind(), found.bug().map(|bug| bug.rank)));
+        Ok(listing)
+    }
+
+    /// The text of a file in a package's folder.
+    pub fn document(&self, id: &str, name: &str) -> Result<Option<String>, StoreError> {
+        let path = Self::folder(id).join(name);
+        match fs::read_to_string(self.project.join(&path)) {
+            Ok(text) => Ok(Some(text)),
+            Err(error) if is_absent(&error) => Ok(None),
+            Err(error) if error.kind() == ErrorKind::InvalidData => Err(damaged(id, error)),
+            Err(source) => Err(StoreError::Io { action: "read", path, source }),
+        }
+    }
+
+    /// Replaces a package with what `change` makes of it, while no other thread or process can. Files that
+    /// `change` does not name stay. A damaged package counts as absent, and its record is kept beside the new one.
+    pub fn update(
+        &self,
+        id: &str,
+        change: impl FnOnce(Option<Evidence>) -> Result<(Evidence, Vec<Document>), StoreError>,
+    ) -> Result<Evidence, StoreError> {
+        let _lock = self.lock()?;
+        let folder = Self::folder(id);
+        let record = folder.join(RECORD);
+        let earlier = match self.get(id) {
+            Err(StoreError::Damaged { .. }) => {
+                self.io("keep", &record, |path| fs::copy(path, path.with_extension("ron.damaged")))?;
+                None
+            }
+            earlier => earlier?,
+        };
+        let (evidence, documents) = change(earlier)?;
+        let text = self.io("write", &record, |_| to_ron(&evidence))?;
+        for document in documents {
+            self.write(&folder.join(document.path), &document.text)?;
+        }
+        // Last, because a folder becomes a package when it has a record.
+        self.write(&record, &text)?;
+        Ok(evidence)
+    }
+
+    /// Removes a package if it is there, unless a newer ecg wrote it.
+    pub fn remove(&self, id: &str) -> Result<(), StoreError> {
+        if !self.project.join(Self::folder(id)).exists() {
+            return Ok(());
+        }
+        let _lock = self.lock()?;
+        if let Err(newer @ StoreError::Newer { .. }) = self.get(id) {
+            return Err(newer);
+        }
+        self.io("remove", &Self::folder(id), |folder| {
+            let removed = fs::remove_file(folder.join(RECORD)).or_else(absent_is_fine);
+            removed.and_then(|()| fs::remove_dir_all(folder)).or_else(absent_is_fine)
+        })
+    }
+
+    /// The cases that earlier searches of a module kept. It only saves time, so one that cannot be read is empty.
+    pub fn corpus(&self, module: &str) -> Vec<Case> {
+        let text = fs::read_to_string(self.project.join(corpus_path(module))).unwrap_or_default();
+        let corpus = from_ron::<Corpus<Vec<Case>>>(&text).ok();
+        corpus.filter(|corpus| corpus.version == FORMAT).map(|corpus| corpus.cases).unwrap_or_default()
+    }
+
+    pub fn save_corpus(&self, module: &str, cases: &[Case]) -> Result<(), StoreError> {
+        let path = corpus_path(module);
+        let corpus = Corpus { version: FORMAT, cases };
+        let text = self.io("write", &path, |_| ron_options().to_string(&corpus).map_err(io::Error::other))?;
+        let _lock = self.lock()?;
+        self.write(&path, &text)
+    }
+
+    /// Removes the corpus and the caches, and never evidence. Returns the bytes freed.
+    pub fn clean(&self) -> Result<u64, StoreError> {
+        if !self.project.join(FOLDER).exists() {
+            return Ok(0);
+        }
+        let _lock = self.lock()?;
+        let mut freed = 0;
+        for name in ["corpus", "cache"] {
+            freed += self.io("remove", &Path::new(FOLDER).join(name), |path| {
+                let size = size_of(path);
+                fs::remove_dir_all(path).or_else(absent_is_fine).map(|()| size)
+            })?;
+        }
+        Ok(freed)
+    }
+
+    fn ids(&self) -> Result<Vec<String>, StoreError> {
+        let mut ids: Vec<String> = self.io("read", Path::new(PACKAGES), |path| match fs::read_dir(path) {
+            Ok(entries) => entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect(),
+            Err(error) => absent_is_fine(error).map(|()| Vec::new()),
+        })?;
+        ids.sort();
+        Ok(ids)
+    }
+
+    /// Held until dropped. Every write takes it, so this is where the folder comes to be.
+    fn lock(&self) -> Result<File, StoreError> {
+        let folder = Path::new(FOLDER);
+        self.io("create", folder, |path| fs::create_dir_all(path))?;
+        let lock = self.io("lock", &folder.join(LOCK), |path| {
+            let file = File::options().create(true).append(true).open(path)?;
+            file.lock().map(|()| file)
+        })?;
+        if !self.project.join(folder).join(IGNORE).exists() {
+            self.write(&folder.join(IGNORE), "*\n")?;
+        }
+        Ok(lock)
+    }
+
+    /// Only under the lock, which is why one draft name will do. The next write reuses a draft that a kill left.
+    fn write(&self, path: &Path, text: &str) -> Result<(), StoreError> {
+        self.io("write", path, |path| {
+            if fs::read(path).is_ok_and(|bytes| bytes == text.as_bytes()) {
+                return Ok(());
+            }
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            let draft = path.with_file_name(".draft");
+            File::create(&draft)?.write_all(text.as_bytes())?;
+            fs::rename(draft, path)
+        })
+    }
+
+    fn io<T>(
+        &self,
+        action: &'static str,
+        path: &Path,
+        work: impl FnOnce(&Path) -> io::Result<T>,
+    ) -> Result<T, StoreError> {
+        work(&self.project.join(path)).map_err(|source| StoreError::Io { action, path: path.to_owned(), source })
+    }
+}
+
+/// Named by a hash, because a module's name may hold anything and file systems may ignore case.
+fn corpus_path(module: &str) -> PathBuf {
+    Path::new(FOLDER).join("corpus").join(format!("{}.ron", &blake3::hash(module.as_bytes()).to_hex()[..16]))
+}
+
+fn ron_options() -> ron::Options {
+    ron::Options::default().with_recursion_limit(DEEPEST)
+}
+
+fn from_ron<T: DeserializeOwned>(text: &str) -> ron::error::SpannedResult<T> {
+    ron_options().from_str(text)
+}
+
+fn to_ron(evidence: &Evidence) -> io::Result<String> {
+    let layout = ron::ser::PrettyConfig::new().depth_limit(4).new_line("\n").indentor("  ");
+    ron_options().to_string_pretty(evidence, layout).map(|text| text + "\n").map_err(io::Error::other)
+}
+
+fn damaged(id: &str, source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> StoreError {
+    StoreError::Damaged { id: id.to_owned(), source: source.into() }
+}
+
+fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+fn absent_is_fine(error: io::Error) -> io::Result<()> {
+    if is_absent(&error) { Ok(()) } else { Err(error) }
+}
+
+fn size_of(path: &Path) -> u64 {
+    let size = |entry: fs::DirEntry| match entry.metadata() {
+        Ok(metadata) if metadata.is_dir() => size_of(&entry.path()),
+        metadata => metadata.map_or(0, |metadata| metadata.len()),
+    };
+    fs::read_dir(path).into_iter().flatten().flatten().map(size).sum()
+}
