@@ -1,1 +1,7 @@
 //! Python.
+
+mod environment;
+mod layout;
+
+pub use environment::Environment;
+pub use layout::Layout;

@@ -1,0 +1,165 @@
+//! Which modules a project has, where they are imported from, and which files count as its own.
+
+mod modules;
+mod select;
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use ecg_evidence::{Selection, World};
+use ecg_sandbox::Snapshot;
+use globset::GlobSet;
+
+use super::environment::{Environment, entries, file_name, real};
+use crate::{LangError, Needs, Project};
+use modules::Module;
+use modules::{is_props, is_test};
+
+pub struct Layout {
+    root: PathBuf,
+    environment: Environment,
+    snapshot: Arc<Snapshot>,
+    /// Every file of the snapshot, relative and sorted.
+    files: Vec<String>,
+    /// The folders that the project is imported from, relative to it.
+    roots: Vec<String>,
+    modules: Vec<Module>,
+    /// By top-level package.
+    installed: Mutex<HashMap<String, Arc<Vec<Module>>>>,
+    digests: Mutex<HashMap<Option<String>, String>>,
+    distributions: OnceLock<Vec<String>>,
+}
+
+impl Layout {
+    pub fn new(project: &Path, environment: Environment, snapshot: Arc<Snapshot>) -> Self {
+        let root = real(project);
+        let visible = |file: &&str| !file.split('/').any(|part| part.starts_with('.') || part == "node_modules");
+        let files = snapshot.files().iter().filter_map(|file| file.to_str()).filter(visible);
+        let mut files: Vec<String> = files.map(str::to_owned).collect();
+        files.sort();
+        let editable = environment.editable.iter().filter_map(|folder| folder.strip_prefix(&root).ok());
+        let roots = modules::roots(snapshot.root(), &files, editable);
+        let modules = modules::of_files(snapshot.root(), &files, &roots);
+        let (installed, digests, distributions) = Default::default();
+        Self { root, environment, snapshot, files, roots, modules, installed, digests, distributions }
+    }
+
+    pub fn interpreter(&self) -> &Path {
+        &self.environment.interpreter
+    }
+
+    /// The real project, which the sandbox does not hold.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    /// To be put first on `sys.path` in the sandbox.
+    pub fn search_path(&self) -> Vec<PathBuf> {
+        let roots = self.roots.iter().map(|root| self.snapshot.root().join(root).components().collect());
+        // An image's interpreter does not know of this machine's environment.
+        let sites = self.environment.sites.iter().filter(|_| self.environment.in_image).cloned();
+        roots.chain(sites).collect()
+    }
+
+    /// The code that counts as the project for `module`: each file's `Location` path, and where it is in the
+    /// sandbox. Sorted.
+    pub fn own_files(&self, module: &str) -> Vec<(String, PathBuf)> {
+        let installed = self.installed_for(module);
+        let modules = installed.as_deref().unwrap_or(&self.modules);
+        let own = modules.iter().filter(|own| own.name == module || !(is_test(&own.path) || is_props(&own.path)));
+        own.map(|own| (own.path.clone(), own.file.clone())).collect()
+    }
+
+    /// The installed package that `module` is in, unless the project itself has that module.
+    fn installed_for(&self, module: &str) -> Option<Arc<Vec<Module>>> {
+        if self.modules.iter().any(|own| modules::within(&own.name, module)) {
+            return None;
+        }
+        let (base, top) = self.import_folders().find_map(|base| Some((base, modules::top_level(base, module)?)))?;
+        let mut installed = self.installed.lock().unwrap_or_else(PoisonError::into_inner);
+        let package = installed.entry(top.clone()).or_insert_with(|| {
+            let files = if top.ends_with(".py") { vec![top] } else { modules::files_under(base, &top) };
+            Arc::new(modules::of_files(base, &files, &[String::new()]))
+        });
+        Some(Arc::clone(package))
+    }
+
+    /// Where the environment imports from, outside the project's own source.
+    fn import_folders(&self) -> impl Iterator<Item = &Path> {
+        let editable = self.environment.editable.iter().filter(|folder| !folder.starts_with(&self.root));
+        self.environment.sites.iter().chain(editable).map(PathBuf::as_path)
+    }
+
+    /// Each installed distribution's name and version, as its metadata folder spells them.
+    fn distributions(&self) -> &[String] {
+        self.distributions.get_or_init(|| {
+            let all = self.environment.sites.iter().flat_map(|site| entries(site));
+            let names = all.map(|path| file_name(&path).to_owned());
+            names.filter(|name| name.ends_with(".dist-info") || name.ends_with(".egg-info")).collect()
+        })
+    }
+
+    fn runtime(&self) -> String {
+        self.environment
+            .version
+            .as_ref()
+            .map_or("Python (the image's)".to_owned(), |version| format!("Python {version}"))
+    }
+
+    fn digest(&self, modules: &[Module]) -> String {
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(self.runtime().as_bytes());
+        for distribution in self.distributions() {
+            hasher.update(distribution.as_bytes());
+        }
+        // A props file states rules, so evidence depends on it wherever it lies.
+        let props = self.modules.iter().filter(|module| is_props(&module.path));
+        for module in modules.iter().filter(|module| !is_test(&module.path)).chain(props) {
+            hasher.update(module.path.as_bytes());
+            hasher.update(blake3::hash(&fs::read(&module.file).unwrap_or_default()).as_bytes());
+        }
+        hasher.finalize().to_hex()[..16].to_owned()
+    }
+}
+
+impl Project for Layout {
+    fn needs(&self) -> Needs {
+        self.environment.needs()
+    }
+
+    fn select(&self, targets: &[String], excluded: &GlobSet) -> Result<Vec<Selection>, LangError> {
+        select::select(self, targets, excluded)
+    }
+
+    fn world(&self, module: &str) -> World {
+        let installed = self.installed_for(module);
+        let key = installed.as_ref().and_then(|package| package.first()).map(|first| first.path.clone());
+        let mut digests = self.digests.lock().unwrap_or_else(PoisonError::into_inner);
+        let digest = digests.entry(key).or_insert_with(|| self.digest(installed.as_deref().unwrap_or(&self.modules)));
+        World { digest: digest.clone(), runtime: self.runtime(), dependencies: Default::default() }
+    }
+
+    fn source(&self, path: &str) -> Option<String> {
+        let mut bases = std::iter::once(self.snapshot.root()).chain(self.import_folders());
+        bases.find_map(|base| fs::read_to_string(base.join(path)).ok())
+    }
+
+    fn describe(&self) -> Vec<(String, String)> {
+        let roots: Vec<_> = self.roots.iter().map(|root| if root.is_empty() { "." } else { root }).collect();
+        let selected = select::by_default(&self.modules, &self.files).count();
+        let facts = [
+            ("runtime", self.runtime()),
+            ("interpreter", format!("{} (from {})", self.interpreter().display(), self.environment.origin)),
+            ("installed packages", self.distributions().len().to_string()),
+            ("import roots", roots.join(", ")),
+            ("modules", selected.to_string()),
+        ];
+        facts.into_iter().map(|(label, fact)| (label.to_owned(), fact)).collect()
+    }
+}
