@@ -1,0 +1,164 @@
+//! Chooses an enforcer, and starts workers under it.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::RwLock;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Promise;
+use crate::worker::Channel;
+use crate::{Command, Policy, Refusal, SandboxError, Worker};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Choice {
+    #[default]
+    Auto,
+    Docker,
+    Local,
+}
+
+impl FromStr for Choice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            "docker" => Ok(Self::Docker),
+            "local" => Ok(Self::Local),
+            _ => Err(format!("`{text}` is not one of auto, docker and local")),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Enforcer {
+    Docker,
+    Local,
+}
+
+impl fmt::Display for Enforcer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Docker => "docker",
+            Self::Local => "local",
+        })
+    }
+}
+
+/// An enforcer that has passed its trial.
+pub(crate) trait Backend: Send + Sync {
+    fn spawn(&self, policy: &Policy, command: &Command) -> Result<Box<dyn Channel>, Refusal>;
+    /// Returns once every worker has ended.
+    fn shutdown(&self);
+}
+
+/// The ways to enforce a policy, in order of preference.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum SetUp {
+    Docker,
+    Namespaces,
+    Landlock,
+}
+
+impl SetUp {
+    pub const ALL: [Self; 3] = [Self::Docker, Self::Namespaces, Self::Landlock];
+
+    pub fn enforcer(self) -> Enforcer {
+        if self == Self::Docker { Enforcer::Docker } else { Enforcer::Local }
+    }
+
+    pub fn describe(self) -> String {
+        match self {
+            Self::Docker => "docker".into(),
+            Self::Namespaces => "local (namespaces, Landlock, seccomp)".into(),
+            Self::Landlock => "local (Landlock, seccomp)".into(),
+        }
+    }
+
+    /// Runs the trial. The outer error is a fault in the policy, which no other set-up would mend.
+    pub fn open(self, policy: &Policy) -> Result<Result<Box<dyn Backend>, Refusal>, SandboxError> {
+        const IMAGE: Promise = Promise { to: "use an image", hint: "remove `image` from ecg.ron" };
+        match self {
+            Self::Docker => {
+                Ok(Err(Promise { to: "reach an engine", hint: "use `--sandbox local`" }.broken("not built")))
+            }
+            _ if policy.image.is_some() => Ok(Err(IMAGE.broken("only Docker runs images"))),
+            #[cfg(target_os = "linux")]
+            _ => Ok(crate::local::open(policy, crate::view::View::of_host(policy)?, self == Self::Namespaces)),
+            #[cfg(not(target_os = "linux"))]
+            _ => Ok(Err(Promise { to: "confine a process", hint: "run ecg on Linux" }.broken("this is not Linux"))),
+        }
+    }
+}
+
+pub struct Sandbox {
+    backend: Box<dyn Backend>,
+    set_up: SetUp,
+    description: String,
+    policy: Policy,
+    /// Spawns hold this for reading, so that a shutdown misses no worker that is still starting.
+    is_open: RwLock<bool>,
+}
+
+impl Sandbox {
+    /// Takes the first set-up that `choice` allows and that passes a real trial of this policy.
+    pub fn open(choice: Choice, policy: Policy) -> Result<Sandbox, SandboxError> {
+        let mut refusals = Vec::new();
+        for set_up in SetUp::ALL {
+            if let (Choice::Docker, Enforcer::Local) | (Choice::Local, Enforcer::Docker) = (choice, set_up.enforcer()) {
+                continue;
+            }
+            let description = set_up.describe();
+            match set_up.open(&policy)? {
+                Ok(backend) => return Ok(Sandbox { backend, set_up, description, policy, is_open: RwLock::new(true) }),
+                Err(refusal) => refusals.push((description, refusal)),
+            }
+        }
+        Err(SandboxError::Unavailable(refusals))
+    }
+
+    pub fn enforcer(&self) -> Enforcer {
+        self.set_up.enforcer()
+    }
+
+    /// For example `docker (unix:///var/run/docker.sock)` or `local (namespaces, Landlock, seccomp)`.
+    pub fn describe(&self) -> String {
+        self.description.clone()
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// Starts a worker. Several threads may do so at once, and a worker may outlive the thread that started it.
+    pub fn spawn(&self, command: &Command) -> Result<Worker, SandboxError> {
+        self.policy.admit(command)?;
+        let _open = self.is_open.read().ok().filter(|open| **open).ok_or(SandboxError::ShutDown)?;
+        let channel = self.backend.spawn(&self.policy, command).map_err(SandboxError::Spawn)?;
+        Ok(Worker::new(channel, self.policy.limits.output))
+    }
+
+    /// Ends every worker now, from any thread. Calls that wait on one return `WorkerError::Ended`.
+    pub fn shutdown(&self) {
+        if let Ok(mut open) = self.is_open.write()
+            && std::mem::replace(&mut *open, false)
+        {
+            self.backend.shutdown();
+        }
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        self.shutdown();
+    }
+}
+
+impl fmt::Debug for Sandbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Sandbox").field(&self.description).finish()
+    }
+}
