@@ -174,6 +174,13 @@ fn letter_weight(letter: char) -> u64 {
     }
 }
 
+impl Object {
+    /// Whether it also is, or passes for, plain data, or was too large to look into. Any shape may then fit it.
+    pub fn is_data(&self) -> bool {
+        self.ancestors.iter().any(|ancestor| ancestor.as_str() == ":data")
+    }
+}
+
 impl Real {
     fn bits(self) -> u64 {
         if self.0.is_nan() { f64::NAN.to_bits() } else { self.0.to_bits() }

@@ -10,6 +10,8 @@ pub enum LangError {
     /// This module cannot be worked on. Others can.
     #[error("{reason}")]
     Blocked { reason: String, hint: Option<String> },
+    #[error("the budget ran out")]
+    OutOfTime,
     #[error("the worker failed: {0}")]
     Worker(String),
     #[error(transparent)]
@@ -20,6 +22,7 @@ impl LangError {
     pub fn hint(&self) -> Option<String> {
         match self {
             Self::Usage { hint, .. } | Self::Blocked { hint, .. } => hint.clone(),
+            Self::OutOfTime => Some("give it a larger `--budget`".to_owned()),
             Self::Worker(_) => Some("`ecg doctor` checks the runtime and the sandbox".to_owned()),
             Self::Sandbox(error) => error.hint(),
         }

@@ -1,7 +1,7 @@
 //! A warm worker, as the engine sees it: load a module, run cases, hear what happened.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ecg_evidence::{Case, Catalog, Effect, Location, Mutant, Observation, Probe, Selection};
 use serde::Deserialize;
@@ -17,20 +17,23 @@ pub enum Build {
 }
 
 pub trait Session: Send {
+    /// From then on, waiting for the worker ends in `OutOfTime`.
+    fn give_up_at(&mut self, until: Option<Instant>);
+
     /// Imports a module, in place of the one before. A module that cannot be imported is `Blocked`.
-    fn load(&mut self, module: &str) -> Result<Loaded, LangError>;
+    fn load(&mut self, selection: &Selection) -> Result<Loaded, LangError>;
 
     /// The loaded module's targets. Recording real calls may take up to `patience`; none skips it.
-    fn catalog(&mut self, selection: &Selection, patience: Option<Duration>) -> Result<Catalog, LangError>;
+    fn catalog(&mut self, patience: Option<Duration>) -> Result<Catalog, LangError>;
 
     /// Starts a fast pass from freshly imported state, in which `known` probes are no news.
-    fn begin(&mut self, known: &Reached) -> Result<(), LangError>;
+    fn begin(&mut self, known: &Reached);
 
     /// The fast pass. State is shared with the cases since `begin`.
     fn sweep(&mut self, cases: &[Case]) -> Result<Sweep, LangError>;
 
     /// Runs cases in the state of the fast pass, with probes and hints.
-    fn trace(&mut self, cases: &[Case]) -> Result<Vec<Observation>, LangError>;
+    fn trace(&mut self, cases: &[&Case]) -> Result<Vec<Observation>, LangError>;
 
     /// Runs cases from freshly imported state.
     fn observe(&mut self, cases: &[&Case], run: Run) -> Result<Vec<Observation>, LangError>;
@@ -38,17 +41,16 @@ pub trait Session: Send {
     /// Runs cases one after another from freshly imported state, and keeps only a digest of each.
     fn digest(&mut self, cases: &[&Case]) -> Result<Vec<Digest>, LangError>;
 
-    /// Runs cases under a mutant, from freshly imported state. Returns the first `most` whose digest is not
-    /// the one given, by index.
+    /// Runs cases under a mutant. Returns those whose digest is not the one given, by index.
     fn differ(
         &mut self,
         mutant: &Mutant,
         cases: &[(&Case, u32)],
-        most: usize,
+        trial: Trial,
     ) -> Result<Vec<(usize, Observation)>, LangError>;
 
     /// The functions of a loaded file, with their probes and mutants.
-    fn functions(&self, path: &str) -> Vec<Function>;
+    fn functions(&mut self, path: &str) -> Vec<Function>;
 }
 
 #[derive(Clone, Debug, Default)]
@@ -73,12 +75,35 @@ pub struct Reached {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Sweep {
+    /// How many ran. A batch ends early when cases prove costly, so that the search can learn from that.
+    pub ran: usize,
     /// Cases that hit a probe first, or returned a new kind of result.
     pub news: Vec<usize>,
     /// Each case that did not return, with a key for the way and the place in which it failed.
     pub failed: Vec<(usize, u32)>,
-    /// Those among them that used up their fuel, time or memory, or killed their process.
+    /// Those among them that used up their fuel, stack or memory.
     pub costly: Vec<usize>,
+    /// The case that killed its process, or passed its deadline.
+    pub died: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Trial {
+    pub switch: Switch,
+    /// Stop after this many differences.
+    pub most: usize,
+    /// Whether to observe each in full, or only name it.
+    pub observe: bool,
+}
+
+/// How clean the state is that a mutant is switched on in, from the cheapest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Switch {
+    /// After other mutants. A difference is checked against the original, but a cache can hide one.
+    Shared,
+    Fresh,
+    /// Before the import, for a mutant that acts there.
+    Import,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -109,8 +134,8 @@ pub enum Ending {
 
 #[derive(Clone, Debug)]
 pub struct Function {
-    pub name: String,
     pub location: Location,
+    pub last_line: u32,
     /// The probe at its entry.
     pub entry: Probe,
     /// One probe for each way out of a decision.

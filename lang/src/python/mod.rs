@@ -1,7 +1,57 @@
-//! Python.
+//! Python: discovery, instrumentation, the worker, and guards for pytest.
 
+mod catalog;
+mod codec;
 mod environment;
+mod failure;
+mod guards;
+mod instrument;
 mod layout;
+mod link;
+mod mutate;
+mod report;
+mod session;
+mod source;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use ecg_evidence::Conditions;
+use ecg_sandbox::{Sandbox, Snapshot};
 
 pub use environment::Environment;
 pub use layout::Layout;
+
+use crate::{Build, Guards, LangError, Language, Project, Session};
+
+pub struct Python {
+    layout: Arc<Layout>,
+    sources: source::Sources,
+    pytest: guards::Pytest,
+}
+
+impl Python {
+    pub fn new(project: &Path, environment: Environment, snapshot: Arc<Snapshot>) -> Self {
+        let layout = Arc::new(Layout::new(project, environment, snapshot));
+        Self { pytest: guards::Pytest::new(layout.clone()), layout, sources: source::Sources::default() }
+    }
+}
+
+impl Language for Python {
+    fn project(&self) -> &dyn Project {
+        &*self.layout
+    }
+
+    fn guards(&self) -> &dyn Guards {
+        &self.pytest
+    }
+
+    fn start<'a>(
+        &'a self,
+        sandbox: &'a Sandbox,
+        conditions: &Conditions,
+        build: Build,
+    ) -> Result<Box<dyn Session + 'a>, LangError> {
+        Ok(Box::new(session::PythonSession::start(self, sandbox, conditions, build)?))
+    }
+}

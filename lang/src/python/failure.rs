@@ -1,0 +1,213 @@
+//! Reads a traceback against the source: what class of error it is, and what raised it.
+
+use std::sync::Arc;
+
+use ecg_evidence::{Category, Failure, Frame, Location, Origin, Symbol};
+use ruff_python_ast::visitor::{self, Visitor};
+use ruff_python_ast::{Expr, Stmt, StmtFunctionDef};
+use ruff_text_size::{Ranged, TextRange};
+use serde::Deserialize;
+
+use super::mutate::tidy;
+use super::source::Source;
+
+/// (file, line, function)
+pub type RawFrame = (String, u32, String);
+pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<Arc<Source>>;
+
+#[derive(Deserialize)]
+pub struct Raised {
+    class: Symbol,
+    lineage: Vec<String>,
+    message: String,
+    frames: Vec<RawFrame>,
+    /// Whether the innermost frame was at a `raise` or an `assert`.
+    on_purpose: bool,
+}
+
+const CATEGORIES: &[(&str, Category)] = &[
+    ("TypeError", Category::Type),
+    ("AttributeError", Category::Type),
+    ("LookupError", Category::Lookup),
+    ("StopIteration", Category::Lookup),
+    ("OverflowError", Category::Overflow),
+    ("Overflow", Category::Overflow),
+    ("ArithmeticError", Category::Arithmetic),
+    ("NameError", Category::Unbound),
+    ("RecursionError", Category::Recursion),
+    ("MemoryError", Category::Memory),
+    ("AssertionError", Category::Assertion),
+    ("OSError", Category::Environment),
+    ("ImportError", Category::Environment),
+    ("SystemExit", Category::Exit),
+    ("KeyboardInterrupt", Category::Exit),
+    ("ValueError", Category::Value),
+];
+
+/// How the runtime words a failed conversion of text.
+const CONVERSIONS: &[&str] = &[
+    "invalid literal for",
+    "could not convert string to",
+    "ConversionSyntax",
+    "Invalid literal for",
+    "does not match format",
+    "unconverted data remains",
+    "Invalid isoformat string",
+    "non-hexadecimal number found",
+    "badly formed hexadecimal UUID",
+];
+
+/// How it words a number that it cannot hold.
+const OVERFLOWS: &[&str] = &["Exceeds the limit", "is out of range", "Too many decimal digits", "precision too big"];
+
+/// The innermost statement at a line, and what encloses it.
+struct Place<'a> {
+    source: &'a Source,
+    line: u32,
+    statement: Option<&'a Stmt>,
+    function: Option<&'a StmtFunctionDef>,
+    scopes: Vec<&'a str>,
+}
+
+impl<'a> Visitor<'a> for Place<'a> {
+    fn visit_stmt(&mut self, stmt: &'a Stmt) {
+        if (self.source.line(stmt.start())..=self.source.line(stmt.end())).contains(&self.line) {
+            self.statement = Some(stmt);
+            match stmt {
+                Stmt::FunctionDef(def) => {
+                    self.function = Some(def);
+                    self.scopes.push(def.name.as_str());
+                }
+                Stmt::ClassDef(class) => self.scopes.push(class.name.as_str()),
+                _ => {}
+            }
+            visitor::walk_stmt(self, stmt);
+        }
+    }
+
+    fn visit_expr(&mut self, _: &'a Expr) {}
+}
+
+impl<'a> Place<'a> {
+    fn find(source: &'a Source, line: u32) -> Self {
+        let mut place = Self { source, line, statement: None, function: None, scopes: Vec::new() };
+        place.visit_body(&source.body);
+        place
+    }
+
+    /// The statement without its body.
+    fn head(&self) -> TextRange {
+        let whole_line = TextRange::new(self.source.line_start(self.line), self.source.line_start(self.line + 1));
+        match self.statement {
+            Some(Stmt::If(_) | Stmt::For(_) | Stmt::While(_) | Stmt::With(_) | Stmt::Try(_) | Stmt::Match(_))
+            | Some(Stmt::FunctionDef(_) | Stmt::ClassDef(_))
+            | None => whole_line,
+            Some(stmt) => stmt.range(),
+        }
+    }
+
+    fn frame(&self) -> Frame {
+        let module = self.source.path.trim_end_matches(".py").trim_end_matches("/__init__").replace('/', ".");
+        Frame {
+            location: Location { path: self.source.path.clone(), line: self.line },
+            function: format!("{}:{}", module.trim_start_matches("src."), self.scopes.join(".")),
+            statement: tidy(&self.source.text[self.head()]).chars().take(300).collect(),
+        }
+    }
+
+    fn expressions(&self) -> Vec<&'a Expr> {
+        struct All<'a>(Vec<&'a Expr>);
+        impl<'a> Visitor<'a> for All<'a> {
+            fn visit_expr(&mut self, expr: &'a Expr) {
+                self.0.push(expr);
+                visitor::walk_expr(self, expr);
+            }
+        }
+        let mut all = All(Vec::new());
+        self.function.iter().for_each(|def| all.visit_body(&def.body));
+        all.0
+    }
+
+    /// Whether `expr` is a parameter that nothing has been assigned to yet.
+    fn is_given(&self, expr: &Expr) -> bool {
+        let (Some(def), Expr::Name(name)) = (self.function, expr) else { return false };
+        let stored =
+            |other: &&Expr| other.as_name_expr().is_some_and(|other| other.id == name.id && other.ctx.is_store());
+        def.parameters.includes(&name.id)
+            && !self.expressions().into_iter().filter(stored).any(|at| at.end() < self.head().start())
+    }
+
+    /// An assertion that comes before any loop has run states what the caller must supply.
+    fn is_precondition(&self) -> bool {
+        let head = self.head();
+        let mentions_argument = self.expressions().iter().any(|expr| {
+            let named = expr.as_name_expr().zip(self.function);
+            head.contains_range(expr.range()) && named.is_some_and(|(name, def)| def.parameters.includes(&name.id))
+        });
+        let looped = |stmt: &Stmt| matches!(stmt, Stmt::For(_) | Stmt::While(_)) && stmt.end() < head.start();
+        mentions_argument && !self.function.is_some_and(|def| def.body.iter().any(looped))
+    }
+
+    /// Whether the statement hands an argument, as given, to a lookup or a conversion.
+    fn converts_argument(&self, category: Category) -> bool {
+        const CONVERTERS: &[&str] = &["int", "float", "complex", "Decimal", "Fraction", "chr", "ord", "bytes", "round"];
+        const LOOKUPS: &[&str] = &["index", "remove", "pop"];
+        let head = self.head();
+        self.expressions().into_iter().filter(|expr| head.contains_range(expr.range())).any(|expr| match expr {
+            Expr::Subscript(item) => category == Category::Lookup && self.is_given(&item.slice),
+            Expr::Call(call) if call.arguments.args.first().is_some_and(|first| self.is_given(first)) => {
+                match &*call.func {
+                    Expr::Name(name) => category != Category::Lookup && CONVERTERS.contains(&name.id.as_str()),
+                    Expr::Attribute(method) => category != Category::Type && LOOKUPS.contains(&method.attr.as_str()),
+                    _ => false,
+                }
+            }
+            _ => false,
+        })
+    }
+}
+
+pub fn frames(raw: &[RawFrame], lookup: Lookup) -> Vec<Frame> {
+    let mut frames: Vec<Frame> = raw
+        .iter()
+        .filter_map(|(file, line, _)| lookup(file).map(|source| Place::find(&source, *line).frame()))
+        .collect();
+    // A comprehension has a frame of its own in some versions only.
+    frames.dedup();
+    frames
+}
+
+pub fn failure(raised: Raised, lookup: Lookup) -> Failure {
+    let of = |name: &String| CATEGORIES.iter().find(|(known, _)| known == name).map(|(_, category)| *category);
+    let mut category = raised.lineage.iter().find_map(of).unwrap_or(Category::Other);
+    if category == Category::Value && OVERFLOWS.iter().any(|words| raised.message.contains(words)) {
+        category = Category::Overflow;
+    }
+    let frames = frames(&raised.frames, lookup);
+    let origin = origin(&raised, category, frames.len(), lookup);
+    Failure { class: raised.class, lineage: raised.lineage, message: raised.message, frames, category, origin }
+}
+
+fn origin(raised: &Raised, category: Category, depth: usize, lookup: Lookup) -> Origin {
+    let own = raised.frames.iter().enumerate().rev().find_map(|(at, frame)| Some((at, lookup(&frame.0)?, frame.1)));
+    let Some((at, source, line)) = own else { return Origin::Caller };
+    let beyond = &raised.frames[at + 1..];
+    let place = Place::find(&source, line);
+    if beyond.iter().any(|(file, ..)| file == "<case>") {
+        Origin::Caller
+    } else if beyond.is_empty() && raised.on_purpose {
+        match place.statement {
+            Some(Stmt::Assert(_)) if place.is_precondition() => Origin::Precondition,
+            Some(Stmt::Assert(_)) => Origin::Accident,
+            _ => Origin::Raise,
+        }
+    } else if CONVERSIONS.iter().any(|words| raised.message.contains(words))
+        || depth == 1 && place.converts_argument(category)
+    {
+        Origin::Conversion
+    } else if raised.on_purpose {
+        Origin::Dependency
+    } else {
+        Origin::Accident
+    }
+}

@@ -1,0 +1,195 @@
+//! One worker process and the stack of forks inside it. serve.py is the other end.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use ecg_evidence::Conditions;
+use ecg_sandbox::{Command, Sandbox, Worker, WorkerError};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::codec::Encoder;
+use super::layout::Layout;
+use crate::{LangError, Project};
+
+macro_rules! worker_files {
+    ($($name:literal),* $(,)?) => {
+        &[("_ecg", ""), $((concat!("_ecg.", $name), include_str!(concat!("worker/", $name, ".py")))),*]
+    };
+}
+
+#[rustfmt::skip]
+const FILES: &[(&str, &str)] = worker_files![
+    "channel", "clock", "effects", "loader", "names", "passes", "probes", "serve", "steps", "switch", "values",
+];
+
+/// The worker stops a stuck case itself. This only guards against a stuck worker.
+const LONGEST_SILENCE: Duration = Duration::from_secs(600);
+
+pub trait Ask {
+    /// Runs `handle(request)` of a worker module in a fresh fork.
+    fn ask(
+        &mut self,
+        module: &str,
+        request: serde_json::Value,
+        deadline: Duration,
+    ) -> Result<serde_json::Value, LangError>;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Here = 0,
+    Fork = 1,
+    /// In a fork that then takes the following requests.
+    Stay = 2,
+}
+
+pub struct Request<'a> {
+    pub place: Place,
+    pub name: &'static str,
+    /// An encoded tuple.
+    pub arguments: Vec<u8>,
+    /// For each case.
+    pub deadline: Duration,
+    /// The encoded arguments of a `load` to do first.
+    pub load: Option<&'a [u8]>,
+}
+
+#[derive(Deserialize)]
+enum Message<T> {
+    Done(T),
+    Died(Death),
+    Unloadable(String),
+    Broken(String),
+    Source(Wanted),
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Death {
+    pub why: String,
+    pub case: usize,
+    depth: u8,
+}
+
+/// A file that the worker is about to compile.
+#[derive(Deserialize)]
+pub struct Wanted {
+    pub path: String,
+    pub text: String,
+    pub build: String,
+}
+
+pub struct Link {
+    worker: Worker,
+    /// How many forks stand between the first process and the one that reads.
+    pub depth: u8,
+    /// When to give up waiting.
+    pub until: Option<Instant>,
+}
+
+impl Death {
+    pub fn stalled(&self) -> bool {
+        self.why == "stalled"
+    }
+}
+
+impl Link {
+    pub fn start(sandbox: &Sandbox, layout: &Layout, conditions: &Conditions) -> Result<Self, LangError> {
+        let variables = [("PYTHONHASHSEED", conditions.hash_seed.to_string()), ("TZ", conditions.zone.clone())];
+        let command = Command {
+            program: layout.interpreter().to_owned(),
+            args: ["-B", "-X", "utf8", "-c", include_str!("worker/boot.py")].map(String::from).into(),
+            variables: BTreeMap::from(variables.map(|(name, value)| (name.to_owned(), value))),
+        };
+        let mut worker = sandbox.spawn(&command)?;
+        let policy = sandbox.policy();
+        let lossy =
+            |paths: &[std::path::PathBuf]| paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>();
+        let runtime = layout.needs().programs;
+        let allowed: Vec<_> = policy.programs.iter().filter(|path| !runtime.contains(path)).cloned().collect();
+        let settings = json!({
+            "search_path": lossy(&layout.search_path()),
+            "snapshot": layout.snapshot().root().display().to_string(),
+            "hidden": lossy(layout.snapshot().hidden()),
+            "readable": lossy(&policy.readable),
+            "programs": lossy(&allowed),
+            "random_seed": conditions.random_seed,
+            "clock": conditions.clock,
+        });
+        let mut first = Encoder::default();
+        first.tuple(2).raw(b"{");
+        for (name, text) in FILES {
+            first.text(name).text(text);
+        }
+        worker.send(&first.raw(b"0").text(&settings.to_string()).0).map_err(failed)?;
+        Ok(Self { worker, depth: 0, until: None })
+    }
+
+    /// Ends forks until the process at `depth` reads again.
+    pub fn leave_to(&mut self, depth: u8) -> Result<(), LangError> {
+        const LEAVE: u8 = 3;
+        while self.depth > depth {
+            self.worker.send(&[self.depth, LEAVE]).map_err(failed)?;
+            self.depth -= 1;
+        }
+        Ok(())
+    }
+
+    /// `instrument` gives the text to compile for a file, or nothing to leave it as it is.
+    pub fn call<T: DeserializeOwned>(
+        &mut self,
+        request: &Request,
+        instrument: &dyn Fn(Wanted) -> String,
+    ) -> Result<Result<T, Death>, LangError> {
+        let mut frame = Encoder(vec![self.depth, request.place as u8]);
+        frame.tuple(4).int(request.deadline.as_millis() as i64).raw(request.load.unwrap_or(b"N"));
+        self.worker.send(&frame.text(request.name).raw(&request.arguments).0).map_err(failed)?;
+        self.depth += u8::from(request.place == Place::Stay);
+        loop {
+            let patience = self.until.map_or(LONGEST_SILENCE, |until| until.saturating_duration_since(Instant::now()));
+            let reply = match self.worker.receive(patience) {
+                Err(WorkerError::TimedOut) if self.until.is_some() => return Err(LangError::OutOfTime),
+                reply => reply.map_err(failed)?,
+            };
+            match serde_json::from_slice(&reply).map_err(|error| LangError::Worker(error.to_string()))? {
+                Message::Done(answer) => return Ok(Ok(answer)),
+                Message::Source(wanted) => self.worker.send(instrument(wanted).as_bytes()).map_err(failed)?,
+                Message::Died(death) => {
+                    self.depth = death.depth;
+                    return Ok(Err(death));
+                }
+                Message::Unloadable(reason) => return Err(LangError::Blocked { reason, hint: None }),
+                Message::Broken(trace) => return Err(LangError::Worker(trace)),
+            }
+        }
+    }
+}
+
+fn failed(error: WorkerError) -> LangError {
+    LangError::Worker(error.to_string())
+}
+
+pub fn asking<'a>(module: &str, request: &serde_json::Value, deadline: Duration) -> Request<'a> {
+    let mut arguments = Encoder::default();
+    arguments.tuple(2).text(module).text(&request.to_string());
+    Request { place: Place::Fork, name: "ask", arguments: arguments.0, deadline, load: None }
+}
+
+pub fn answered(answer: Result<serde_json::Value, Death>) -> Result<serde_json::Value, LangError> {
+    answer.map_err(|death| {
+        let reason = if death.stalled() { "it did not answer in time".to_owned() } else { format!("it {}", death.why) };
+        LangError::Blocked { reason, hint: None }
+    })
+}
+
+impl Ask for Link {
+    fn ask(
+        &mut self,
+        module: &str,
+        request: serde_json::Value,
+        deadline: Duration,
+    ) -> Result<serde_json::Value, LangError> {
+        answered(self.call(&asking(module, &request, deadline), &|_| String::new())?)
+    }
+}

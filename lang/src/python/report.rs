@@ -1,0 +1,101 @@
+//! Turns what the worker reports of a case into an observation.
+
+use ecg_evidence::{Effect, Hint, Observation, Outcome, Probe, Shape, Symbol, Value, Wanted};
+use serde::Deserialize;
+
+use super::failure::{self, Lookup, Raised, RawFrame};
+use super::link::Death;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    outcomes: Vec<Ended>,
+    awaited: Vec<usize>,
+    after: Vec<(usize, Value)>,
+    effects: Vec<Effect>,
+    probes: Vec<Probe>,
+    hints: Vec<(Value, Sought)>,
+}
+
+#[derive(Deserialize)]
+enum Ended {
+    Returned(Value),
+    Raised(Raised),
+    Broken(Vec<Value>),
+    Discarded,
+    OutOfFuel(Vec<RawFrame>),
+}
+
+#[derive(Deserialize)]
+enum Sought {
+    Value(Value),
+    Part(Value),
+    Class(Symbol),
+    Pattern(String, u32),
+}
+
+impl Report {
+    pub fn observation(self, lookup: Lookup) -> Observation {
+        let outcome = |ended| match ended {
+            Ended::Returned(value) => Outcome::Returned(value),
+            Ended::Raised(raised) => Outcome::Raised(Box::new(failure::failure(raised, lookup))),
+            Ended::Broken(values) => Outcome::Broken(values),
+            Ended::Discarded => Outcome::Discarded,
+            Ended::OutOfFuel(frames) => {
+                Outcome::OutOfFuel { frames: failure::frames(&frames, lookup), yielding: false }
+            }
+        };
+        let hint = |(seen, sought)| {
+            let wanted = match sought {
+                Sought::Value(value) => Wanted::Value(value),
+                Sought::Part(value) => Wanted::Part(value),
+                Sought::Class(class) => Wanted::Shape(shape_of_class(class)),
+                Sought::Pattern(pattern, flags) => Wanted::Shape(Shape::Pattern(translate(&pattern, flags)?)),
+            };
+            Some(Hint { seen, wanted })
+        };
+        Observation {
+            outcomes: self.outcomes.into_iter().map(outcome).collect(),
+            awaited: self.awaited,
+            after: self.after,
+            effects: self.effects,
+            probes: self.probes,
+            hints: self.hints.into_iter().filter_map(hint).collect(),
+        }
+    }
+}
+
+fn translate(pattern: &str, _flags: u32) -> Option<String> {
+    Some(pattern.to_owned())
+}
+
+fn shape_of_class(class: Symbol) -> Shape {
+    let any = || Box::new(Shape::Any);
+    if !matches!(class.module(), "builtins" | "collections.abc" | "numbers" | "typing") {
+        return Shape::Instance(class);
+    }
+    match class.path() {
+        "NoneType" => Shape::Null,
+        "bool" => Shape::Bool,
+        "int" | "Integral" | "Number" => Shape::INT,
+        "float" | "Real" => Shape::FLOAT,
+        "str" => Shape::Text,
+        "bytes" => Shape::Bytes,
+        "list" | "Sequence" | "MutableSequence" | "Iterable" | "Collection" => Shape::List(any()),
+        "tuple" => Shape::Repeated(any()),
+        "set" | "Set" | "MutableSet" => Shape::Set(any()),
+        "dict" | "Mapping" | "MutableMapping" => Shape::Map(any(), any()),
+        "Callable" | "function" => Shape::Callback(any()),
+        _ => Shape::Instance(class),
+    }
+}
+
+pub fn of_death(death: &Death) -> Observation {
+    let outcome = if death.stalled() { Outcome::Stalled } else { Outcome::Died(death.why.clone()) };
+    Observation { outcomes: vec![outcome], ..Observation::default() }
+}
+
+/// Under a mutant that breaks the import, every case fails.
+pub fn unloadable(reason: String) -> Observation {
+    Observation { outcomes: vec![Outcome::Died(reason)], ..Observation::default() }
+}

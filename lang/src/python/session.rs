@@ -1,0 +1,386 @@
+//! A [`Session`] over a link: which fork each request runs in, and how a batch goes on after a death.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ecg_evidence::{Case, Catalog, Conditions, Effect, Location, Mutant, Observation, Probe, Selection};
+use ecg_sandbox::Sandbox;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::codec::Encoder;
+use super::instrument::{Mode, instrument};
+use super::link::{self, Ask, Death, Link, Place, Request, Wanted};
+use super::report::{self, Report};
+use super::source::Source;
+use super::{Python, catalog, mutate};
+use crate::{Build, Digest, Ending, Function, LangError, Loaded, Reached, Run, Session, Sweep, Switch, Trial};
+
+/// Of processor time with no further import.
+const IMPORT_DEADLINE: Duration = Duration::from_secs(3);
+const SWEEP_DEADLINE: Duration = Duration::from_millis(100);
+
+pub struct PythonSession<'a> {
+    python: &'a Python,
+    sandbox: &'a Sandbox,
+    conditions: Conditions,
+    build: Build,
+    /// Gone after a failure that leaves the worker's state unknown. The next request starts another.
+    link: Option<Link>,
+    until: Option<Instant>,
+    selection: Selection,
+    /// The project's files, by their path in the sandbox: their index and their path for people.
+    own: HashMap<PathBuf, (u32, String)>,
+    /// A fork would lose threads that the import started, so each request imports for itself.
+    cold: bool,
+    /// What the fork above the imported module is being kept for.
+    kept: Option<Kept>,
+    known: Reached,
+    /// Where each offered mutant is: its file, its function there, and its edit in that.
+    mutants: HashMap<String, (Arc<Source>, usize, usize)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kept {
+    Sweeps,
+    Mutants,
+}
+
+#[derive(Deserialize)]
+struct Imported {
+    file: Option<PathBuf>,
+    effects: Vec<Effect>,
+    probes: Vec<Probe>,
+    dependencies: BTreeMap<String, String>,
+    threads: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Differences {
+    live: bool,
+    marked: bool,
+    found: Vec<(usize, Report)>,
+}
+
+fn request<'a>(
+    name: &'static str,
+    deadline: Duration,
+    encode: impl FnOnce(&mut Encoder) -> &mut Encoder,
+) -> Request<'a> {
+    let mut arguments = Encoder::default();
+    encode(&mut arguments);
+    Request { place: Place::Fork, name, arguments: arguments.0, deadline, load: None }
+}
+
+impl<'a> PythonSession<'a> {
+    pub fn start(
+        python: &'a Python,
+        sandbox: &'a Sandbox,
+        conditions: &Conditions,
+        build: Build,
+    ) -> Result<Self, LangError> {
+        Ok(Self {
+            python,
+            sandbox,
+            conditions: conditions.clone(),
+            build,
+            link: Some(Link::start(sandbox, &python.layout, conditions)?),
+            until: None,
+            selection: Selection::module(""),
+            own: HashMap::new(),
+            cold: false,
+            kept: None,
+            known: Reached::default(),
+            mutants: HashMap::new(),
+        })
+    }
+
+    fn source(&self, file: &str) -> Option<Arc<Source>> {
+        self.python.sources.get(Path::new(file))
+    }
+
+    fn file_of(&self, path: &str) -> Option<&Path> {
+        self.own.iter().find(|(_, own)| own.1 == path).map(|(file, _)| file.as_path())
+    }
+
+    /// Sends a request to the process at `depth`.
+    fn send<T: DeserializeOwned>(&mut self, depth: u8, request: &Request) -> Result<Result<T, Death>, LangError> {
+        let mut link = match self.link.take() {
+            Some(link) => link,
+            None => Link::start(self.sandbox, &self.python.layout, &self.conditions)?,
+        };
+        link.until = self.until;
+        link.leave_to(depth)?;
+        let answer = link.call(request, &|Wanted { path, text, build }| {
+            let Some((index, label)) = self.own.get(Path::new(&path)) else { return String::new() };
+            let source = self.python.sources.add(Path::new(&path), || Source::parse(label, text, *index));
+            match build.as_str() {
+                "probed" => source.probed().text.clone(),
+                "traced" => instrument(&source, Mode::Traced).text,
+                _ => String::new(),
+            }
+        });
+        if request.place != Place::Here || !matches!(answer, Ok(Ok(_))) {
+            self.kept = None;
+        }
+        if matches!(answer, Ok(_) | Err(LangError::Blocked { .. })) {
+            self.link = Some(link);
+        }
+        answer
+    }
+
+    fn load_arguments(&self, mutated: Option<(&Path, &str)>) -> Vec<u8> {
+        let Selection { module, symbols, .. } = &self.selection;
+        let named: Vec<String> =
+            symbols.iter().map(|path| format!("{module}:{path}")).chain([module.clone()]).collect();
+        let mut encoder = Encoder::default();
+        encoder.tuple(5).text(module).texts(self.own.keys().map(|file| file.to_string_lossy())).texts(named.iter());
+        encoder.text(if self.build == Build::Plain { "plain" } else { "probed" });
+        match mutated {
+            Some((file, text)) => encoder.tuple(2).text(&file.to_string_lossy()).text(text),
+            None => encoder.none(),
+        };
+        encoder.0
+    }
+
+    fn import(&mut self) -> Result<Imported, LangError> {
+        let arguments = self.load_arguments(None);
+        let load = Request { place: Place::Stay, name: "load", arguments, deadline: IMPORT_DEADLINE, load: None };
+        self.send(0, &load)?.map_err(|death| {
+            let how = if death.stalled() {
+                "does not finish importing".to_owned()
+            } else {
+                format!("{} on import", death.why)
+            };
+            LangError::Blocked { reason: format!("it {how}"), hint: None }
+        })
+    }
+
+    /// Sends a request to a fork of the freshly imported module.
+    fn fresh<T: DeserializeOwned>(&mut self, request: Request) -> Result<Result<T, Death>, LangError> {
+        if self.cold {
+            let load = self.load_arguments(None);
+            return self.send(0, &Request { load: Some(&load), ..request });
+        }
+        if self.link.as_ref().is_none_or(|link| link.depth == 0) {
+            self.import()?;
+        }
+        self.send(1, &request)
+    }
+
+    /// Sends a request to the fork that is kept for `purpose`, or starts one with it.
+    fn kept<T: DeserializeOwned>(&mut self, purpose: Kept, request: Request) -> Result<Result<T, Death>, LangError> {
+        if self.kept == Some(purpose) {
+            return self.send(if self.cold { 1 } else { 2 }, &Request { place: Place::Here, ..request });
+        }
+        let answer = self.fresh(Request { place: Place::Stay, ..request })?;
+        self.kept = answer.is_ok().then_some(purpose);
+        Ok(answer)
+    }
+
+    fn in_sweep<T: DeserializeOwned>(&mut self, wanted: Request) -> Result<Result<T, Death>, LangError> {
+        if self.kept != Some(Kept::Sweeps) {
+            let probes = |encoder: &mut Encoder, probes: &[Probe]| {
+                encoder.list(probes.iter(), |encoder, probe| _ = encoder.int(i64::from(*probe)));
+            };
+            let begin = request("begin", IMPORT_DEADLINE, |encoder| {
+                probes(encoder.tuple(2), &self.known.returning);
+                probes(encoder, &self.known.failing);
+                encoder
+            });
+            if let Err(death) = self.kept::<IgnoredAny>(Kept::Sweeps, begin)? {
+                return Ok(Err(death));
+            }
+        }
+        self.kept(Kept::Sweeps, wanted)
+    }
+
+    /// One answer for each item. A death costs its own case only: those before it run again, those after go on.
+    fn resuming<I, T>(
+        &mut self,
+        mut items: &[I],
+        mut run: impl FnMut(&mut Self, &[I]) -> Result<Result<Vec<T>, Death>, LangError>,
+        dead: impl Fn(&Death) -> T,
+    ) -> Result<Vec<T>, LangError> {
+        let mut answers = Vec::with_capacity(items.len());
+        while !items.is_empty() {
+            let (mut alive, mut deaths) = (items.len(), Vec::new());
+            while alive > 0 {
+                match run(self, &items[..alive])? {
+                    Ok(some) => {
+                        answers.extend(some);
+                        break;
+                    }
+                    Err(death) => {
+                        alive = death.case.min(alive - 1);
+                        deaths = vec![death];
+                    }
+                }
+            }
+            answers.extend(deaths.iter().map(&dead));
+            items = &items[alive + deaths.len()..];
+        }
+        Ok(answers)
+    }
+
+    fn observing(&mut self, cases: &[&Case], run: Run, tracing: bool) -> Result<Vec<Observation>, LangError> {
+        let batch = |this: &mut Self, cases: &[&Case]| {
+            let observe = request("observe", run.deadline, |encoder| {
+                encoder.tuple(3).list(cases.iter(), |encoder, case| _ = encoder.sealed(case));
+                encoder.int(i64::from(run.fuel)).flag(tracing)
+            });
+            let reports: Result<Vec<Report>, _> = if tracing { this.in_sweep(observe)? } else { this.fresh(observe)? };
+            Ok(reports.map(|all| all.into_iter().map(|report| report.observation(&|file| this.source(file))).collect()))
+        };
+        let mut observations = Vec::new();
+        for chunk in cases.chunks(if run.apart { 1 } else { 200 }) {
+            observations.extend(self.resuming(chunk, batch, report::of_death)?);
+        }
+        Ok(observations)
+    }
+}
+
+impl Ask for PythonSession<'_> {
+    fn ask(
+        &mut self,
+        module: &str,
+        request: serde_json::Value,
+        deadline: Duration,
+    ) -> Result<serde_json::Value, LangError> {
+        link::answered(self.fresh(link::asking(module, &request, deadline))?)
+    }
+}
+
+impl Session for PythonSession<'_> {
+    fn give_up_at(&mut self, until: Option<Instant>) {
+        self.until = until;
+    }
+
+    fn load(&mut self, selection: &Selection) -> Result<Loaded, LangError> {
+        let files = self.python.layout.own_files(&selection.module).into_iter().zip(0..);
+        self.own = files.map(|((path, file), index)| (file, (index, path))).collect();
+        self.selection = selection.clone();
+        self.mutants.clear();
+        let Imported { file, effects, probes, dependencies, threads } = self.import()?;
+        self.cold = threads;
+        let path = file.and_then(|file| self.own.get(&file)).map(|own| own.1.clone());
+        Ok(Loaded { path, effects, probes, dependencies })
+    }
+
+    fn catalog(&mut self, patience: Option<Duration>) -> Result<Catalog, LangError> {
+        let (python, selection) = (self.python, self.selection.clone());
+        catalog::catalog(self, &python.layout, &python.sources, &selection, patience)
+    }
+
+    fn begin(&mut self, known: &Reached) {
+        self.known = known.clone();
+        self.kept = None;
+    }
+
+    fn sweep(&mut self, cases: &[Case]) -> Result<Sweep, LangError> {
+        let mut alive = cases.len();
+        let mut died = false;
+        let mut sweep = loop {
+            match self.in_sweep(request("sweep", SWEEP_DEADLINE, |encoder| encoder.tuple(2).batch(&cases[..alive])))? {
+                Ok(sweep) => break sweep,
+                Err(_) if alive == 0 => break Sweep::default(),
+                Err(death) => (alive, died) = (death.case.min(alive - 1), true),
+            }
+        };
+        if died && sweep.ran == alive {
+            sweep.died = Some(alive);
+            sweep.ran += 1;
+        }
+        Ok(sweep)
+    }
+
+    fn trace(&mut self, cases: &[&Case]) -> Result<Vec<Observation>, LangError> {
+        self.observing(cases, Run::TOGETHER, true)
+    }
+
+    fn observe(&mut self, cases: &[&Case], run: Run) -> Result<Vec<Observation>, LangError> {
+        self.observing(cases, run, false)
+    }
+
+    fn digest(&mut self, cases: &[&Case]) -> Result<Vec<Digest>, LangError> {
+        let batch = |this: &mut Self, cases: &[&Case]| {
+            this.fresh(request("digest", SWEEP_DEADLINE, |encoder| {
+                encoder.tuple(1).list(cases.iter(), |encoder, case| _ = encoder.sealed(case))
+            }))
+        };
+        self.resuming(cases, batch, |_| Digest { digest: 0, ending: Ending::Failed, probes: Vec::new() })
+    }
+
+    fn differ(
+        &mut self,
+        mutant: &Mutant,
+        cases: &[(&Case, u32)],
+        trial: Trial,
+    ) -> Result<Vec<(usize, Observation)>, LangError> {
+        let unknown = || LangError::Worker(format!("no mutant {} was offered", mutant.id));
+        let (source, function, edit) = self.mutants.get(&mutant.id).cloned().ok_or_else(unknown)?;
+        let function = &source.probed().functions[function];
+        let (edit, file) = (&function.edits[edit].0, self.file_of(&source.path).ok_or_else(unknown)?.to_owned());
+        let differ = request("differ", Run::TOGETHER.deadline, |encoder| {
+            if trial.switch == Switch::Import {
+                encoder.tuple(4).none();
+            } else {
+                encoder.tuple(4).tuple(4).text(&file.to_string_lossy()).text(&function.name);
+                encoder.int(source.line(function.range.start()).into());
+                encoder.text(&mutate::function_text(function, edit, &source));
+            }
+            encoder
+                .list(cases.iter(), |encoder, (case, digest)| _ = encoder.tuple(2).sealed(case).int((*digest).into()));
+            encoder.int(trial.most.min(cases.len()) as i64).flag(trial.observe)
+        });
+        let reused = trial.switch == Switch::Shared && self.kept == Some(Kept::Mutants);
+        let answer: Result<Differences, Death> = match trial.switch {
+            Switch::Shared => self.kept(Kept::Mutants, differ)?,
+            Switch::Fresh => self.fresh(differ)?,
+            Switch::Import => {
+                let load = self.load_arguments(Some((&file, &mutate::file_text(edit, &source))));
+                match self.send(0, &Request { load: Some(&load), ..differ }) {
+                    Err(LangError::Blocked { reason, .. }) => return Ok(vec![(0, report::unloadable(reason))]),
+                    answer => answer?,
+                }
+            }
+        };
+        match answer {
+            Err(death) => Ok(vec![(death.case.min(cases.len().saturating_sub(1)), report::of_death(&death))]),
+            Ok(Differences { live: false, .. }) => {
+                self.differ(mutant, cases, Trial { switch: Switch::Import, ..trial })
+            }
+            Ok(Differences { marked, found, .. }) => {
+                if marked {
+                    self.kept = None;
+                }
+                if marked && reused {
+                    return self.differ(mutant, cases, Trial { switch: Switch::Fresh, ..trial });
+                }
+                Ok(found.into_iter().map(|(at, report)| (at, report.observation(&|file| self.source(file)))).collect())
+            }
+        }
+    }
+
+    fn functions(&mut self, path: &str) -> Vec<Function> {
+        let Some(source) = self.file_of(path).and_then(|file| self.python.sources.get(file)) else { return Vec::new() };
+        let mut functions = Vec::new();
+        for (at, function) in source.probed().functions.iter().enumerate() {
+            let mutants = mutate::mutants(function, &source);
+            self.mutants
+                .extend(mutants.iter().zip(0..).map(|(mutant, edit)| (mutant.id.clone(), (source.clone(), at, edit))));
+            functions.push(Function {
+                location: Location { path: path.to_owned(), line: function.line },
+                last_line: source.line(function.range.end()),
+                entry: function.entry,
+                branches: function.branches.clone(),
+                mutants,
+                left_out: function.left_out,
+            });
+        }
+        functions
+    }
+}

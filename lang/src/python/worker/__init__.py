@@ -1,0 +1,1 @@
+"""The worker runs steps and reports facts. It gives no verdict."""

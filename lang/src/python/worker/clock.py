@@ -1,0 +1,122 @@
+"""A virtual clock and seeded randomness, so that a case depends only on its world's conditions."""
+
+from __future__ import annotations
+
+import datetime
+import gc
+import os
+import random
+import selectors
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from . import effects
+
+_start = _tick = _now = _slept = 0.0
+_seed = 0
+_entropy = random.Random()
+# Whether a generator has been drawn from since it was seeded.
+_drawn = True
+
+
+def configure(settings: dict[str, Any]) -> None:
+    global _start, _tick, _seed
+    _start, _seed = settings["clock"], settings["random_seed"]
+    # Time between two reads varies by orders of magnitude, as it does on real machines.
+    _tick = (1e-5, 1e-6, 0.3, 2e-3)[_seed % 4]
+
+
+def reset() -> None:
+    global _now, _drawn
+    _now = _start
+    if _drawn:
+        _drawn = False
+        _real_seed(_seed)
+        _entropy.seed(_seed + 1_000_003)
+
+
+def _read() -> float:
+    global _now
+    effects.note("Clock")
+    _now += _tick
+    return _now
+
+
+def _sleep(seconds: float) -> None:
+    global _now, _slept
+    if not 0 <= seconds < 1e9:
+        _real_sleep(seconds)  # For its error.
+    effects.note("Sleep")
+    _now += seconds
+    _slept += seconds
+    if len(sys._current_frames()) > 1:
+        _real_sleep(min(seconds, 0.001))
+
+
+def _draw() -> None:
+    global _drawn
+    _drawn = True
+    # A fresh UUID always shows in a result that depends on it. Other randomness may show only rarely.
+    if sys._getframe(2).f_code.co_name != "uuid4":
+        effects.note("Random")
+
+
+def _urandom(size: int) -> bytes:
+    _draw()
+    return _entropy.randbytes(size)
+
+
+def _or_now(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda seconds=None: function(_read() if seconds is None else seconds)
+
+
+def _select(selector: Any, timeout: float | None = None) -> Any:
+    if timeout and timeout > 0 and len(sys._current_frames()) == 1:
+        _sleep(timeout)
+        timeout = 0
+    return _real_select(selector, timeout)
+
+
+def _seed_instance(generator: random.Random, a: Any = None, version: int = 2) -> None:
+    _real_seed_instance(generator, _urandom(8) if a is None else a, version)
+
+
+_real_sleep, _real_select = time.sleep, selectors.DefaultSelector.select
+_real_seed, _real_seed_instance = random.seed, random.Random.seed
+
+
+def install() -> None:
+    strftime, asctime, localtime = time.strftime, time.asctime, _or_now(time.localtime)
+    replacements: dict[str, Callable[..., Any]] = {
+        "time": _read,
+        "time_ns": lambda: int(_read() * 1e9),
+        "sleep": _sleep,
+        "localtime": localtime,
+        "gmtime": _or_now(time.gmtime),
+        "ctime": _or_now(time.ctime),
+        "asctime": lambda moment=None: asctime(moment or localtime()),
+        "strftime": lambda form, moment=None: strftime(form, moment or localtime()),
+    }
+    for name in ("monotonic", "perf_counter"):
+        replacements[name] = lambda real=getattr(time, name): effects.note("Clock") or real() + _slept
+    # Callable objects, because a plain function stored on a class would turn into a method.
+    from functools import partial
+
+    vars(time).update({name: partial(function) for name, function in replacements.items()})
+    selectors.DefaultSelector.select = _select  # type: ignore[method-assign,assignment]
+
+    # A subclass would break `type(x) is datetime`, so the built-in types' own tables are edited.
+    dates, datetimes = (gc.get_referents(vars(kind))[0] for kind in (datetime.date, datetime.datetime))
+    dates["today"] = classmethod(lambda cls: cls.fromtimestamp(_read()))
+    datetimes["now"] = classmethod(lambda cls, tz=None: cls.fromtimestamp(_read(), tz))
+    datetimes["utcnow"] = classmethod(lambda cls: cls.now(datetime.timezone.utc).replace(tzinfo=None))
+    sys._clear_type_cache()
+
+    vars(os)["urandom"] = vars(random)["_urandom"] = _urandom
+    random.Random.seed = _seed_instance  # type: ignore[method-assign,assignment]
+    for name in random.__all__:
+        if name.islower():
+            effects.before(random, name, lambda *_: _draw())
+    reset()

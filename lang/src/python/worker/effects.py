@@ -1,0 +1,233 @@
+"""Records what a case tries to do to the world. The sandbox enforces; this only tells, and fails early."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any, NoReturn
+
+from . import channel, names
+
+# In the serde form of `Effect`. The passes empty it after each case.
+seen: list[Any] = []
+importing = False
+scratch = work = ""
+private_paths: tuple[str, ...] = ()
+_visible: tuple[str, ...] = ()
+_hidden: tuple[str, ...] = ()
+_programs: set[str] = set()
+_snapshot = _temporary = ""
+_watching = False
+
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/urandom", "/dev/random")
+_ZONES = ("/usr/share/zoneinfo", "/usr/lib/zoneinfo", "/usr/share/lib/zoneinfo", "/etc/zoneinfo")
+
+
+def configure(settings: dict[str, Any]) -> None:
+    global scratch, work, private_paths, _visible, _hidden, _snapshot, _temporary
+    scratch, _snapshot = os.getcwd(), settings["snapshot"]
+    # Named after the conditions, so that a result which holds one of these paths is seen to vary.
+    work, _temporary = (f"{scratch}/{name}{settings['random_seed']}" for name in ("work", "temporary"))
+    runtime = {sys.prefix, sys.base_prefix} - {"/usr", "/usr/local"}
+    _visible = tuple(f"{path}/" for path in (_snapshot, *settings["readable"], *runtime, *sys.path, *_ZONES))
+    _hidden = tuple(f"{_snapshot}/{path}/" for path in settings["hidden"])
+    private_paths = (scratch + "/", _snapshot, *runtime)
+    _programs.update(os.path.basename(program) for program in settings["programs"])
+
+
+def note(effect: object) -> None:
+    if _watching and effect not in seen and len(seen) < 32 and not _in_dependency_import():
+        seen.append(effect)
+
+
+@contextmanager
+def unwatched() -> Iterator[None]:
+    global _watching
+    before, _watching = _watching, False
+    try:
+        yield
+    finally:
+        _watching = before
+
+
+def _in_dependency_import() -> bool:
+    frame: FrameType | None = sys._getframe(1)
+    while frame and not names.is_own(frame.f_code.co_filename):
+        if frame.f_code.co_filename.startswith("<frozen importlib"):
+            return True
+        frame = frame.f_back
+    return False
+
+
+def _refuse(effect: object) -> None:
+    if not _in_dependency_import():
+        note(effect)
+        raise PermissionError(1, "not allowed in the sandbox")
+
+
+def _touch(path: Any, writes: bool) -> None:
+    if not isinstance(path, (str, bytes, os.PathLike)):
+        return
+    given = os.fsdecode(path).encode(errors="replace").decode()
+    full = os.path.normpath(os.path.join(work, given)) + "/"
+    if full[:-1] in _DEVICES or full.startswith(_temporary + "/"):
+        return
+    if full.startswith(work + "/"):
+        # A guard can move a case to a temporary folder, but not an import.
+        if importing and writes:
+            note({"Write": given})
+        elif importing and f"{_snapshot}{full[len(work) :]}".startswith(_hidden):
+            note({"Hidden": given})
+        else:
+            note("Scratch")
+    elif writes:
+        _refuse({"Write": given.replace(_snapshot, ".")})
+    elif full.startswith(_hidden) or not full.startswith(_visible):
+        # Resolving a path looks at each folder above it.
+        resolving = any(name in ("realpath", "_joinrealpath") for name in _callers())
+        if not (resolving and any(path.startswith(full.replace("//", "/")) for path in (work, *_visible))):
+            note({"Hidden": given.replace(_snapshot, ".")})
+
+
+def _callers() -> list[str]:
+    return [sys._getframe(depth).f_code.co_name for depth in range(2, 6)]
+
+
+def _program(program: Any, *_: Any) -> None:
+    name = os.path.basename(os.fsdecode(program)) if isinstance(program, (str, bytes, os.PathLike)) else "a process"
+    effect = {"Program": ascii(name)[1:-1][:80]}
+    note(effect) if name in _programs else _refuse(effect)
+
+
+def _network(address: Any) -> None:
+    _refuse({"Network": ascii(address)[:80]})
+
+
+def _process(change: str) -> Callable[..., None]:
+    return lambda *_: _refuse({"Process": change})
+
+
+def _environment(*_: Any) -> None:
+    if not importing:
+        note({"Process": "changes the environment"})
+
+
+def _import(*_: Any) -> None:
+    # A first import can be slow, and is not the case's fault.
+    channel.progress[channel.BEAT] += 1
+
+
+def _writes(count: int) -> Callable[..., object]:
+    return lambda *arguments: [_touch(path, True) for path in arguments[:count]]
+
+
+_EVENTS: dict[str, Callable[..., object]] = {
+    "import": _import,
+    "open": lambda path, mode, flags: note("Stdin") if path == 0 else _touch(path, bool(flags & _WRITING)),
+    "os.listdir": lambda path: _touch(path or ".", False),
+    "os.scandir": lambda path: _touch(path or ".", False),
+    "sqlite3.connect": lambda path: path in (":memory:", "") or _touch(path, True),
+    "os.fork": lambda: _program(None),
+    "os.forkpty": lambda: _program(None),
+    "os.system": lambda command: _program("sh"),
+    "os.kill": _process("sends a signal"),
+    "os.killpg": _process("sends a signal"),
+    "signal.pthread_kill": _process("sends a signal"),
+    "os.chdir": _process("changes its folder"),
+    "resource.setrlimit": _process("changes its limits"),
+    "builtins.breakpoint": lambda *_: _refuse("Stdin"),
+    "syslog.syslog": lambda *_: _refuse({"Write": "the system log"}),
+    **dict.fromkeys(("os.putenv", "os.unsetenv"), _environment),
+    **dict.fromkeys(("subprocess.Popen", "os.exec", "os.posix_spawn", "webbrowser.open"), _program),
+    **{f"socket.{name}": lambda _, address: _network(address) for name in ("connect", "bind", "sendto")},
+    **{f"socket.get{name}": lambda host, *_: _network(host) for name in ("addrinfo", "hostbyname", "hostbyaddr")},
+    **{f"os.{name}": _writes(1) for name in ("remove", "rmdir", "mkdir", "chmod", "chown", "utime", "truncate")},
+    **{f"os.{name}": _writes(2) for name in ("rename", "link", "symlink")},
+    "shutil.rmtree": _writes(1),
+}
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in _EVENTS and _watching:
+        _EVENTS[event](*arguments)
+
+
+class _Stdin(io.TextIOBase):
+    def read(self, *_: Any) -> NoReturn:
+        note("Stdin")
+        raise OSError("standard input is closed in the sandbox")
+
+    readline = read
+
+    @property
+    def buffer(self) -> _Stdin:
+        return self
+
+
+def before(owner: Any, name: str, record: Callable[..., object]) -> None:
+    """Has `record` see the arguments of a function that raises no audit event."""
+    original = getattr(owner, name)
+
+    def watched(*arguments: Any, **named: Any) -> Any:
+        if _watching:
+            record(*arguments)
+        return original(*arguments, **named)
+
+    watched.__name__ = name
+    setattr(owner, name, watched)
+    for supported in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks, os.supports_effective_ids):
+        if original in supported:
+            supported.add(watched)
+
+
+def _variable(environment: Any, name: object) -> None:
+    if isinstance(name, str) and name.isprintable():
+        value = environment._data.get(os.fsencode(name))
+        note({"Variable": [name, value and os.fsdecode(value)]})
+
+
+def install() -> None:
+    global _watching
+    import _posixsubprocess
+    import signal
+    import warnings
+
+    os.environ.update(HOME=work, TMPDIR=_temporary)
+    wipe()
+    for name in ("stat", "lstat", "access", "readlink"):
+        before(os, name, lambda path=None, *_: _touch(path, False))
+    for name in ("mkfifo", "mknod"):
+        before(os, name, _writes(1))
+    for name in ("signal", "alarm", "setitimer", "raise_signal"):
+        before(signal, name, lambda *_: importing or _by_project() and note({"Process": "handles signals"}))
+    before(os, "getcwd", lambda: importing or note("Scratch"))
+    before(os, "read", lambda descriptor, *_: descriptor == 0 and note("Stdin"))
+    before(_posixsubprocess, "fork_exec", lambda words, *_: _program(words[0]))
+    before(type(os.environ), "__getitem__", _variable)
+    before(type(os.environ), "__iter__", lambda _: importing or note({"Hidden": "the whole environment"}))
+    sys.stdin = _Stdin()
+    warnings.simplefilter("always")
+    warnings.showwarning = lambda *_, **__: note("Warning")
+    sys.addaudithook(_audit)
+    _watching = True
+
+
+def _by_project() -> bool:
+    return names.is_own(sys._getframe(3).f_code.co_filename)
+
+
+def wipe() -> None:
+    """Empties the working folder, so that no case sees another's files."""
+    with unwatched():
+        for folder in (work, _temporary):
+            if os.path.isdir(folder) and os.listdir(folder):
+                import shutil
+
+                shutil.rmtree(folder, ignore_errors=True)
+            os.makedirs(folder, exist_ok=True)
+        os.chdir(work)

@@ -1,0 +1,137 @@
+"""Imports a module, with the project's files as ecg instrumented them."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import marshal
+import os
+import sys
+import warnings
+import zlib
+from importlib.machinery import SourceFileLoader
+from importlib.util import decode_source
+from types import CodeType
+from typing import Any
+
+from . import channel, clock, effects, names, probes
+
+IMPORT_FUEL = 20_000
+# The code of each instrumented file, by path.
+loaded: dict[str, CodeType] = {}
+_build = "plain"
+_mutated: tuple[str, str] | None = None
+_real_get_code = SourceFileLoader.get_code
+
+
+class Unloadable(Exception):
+    pass
+
+
+def compiled(text: str, path: str, flags: int = 0) -> CodeType:
+    with effects.unwatched(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        code: CodeType = compile(text, path, "exec", flags, dont_inherit=True)
+        return code
+
+
+def code_of(path: str, build: str) -> CodeType:
+    """A project file's code. It is kept in scratch, because each module's import starts afresh."""
+    with effects.unwatched():
+        kept = f"{effects.scratch}/{build}-{zlib.crc32(os.fsencode(path))}-{os.path.basename(path)}c"
+        if os.path.exists(kept):
+            with open(kept, "rb") as file:
+                code: CodeType = marshal.loads(file.read())
+                return code
+        deadline, channel.progress[channel.DEADLINE] = channel.progress[channel.DEADLINE], 0
+        try:
+            with open(path, "rb") as file:
+                text = decode_source(file.read())
+            channel.send("Source", {"path": path, "text": text, "build": build})
+            code = compiled(channel.receive().decode() or text, path)
+        finally:
+            channel.progress[channel.DEADLINE] = deadline
+        with open(f"{kept}.part", "wb") as part:
+            part.write(marshal.dumps(code))
+        os.rename(f"{kept}.part", kept)
+        return code
+
+
+def _get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+    path = loader.path
+    if not names.is_own(path):
+        return _real_get_code(loader, name)
+    loaded[path] = compiled(_mutated[1], path) if _mutated and _mutated[0] == path else code_of(path, _build)
+    return loaded[path]
+
+
+def _explain(error: BaseException) -> str:
+    for effect in effects.seen:
+        if effect == "dry":
+            return "it does not finish importing"
+    if isinstance(error, SystemExit):
+        return "it exits on import"
+    if isinstance(error, SyntaxError):
+        return f"{os.path.basename(error.filename or '')} does not parse: {error.msg} (line {error.lineno})"
+    if "Stdin" in effects.seen:
+        return "it reads standard input on import"
+    tried = [next(iter(effect.items())) for effect in effects.seen if isinstance(effect, dict)]
+    words = {"Network": "uses the network", "Program": "starts a program", "Write": "writes outside the sandbox"}
+    for kind, what in tried:
+        if kind in words and isinstance(error, OSError):
+            return f"it {words[kind]} on import ({what})"
+    message = str(error).partition("\n")[0][:300].encode(errors="replace").decode()
+    return f"its import raises {type(error).__name__}" + (f": {message}" if message else "")
+
+
+def _dependencies(before: set[str]) -> dict[str, str]:
+    """Versions of the installed packages that the import brought in."""
+    packages = {name.partition(".")[0].lower() for name in sys.modules.keys() - before}
+    found = {}
+    for folder in (entry for entry in sys.path if entry.endswith("-packages") and os.path.isdir(entry)):
+        for entry in (entry for entry in os.listdir(folder) if entry.endswith(".dist-info")):
+            name, _, version = entry[: -len(".dist-info")].partition("-")
+            provided = {name.lower()}
+            if os.path.exists(f"{folder}/{entry}/top_level.txt"):
+                with open(f"{folder}/{entry}/top_level.txt") as file:
+                    provided.update(file.read().lower().split())
+            if provided & packages:
+                found[name] = version
+    return found
+
+
+def load(module: str, own: list[str], named: list[str], build: str, mutated: tuple[str, str] | None) -> Any:
+    global _build, _mutated
+    _build, _mutated = build, mutated
+    names.own_files.update(own)
+    names.named.update(named)
+    SourceFileLoader.get_code = _get_code  # type: ignore[method-assign,assignment]
+    before = set(sys.modules)
+    probes.install()
+    clock.install()
+    effects.install()
+    probes.allowance = IMPORT_FUEL
+    # A cold start imports before the deadline of its own request applies.
+    channel.progress[channel.DEADLINE] = channel.progress[channel.DEADLINE] or 10_000
+    effects.importing = True
+    try:
+        imported = importlib.import_module(module)
+    except BaseException as error:
+        raise Unloadable(_explain(error)) from None
+    effects.importing = False
+    with effects.unwatched():
+        report = {
+            "file": getattr(imported, "__file__", None),
+            "effects": [effect for effect in effects.seen if effect != "dry"],
+            "probes": list(probes.hit),
+            "dependencies": _dependencies(before),
+            "threads": len(sys._current_frames()) > 1,
+        }
+    effects.seen.clear()
+    from . import switch
+
+    switch.index()
+    # Frozen objects are never traversed, so forks share their pages.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)
+    return report

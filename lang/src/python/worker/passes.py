@@ -1,0 +1,294 @@
+"""The ways of running a batch of cases: fast, in full, as digests, and under a mutant."""
+
+from __future__ import annotations
+
+import dis
+import marshal
+import zlib
+from contextlib import nullcontext
+from types import CodeType, CoroutineType, TracebackType
+from typing import Any
+
+from . import channel, clock, effects, names, probes, steps, switch
+from .channel import BEAT, CASE
+from .probes import OutOfFuel, hit
+from .steps import Broken, Discarded, Drained
+from .values import describe
+
+FUEL = 60
+MOST_COSTLY = 2
+_SCALARS = {type(None), bool, int, float, str, bytes}
+_HARMLESS = ("Scratch", "Clock", "Sleep", "Random", "Warning")
+_RAISE = dis.opmap["RAISE_VARARGS"]
+_failing: set[int] = set()
+_scalars: dict[str, set[type]] = {}
+_kinds: set[object] = set()
+_keys: dict[object, int] = {}
+
+
+def begin(returning: list[int], failing: list[int]) -> None:
+    hit.clear()
+    hit.update(dict.fromkeys(returning))
+    _failing.update(failing)
+
+
+def _innermost(trace: TracebackType | None) -> TracebackType | None:
+    found = None
+    while trace:
+        if trace.tb_frame.f_code.co_filename in names.own_files:
+            found = trace
+        trace = trace.tb_next
+    return found
+
+
+def _key(way: object) -> int:
+    """The same number in every process, so that ecg can remember it."""
+    if way not in _keys:
+        parts = way if isinstance(way, tuple) else (way,)
+        steady = [(part.co_name, part.co_firstlineno) if isinstance(part, CodeType) else part for part in parts]
+        _keys[way] = zlib.crc32(ascii(steady).encode())
+    return _keys[way]
+
+
+def _kind(result: Any) -> object:
+    kind = type(result)
+    if kind is Drained:
+        return type(result.source), frozenset(map(type, result.items)), len(result.items) > steps.MOST_ITEMS
+    if kind is dict:
+        return kind, frozenset(map(type, result)), frozenset(map(type, result.values()))
+    if kind in (list, tuple, set):
+        kinds = frozenset(map(type, result))
+        return kind, kinds if len(kinds) < 3 else None in result
+    return kind.__qualname__
+
+
+def _settle() -> list[Any]:
+    """Takes a case's effects, and undoes them for the next."""
+    seen = effects.seen[:]
+    effects.seen.clear()
+    if "Scratch" in seen:
+        effects.wipe()
+    clock.reset()
+    return seen
+
+
+def _is_blocked(seen: list[Any]) -> bool:
+    return any(effect not in _HARMLESS and "Variable" not in effect for effect in seen)
+
+
+def sweep(subjects: list[tuple[str, str]], cases: list[Any]) -> Any:
+    functions: list[Any] = [callee and names.resolve(callee) for _, callee in subjects]
+    scalars = [_scalars.setdefault(subject, set()) for subject, _ in subjects]
+    news: list[int] = []
+    failed: list[tuple[int, int]] = []
+    costly: list[int] = []
+    progress, noted, run = channel.progress, effects.seen, steps.run
+    probes.allowance = FUEL
+    known, index = len(hit), -1
+    for subject, arguments, named in cases:
+        progress[CASE] = index = index + 1
+        try:
+            if named is None:
+                result = functions[subject](*arguments)
+            else:
+                result = functions[subject](*arguments, **named) if named else run(arguments)
+            if type(result) in scalars[subject] and len(hit) == known and not noted:
+                continue
+            if type(result) in _SCALARS:
+                scalars[subject].add(type(result))
+            elif type(result) is CoroutineType:
+                result = steps.wait(result)
+            kind = subjects[subject][0], _kind(steps.drain(result))
+            way: object = None
+        except BaseException as error:
+            trace = _innermost(error.__traceback__)
+            way = (type(error), trace.tb_frame.f_code, trace.tb_lineno) if trace else type(error)
+            if isinstance(error, (MemoryError, RecursionError)):
+                way = type(error)
+                costly.append(index)
+        if noted:
+            seen = _settle()
+            if "dry" in seen:
+                way = way or "dry"
+                costly.append(index)
+            elif _is_blocked(seen):
+                way = "blocked"
+        if way is None:
+            if len(hit) > known or kind not in _kinds:
+                _kinds.add(kind)
+                news.append(index)
+                known = len(hit)
+            continue
+        failed.append((index, _key(way)))
+        if len(hit) > known:
+            fresh = [hit.popitem()[0] for _ in range(len(hit) - known)]
+            if not _failing.issuperset(fresh):
+                _failing.update(fresh)
+                news.append(index)
+        if len(costly) >= MOST_COSTLY:
+            break
+    return {"ran": index + 1, "news": news, "failed": failed, "costly": costly}
+
+
+def _frames(trace: TracebackType | None) -> list[tuple[str, int, str]]:
+    frames = []
+    while trace:
+        code = trace.tb_frame.f_code
+        if not code.co_filename.startswith("<_ecg"):
+            frames.append((code.co_filename, trace.tb_lineno or 0, code.co_name))
+        trace = trace.tb_next
+    return frames if len(frames) <= 60 else frames[:20] + frames[-40:]
+
+
+def _raised(error: BaseException, brief: bool) -> Any:
+    lineage = type(error).__mro__[:-1]
+    symbol = names.symbol_of(next(kind for kind in lineage if names.is_importable(kind)))
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    on_purpose = bool(last and last.tb_frame.f_code.co_code[last.tb_lasti] == _RAISE)
+    if brief:
+        return {"Raised": symbol, "refused": on_purpose and last is _innermost(error.__traceback__)}
+    try:
+        message = str(error)[:500].encode(errors="replace").decode()
+    except Exception:
+        message = ""
+    raised = {"class": symbol, "lineage": [kind.__name__ for kind in lineage], "message": message}
+    return {"Raised": {**raised, "frames": _frames(error.__traceback__), "on_purpose": on_purpose}}
+
+
+def _observe(case: list[Any], brief: bool = False) -> tuple[dict[str, Any], list[int]]:
+    """A `brief` observation holds only what a guard could assert."""
+    hit.clear()
+    results: list[Any] = []
+    outcomes: list[Any] = []
+    awaited, after = [], []
+    reached = None
+    try:
+        for step in case:
+            arguments, named = steps.prepare(step, results)
+            result = steps.ACTIONS[step[0]](step[1], *arguments, **named)
+            if type(result) is CoroutineType:
+                awaited.append(len(results))
+                result = steps.wait(result)
+            results.append(result)
+            # Looking into an object could change it for the later steps, so only the last is looked into.
+            plain = type(result) in _SCALARS
+            unseen = {"Object": {"class": names.symbol_of(type(result)), "ancestors": [":data"]}} if not plain else None
+            outcomes.append({"Returned": unseen or describe(result, brief)})
+        if not plain:
+            result = steps.drain(result)
+        reached = list(hit)
+        if not plain:
+            outcomes[-1] = {"Returned": describe(result, brief)}
+        for position, argument in enumerate([*arguments, *named.values()]):
+            if type(argument) not in _SCALARS and not callable(argument) or position == 0 and step[0] in (1, 3):
+                after.append((position, describe(argument, brief)))
+    except Discarded:
+        outcomes.append("Discarded")
+    except Broken as broken:
+        outcomes.append({"Broken": _described(broken.args)})
+    except OutOfFuel as error:
+        outcomes.append({"OutOfFuel": [] if brief else _frames(error.__traceback__)})
+    except BaseException as error:
+        outcomes.append(_raised(error, brief))
+    seen = _settle() if effects.seen else []
+    if "dry" in seen:
+        seen.remove("dry")
+        if "OutOfFuel" not in outcomes[-1]:
+            outcomes[-1] = {"OutOfFuel": []}
+    observation = {"outcomes": outcomes, "awaited": awaited, "after": after, "effects": seen}
+    return observation, list(hit) if reached is None else reached
+
+
+def _described(values: tuple[Any, ...]) -> list[Any]:
+    try:
+        return [describe(value) for value in values]
+    except OutOfFuel:
+        return []
+
+
+def _hint(seen: Any, kind: str, wanted: Any) -> Any:
+    if kind == "Pattern":
+        wanted = wanted if "Text" in describe(wanted[0]) else None
+    elif kind == "Class":
+        wanted = names.symbol_of(wanted) if isinstance(wanted, type) else None
+    else:
+        wanted = _small(wanted)
+    # What cannot be described cheaply cannot be found in the case either, but what was wanted still helps.
+    seen = _small(seen) or {"Tuple": ["Null"]}
+    return None if wanted is None or seen == wanted else [seen, {kind: wanted}]
+
+
+def _small(value: Any) -> Any:
+    """A description, if it is cheap and runs none of the project's code."""
+    if type(value) in (list, tuple, set, dict):
+        simple = len(value) <= 8 and all(type(item) in _SCALARS for item in value)
+        simple = simple and (type(value) is not dict or all(type(item) in _SCALARS for item in value.values()))
+    else:
+        simple = len(value) < 2000 if type(value) in (str, bytes) else type(value) in _SCALARS
+        simple = simple or hasattr(type(value), "__members__") or type(value).__module__ in ("datetime", "decimal")
+    described = describe(value) if simple else None
+    return None if described is None or "Object" in described else described
+
+
+def observe(cases: list[bytes], fuel: int, tracing: bool) -> list[Any]:
+    before, answers = dict(hit), []
+    probes.allowance = FUEL * fuel
+    with switch.traced() if tracing else nullcontext():
+        for index, case in enumerate(cases):
+            channel.progress[CASE] = index
+            switch.clear_caches()
+            clock.reset()
+            observation, observation["probes"] = _observe(marshal.loads(case))
+            if tracing:
+                hints = (_hint(*hint) for hint in probes.take_hints())
+                observation["hints"] = list({repr(hint): hint for hint in hints if hint}.values())[:400]
+                effects.seen.clear()
+            answers.append(observation)
+    hit.clear()
+    hit.update(before)
+    return answers
+
+
+def _digest(case: bytes) -> tuple[int, str, list[int]]:
+    switch.clear_caches()
+    clock.reset()
+    observation, reached = _observe(marshal.loads(case), brief=True)
+    end, seen = observation["outcomes"][-1], observation["effects"]
+    ending = "Returned" if "Returned" in end else "Refused" if "Raised" in end and end["refused"] else "Failed"
+    if seen and (_is_blocked(seen) or "Random" in seen):
+        ending = "Failed"
+    return zlib.crc32(ascii((observation["outcomes"], observation["after"])).encode()), ending, reached
+
+
+def digest(cases: list[bytes]) -> list[Any]:
+    probes.allowance = FUEL // 3  # A pin must be cheap, and leave a slower mutant room to finish.
+    answers = []
+    for index, case in enumerate(cases):
+        channel.progress[CASE] = index
+        answers.append(_digest(case))
+    return answers
+
+
+def differ(mutant: tuple[str, str, int, str] | None, cases: list[tuple[bytes, int]], most: int, full: bool) -> Any:
+    """With no `mutant`, it was set before the import."""
+    swap = switch.mutated(*mutant) if mutant else nullcontext()
+    if swap is None:
+        return {"live": False}
+    probes.allowance = FUEL
+    found: list[tuple[int, Any]] = []
+    with swap:
+        for index, (case, expected) in enumerate(cases):
+            channel.progress[CASE] = index
+            if _digest(case)[0] != expected:
+                channel.progress[BEAT] += 1
+                switch.clear_caches()
+                clock.reset()
+                found.append((index, _observe(marshal.loads(case))[0] if full else {}))
+                if len(found) >= most:
+                    break
+    # If the original no longer gives its own answer, some mutant has left its mark on shared state.
+    channel.progress[BEAT] += 1
+    marked = bool(mutant and found) and _digest(cases[found[0][0]][0])[0] != cases[found[0][0]][1]
+    return {"live": True, "marked": marked, "found": found}

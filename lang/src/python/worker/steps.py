@@ -1,0 +1,166 @@
+"""Runs the steps of a case. The encoding is described in codec.rs."""
+
+from __future__ import annotations
+
+import io
+import operator
+import sys
+from collections.abc import Callable, Coroutine
+from itertools import islice
+from types import AsyncGeneratorType, CoroutineType
+from typing import Any
+
+from . import effects
+from .names import resolve
+
+MOST_ITEMS = 200
+_loop: Any = None
+
+
+class Discarded(BaseException):
+    """An argument could not be built, or an assumption did not hold."""
+
+
+class Broken(BaseException):
+    """A check did not hold. Its arguments are the exception's."""
+
+
+class Drained:
+    """What an iterator gave."""
+
+    def __init__(self, source: object, items: list[Any]) -> None:
+        self.source, self.items = source, items
+
+
+def _enter(context: Any) -> Any:
+    with context as entered:
+        return entered
+
+
+def _from_module(module: str, function: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
+    return lambda value: function(resolve(f"{module}:"), value)
+
+
+_OPERATORS = (
+    "Equal eq Unequal ne Less lt LessOrEqual le Greater gt GreaterOrEqual ge Add add Subtract sub Multiply mul "
+    "Divide truediv FloorDivide floordiv Remainder mod Power pow MatrixMultiply matmul And and_ Or or_ Xor xor "
+    "ShiftLeft lshift ShiftRight rshift AddInPlace iadd SubtractInPlace isub MultiplyInPlace imul AndInPlace iand "
+    "OrInPlace ior XorInPlace ixor Negate neg Positive pos Invert invert Absolute abs Truth truth Index getitem "
+    "SetIndex setitem DeleteIndex delitem Contains contains"
+).split()
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(operator, function) for name, function in zip(_OPERATORS[::2], _OPERATORS[1::2])},
+    **{"Hash": hash, "Length": len, "Text": str, "Repr": repr, "ToInt": int, "ToFloat": float, "Next": next},
+    "Iterate": list,
+    "Reverse": lambda value: list(reversed(value)),
+    "Copy": _from_module("copy", lambda copy, value: copy.copy(value)),
+    "DeepCopy": _from_module("copy", lambda copy, value: copy.deepcopy(value)),
+    "Reload": _from_module("pickle", lambda pickle, value: pickle.loads(pickle.dumps(value))),
+    "Enter": _enter,
+}
+
+
+def _check(kind: str, *values: Any) -> None:
+    if kind == "Equal" and not values[0] == values[1] or kind == "True" and not values[0]:  # noqa: SIM201
+        raise Broken(*values)
+    if kind == "Assume" and not values[0]:
+        raise Discarded
+
+
+def _stand_in(base: str, /, *arguments: Any, **members: Any) -> Any:
+    parent = resolve(base)
+    return type(parent)("StandIn", (parent,), members)(*arguments)
+
+
+def _file(_: None, name: str, content: str | bytes) -> str:
+    with open(name, "wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+    return name
+
+
+ACTIONS: list[Callable[..., Any]] = [
+    lambda symbol, /, *arguments, **named: resolve(symbol)(*arguments, **named),
+    lambda name, receiver, /, *arguments, **named: getattr(receiver, name)(*arguments, **named),
+    lambda name, receiver: getattr(receiver, name),
+    lambda name, receiver, value: setattr(receiver, name, value),
+    lambda _, function, /, *arguments, **named: function(*arguments, **named),
+    lambda name, *arguments: OPERATIONS[name](*arguments),
+    _check,
+    _stand_in,
+    _file,
+]
+_code: dict[str, Any] = {}
+
+
+def build(value: Any, results: list[Any]) -> Any:
+    if type(value) is not tuple or not value or value[0] is not ...:
+        return value
+    _, kind, inner = value
+    if kind == "result":
+        return results[inner]
+    if kind == "make":
+        arguments, named = prepare(inner, results)
+        return ACTIONS[inner[0]](inner[1], *arguments, **named)
+    if kind == "named":
+        return resolve(inner)
+    if kind == "code":
+        return eval(_code.get(inner) or _code.setdefault(inner, compile(inner, "<case>", "eval")), {})
+    items = [build(item, results) for item in inner]
+    if kind == "callback":
+        return lambda *args, **kwargs: items[0]
+    if kind == "map":
+        return dict(zip(items[::2], items[1::2]))
+    return items if kind == "list" else tuple(items) if kind == "tuple" else set(items)
+
+
+def prepare(step: Any, results: list[Any]) -> tuple[list[Any], dict[str, Any]]:
+    try:
+        arguments = [build(value, results) for value in step[2]]
+        return arguments, {name: build(value, results) for name, value in step[3].items()} if step[3] else {}
+    except Exception as error:
+        raise Discarded from error
+
+
+def wait(awaitable: Coroutine[Any, Any, Any]) -> Any:
+    global _loop
+    if _loop is None:
+        with effects.unwatched():
+            _loop = resolve("asyncio:new_event_loop")()
+            resolve("asyncio:set_event_loop")(_loop)
+    try:
+        return _loop.run_until_complete(awaitable)
+    finally:
+        # Left-over tasks and threads would act during later cases.
+        if len(sys._current_frames()) > 1 or _loop._ready or _loop._scheduled or _loop.is_closed():
+            with effects.unwatched():
+                if _loop._default_executor:
+                    _loop._default_executor.shutdown()
+                _loop.close()
+            _loop = None
+
+
+def run(case: list[Any]) -> Any:
+    results: list[Any] = []
+    for step in case:
+        arguments, named = prepare(step, results)
+        result = ACTIONS[step[0]](step[1], *arguments, **named)
+        results.append(wait(result) if type(result) is CoroutineType else result)
+    return results[-1]
+
+
+async def _collect(source: Any) -> list[Any]:
+    items = []
+    async for item in source:
+        items.append(item)
+        if len(items) > MOST_ITEMS:
+            break
+    return items
+
+
+def drain(result: Any) -> Any:
+    """An iterator does its work only when it is consumed."""
+    if type(result) is AsyncGeneratorType:
+        return Drained(result, wait(_collect(result)))
+    if hasattr(type(result), "__next__") and hasattr(type(result), "__iter__") and not isinstance(result, io.IOBase):
+        return Drained(result, list(islice(result, MOST_ITEMS + 1)))
+    return result
