@@ -76,6 +76,17 @@ impl Promise {
     }
 }
 
+/// An error and its sources on one line. A client's outermost error often says nothing by itself.
+pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
 /// A worker gave no frame, or took none.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum WorkerError {

@@ -66,6 +66,10 @@ pub(crate) fn stale() -> Vec<PathBuf> {
 
 /// Removes a tree, even if a worker took away its own right to enter parts of it. Says whether it is gone.
 pub(crate) fn remove(path: &Path) -> bool {
+    // Folders go first, so that the marker is still there if we are interrupted.
+    for entry in (!path.is_symlink()).then(|| fs::read_dir(path)).into_iter().flatten().flatten().flatten() {
+        let _ = fs::remove_dir_all(entry.path());
+    }
     if fs::remove_dir_all(path).is_err() {
         visit(path, |folder, meta| {
             if meta.is_dir() {

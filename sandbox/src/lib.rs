@@ -3,6 +3,7 @@
 //! This crate knows no language and no oracle. Its API blocks. A [`Snapshot`] goes into a [`Policy`], a
 //! [`Sandbox`] enforces that, and each [`Worker`] is one process tree that exchanges frames with its caller.
 
+mod docker;
 mod error;
 mod folder;
 mod janitor;

@@ -14,6 +14,7 @@ pub(crate) const USER: &str = "ecg";
 pub(crate) const NOBODY: u32 = 65534;
 /// The scratch folder, wherever a worker has a file system of its own.
 pub(crate) const SCRATCH: &str = "/scratch";
+pub(crate) const HOSTS: &str = "127.0.0.1 localhost ecg\n::1 localhost\n";
 
 /// Numeric libraries start a thread for each core of the host unless told otherwise.
 const THREAD_COUNTS: [&str; 7] = [
@@ -128,7 +129,7 @@ pub(crate) fn identity_files(uid: u32) -> [(&'static str, String); 4] {
     [
         ("etc/passwd", format!("{USER}:x:{uid}:{uid}::{SCRATCH}:/bin/false\n")),
         ("etc/group", format!("{USER}:x:{uid}:\n")),
-        ("etc/hosts", format!("127.0.0.1 localhost {USER}\n::1 localhost\n")),
+        ("etc/hosts", HOSTS.into()),
         ("etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
     ]
 }

@@ -9,6 +9,8 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 pub(crate) const VARIABLE: &str = "ECG_SANDBOX_ROLE";
+/// On Linux. It still works after an upgrade has replaced the file.
+pub(crate) const EXECUTABLE: &str = "/proc/self/exe";
 
 #[used]
 #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
@@ -21,6 +23,8 @@ extern "C" fn play() {
         crate::janitor::ROLE => crate::janitor::main(),
         #[cfg(target_os = "linux")]
         crate::local::keeper::ROLE => crate::local::keeper::main(),
+        #[cfg(target_os = "linux")]
+        crate::docker::launcher::ROLE => crate::docker::launcher::main(),
         _ => return,
     };
     exit(status)
@@ -34,8 +38,7 @@ pub(crate) fn exit(status: i32) -> ! {
 
 /// The command for a role, in a process group of its own so that Ctrl-C does not cut its clean-up short.
 pub(crate) fn command(role: &str) -> io::Result<Command> {
-    // /proc/self/exe still works after an upgrade has replaced the file.
-    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    let program = if cfg!(target_os = "linux") { EXECUTABLE.into() } else { std::env::current_exe()? };
     let mut command = Command::new(program);
     command.arg0(format!("sandbox-{role}")).env(VARIABLE, role).process_group(0);
     Ok(command)

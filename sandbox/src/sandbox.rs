@@ -7,8 +7,8 @@ use std::sync::RwLock;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Promise;
-use crate::worker::Channel;
-use crate::{Command, Policy, Refusal, SandboxError, Worker};
+use crate::view::View;
+use crate::{Command, Policy, Refusal, SandboxError, Worker, docker};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -50,7 +50,7 @@ impl fmt::Display for Enforcer {
 
 /// An enforcer that has passed its trial.
 pub(crate) trait Backend: Send + Sync {
-    fn spawn(&self, policy: &Policy, command: &Command) -> Result<Box<dyn Channel>, Refusal>;
+    fn spawn(&self, policy: &Policy, command: &Command) -> Result<Worker, Refusal>;
     /// Returns once every worker has ended.
     fn shutdown(&self);
 }
@@ -72,7 +72,7 @@ impl SetUp {
 
     pub fn describe(self) -> String {
         match self {
-            Self::Docker => "docker".into(),
+            Self::Docker => docker::engine::host().map_or("docker".into(), |host| format!("docker ({host})")),
             Self::Namespaces => "local (namespaces, Landlock, seccomp)".into(),
             Self::Landlock => "local (Landlock, seccomp)".into(),
         }
@@ -81,16 +81,15 @@ impl SetUp {
     /// Runs the trial. The outer error is a fault in the policy, which no other set-up would mend.
     pub fn open(self, policy: &Policy) -> Result<Result<Box<dyn Backend>, Refusal>, SandboxError> {
         const IMAGE: Promise = Promise { to: "use an image", hint: "remove `image` from ecg.ron" };
-        match self {
-            Self::Docker => {
-                Ok(Err(Promise { to: "reach an engine", hint: "use `--sandbox local`" }.broken("not built")))
-            }
-            _ if policy.image.is_some() => Ok(Err(IMAGE.broken("only Docker runs images"))),
+        let view = if policy.image.is_some() { View::of_files(policy)? } else { View::of_host(policy)? };
+        Ok(match self {
+            Self::Docker => docker::open(policy, &view),
+            _ if policy.image.is_some() => Err(IMAGE.broken("only Docker runs images")),
             #[cfg(target_os = "linux")]
-            _ => Ok(crate::local::open(policy, crate::view::View::of_host(policy)?, self == Self::Namespaces)),
+            _ => crate::local::open(policy, view, self == Self::Namespaces),
             #[cfg(not(target_os = "linux"))]
-            _ => Ok(Err(Promise { to: "confine a process", hint: "run ecg on Linux" }.broken("this is not Linux"))),
-        }
+            _ => Err(Promise { to: "confine a process", hint: "run ecg on Linux" }.broken("this is not Linux")),
+        })
     }
 }
 
@@ -137,8 +136,7 @@ impl Sandbox {
     pub fn spawn(&self, command: &Command) -> Result<Worker, SandboxError> {
         self.policy.admit(command)?;
         let _open = self.is_open.read().ok().filter(|open| **open).ok_or(SandboxError::ShutDown)?;
-        let channel = self.backend.spawn(&self.policy, command).map_err(SandboxError::Spawn)?;
-        Ok(Worker::new(channel, self.policy.limits.output))
+        self.backend.spawn(&self.policy, command).map_err(SandboxError::Spawn)
     }
 
     /// Ends every worker now, from any thread. Calls that wait on one return `WorkerError::Ended`.

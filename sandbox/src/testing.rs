@@ -7,10 +7,11 @@ use crate::local::seccomp;
 /// Threads and programs that `body` starts inherit the ban, so it also serves tests that run the ecg binary.
 pub fn without_namespaces<T: Send>(body: impl FnOnce() -> T + Send) -> T {
     std::thread::scope(|scope| {
-        let thread = scope.spawn(|| {
+        let name = std::thread::current().name().unwrap_or_default().to_owned();
+        let thread = std::thread::Builder::new().name(name).spawn_scoped(scope, || {
             seccomp::forbid_namespaces().expect("the kernel takes seccomp filters");
             body()
         });
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        thread.expect("a thread can be started").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }

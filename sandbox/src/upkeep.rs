@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::docker::engine;
 use crate::sandbox::SetUp;
 use crate::{Enforcer, Policy, folder};
 
@@ -44,13 +45,14 @@ pub struct Cleaned {
     pub containers: usize,
     pub images: usize,
     pub folders: usize,
-    /// In those folders and images.
+    /// In those folders.
     pub bytes: u64,
 }
 
 /// Removes what dead runs left behind. Live runs lose nothing.
 pub fn clean() -> Cleaned {
-    let mut cleaned = Cleaned::default();
+    // Where no engine answers, there are no containers that we could remove.
+    let mut cleaned = engine::host().and_then(|host| engine::remove_dead_runs(&host)).unwrap_or_default();
     for path in folder::stale() {
         let bytes = folder::size(&path);
         if folder::remove(&path) {

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Permissions};
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Policy, SandboxError};
+use crate::{Policy, SandboxError, role};
 
 /// Libraries and their public data. No folder of programs, and of /etc only what holds no secret.
 #[rustfmt::skip]
@@ -26,6 +26,9 @@ const MOST_LINKS: u32 = 40;
 pub(crate) struct View {
     /// Real paths of files and folders, none inside another.
     pub mounts: BTreeSet<PathBuf>,
+    /// Which mounts hold the system's libraries.
+    #[serde(skip)]
+    pub system: BTreeSet<PathBuf>,
     /// The links outside the mounts that lead to them, and what each holds.
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// Real paths of the allowed programs and their dynamic loaders.
@@ -39,14 +42,23 @@ impl View {
         for path in SYSTEM.iter().map(Path::new).filter(|path| path.exists()) {
             view.show(path)?;
         }
+        // A container's launcher is this executable.
+        if let Some(loader) = loader_of(Path::new(role::EXECUTABLE)) {
+            view.show(&loader)?;
+        }
+        view.system = view.mounts.clone();
         for program in &policy.programs {
             view.allow(program)?;
         }
         view.with_files_of(policy)
     }
 
-    /// Adds the snapshot and the readable paths.
-    pub fn with_files_of(mut self, policy: &Policy) -> Result<Self, SandboxError> {
+    /// Only the snapshot and the readable paths, for an image that brings its own system.
+    pub fn of_files(policy: &Policy) -> Result<Self, SandboxError> {
+        Self::default().with_files_of(policy)
+    }
+
+    fn with_files_of(mut self, policy: &Policy) -> Result<Self, SandboxError> {
         let snapshot = &policy.snapshot;
         self.show(snapshot.root())?;
         for path in &policy.readable {
@@ -77,8 +89,20 @@ impl View {
             let loader = self.show(&loader)?;
             self.executable.insert(loader);
         }
+        for file in settings_of(&real) {
+            self.show(&file)?;
+        }
         self.executable.insert(real);
         Ok(())
+    }
+
+    /// Only the system's libraries and what is below `folder`.
+    pub fn system_and(&self, folder: &Path) -> Self {
+        let is_kept = |path: &PathBuf| path.starts_with(folder) || path.ancestors().any(|up| self.system.contains(up));
+        let mut view = self.clone();
+        view.mounts.retain(is_kept);
+        view.executable.retain(is_kept);
+        view
     }
 
     /// Makes `path` work in the sandbox as it does on the host, and returns where it leads.
@@ -92,6 +116,16 @@ impl View {
         self.mounts.insert(real.clone());
         Ok(real)
     }
+}
+
+/// Debian moves a runtime's settings to /etc, and leaves links in /usr/lib/NAME. These are the public ones.
+fn settings_of(program: &Path) -> Vec<PathBuf> {
+    let library = program.strip_prefix("/usr/bin").map(|name| Path::new("/usr/lib").join(name));
+    let is_public = |path: &PathBuf| fs::metadata(path).is_ok_and(|meta| meta.is_file() && meta.mode() & 0o004 != 0);
+    (library.into_iter().flat_map(fs::read_dir).flatten().flatten())
+        .filter_map(|entry| fs::read_link(entry.path()).ok())
+        .filter(|target| target.starts_with("/etc") && is_public(target))
+        .collect()
 }
 
 /// Follows the links in an absolute path, in whichever file system `read_link` describes.
@@ -117,7 +151,6 @@ pub(crate) fn resolve(path: &Path, mut read_link: impl FnMut(&Path) -> Option<Pa
 
 /// The dynamic loader that a 64-bit little-endian ELF program names. The kernel executes it too.
 fn loader_of(program: &Path) -> Option<PathBuf> {
-    use std::os::unix::fs::FileExt;
     const PT_INTERP: u64 = 3;
     let mut file = fs::File::open(program).ok()?;
     let mut magic = [0; 6];

@@ -28,7 +28,7 @@ use crate::policy::SCRATCH;
 use crate::sandbox::Backend;
 use crate::view::View;
 use crate::worker::{Channel, Ending, Progress};
-use crate::{Command, Policy, Refusal, role};
+use crate::{Command, Policy, Refusal, Worker, role};
 use keeper::{Plan, Report};
 
 const PIPE_SIZE: usize = 1 << 20;
@@ -78,12 +78,12 @@ impl Local {
 }
 
 impl Backend for Local {
-    fn spawn(&self, policy: &Policy, command: &Command) -> Result<Box<dyn Channel>, Refusal> {
+    fn spawn(&self, policy: &Policy, command: &Command) -> Result<Worker, Refusal> {
         let pipes = self.start(policy, Some(command))?;
         let mut keepers = self.keepers.lock().expect("nothing panics under this lock");
         keepers.retain(|keeper| keeper.strong_count() > 0);
         keepers.push(Arc::downgrade(&pipes.keeper));
-        Ok(Box::new(pipes))
+        Ok(Worker::new(Box::new(pipes), policy.limits.output))
     }
 
     fn shutdown(&self) {

@@ -133,7 +133,7 @@ impl Referee {
         match subjects().find(|&(number, _)| number == i64::from(call.data.nr)).map(|(_, subject)| subject) {
             Some(Subject::NewProcess) => self.count_fork(),
             Some(Subject::Process) => own_process(args[0] as i32),
-            Some(Subject::Priority) if args[0] as u32 != PRIO_USER as u32 => own_process(args[1] as i32),
+            Some(Subject::Priority) if args[0] != PRIO_USER as u64 => own_process(args[1] as i32),
             Some(Subject::Descriptor) => self.own_file(caller, args[0] as i32, 0, true),
             Some(Subject::Path { follows }) => self.own_file(caller, AT_FDCWD, args[0], follows),
             Some(Subject::PathAt { flags }) => {
