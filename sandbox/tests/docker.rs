@@ -70,6 +70,19 @@ fn what_the_engine_cannot_mount_is_copied_in() {
 }
 
 #[test]
+fn a_folder_that_only_its_owner_can_read_is_readable() {
+    let data = Project::with(&[("table.txt", "data")]);
+    std::fs::set_permissions(data.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700)).unwrap();
+    let policy =
+        Policy { readable: vec![data.path().into()], programs: vec!["/bin/sh".into()], ..Project::new().policy() };
+    let script = r#"read -r text < "$0"; echo "$text" >&2"#;
+    let args = vec!["-c".into(), script.into(), data.join("table.txt").display().to_string()];
+    let sandbox = SetUp::Docker.open(policy);
+    let mut worker = sandbox.spawn(&Command { program: "/bin/sh".into(), args, ..Command::default() }).unwrap();
+    assert_eq!(worker.receive(PATIENCE).unwrap_err().to_string(), "the worker ended: data\nexit status 0");
+}
+
+#[test]
 fn an_image_brings_its_own_system_and_keeps_the_policy() {
     if is_child() {
         return check_image(std::env::var("IMAGE").unwrap());

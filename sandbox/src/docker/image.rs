@@ -28,6 +28,7 @@ const REPOSITORY: &str = "ecg-sandbox";
 pub(super) type Outcome<T> = Result<T, Box<dyn Error>>;
 
 /// An image of nothing but links and a password entry. The host's libraries are mounted into it.
+#[cfg(target_os = "linux")]
 pub(super) async fn pull_free(docker: &Docker, links: &BTreeMap<PathBuf, PathBuf>, uid: u32) -> Outcome<String> {
     let mut archive = with_identity(Vec::new(), uid)?;
     for (link, target) in links {

@@ -78,7 +78,8 @@ pub(crate) fn open(policy: &Policy, view: &View) -> Result<Box<dyn Backend>, Ref
     Ok(Box::new(Containers { run, start, template, spare: Mutex::new(spare) }))
 }
 
-/// Tries to mount everything; then to copy the run's own files in; then to copy the readable paths too.
+/// Tries to mount everything; then to copy the run's own files in; then readable paths: those that the engine
+/// does not find, and at last all of them.
 fn find_a_way(run: &Run, policy: &Policy, view: &View) -> Result<(Start, Passed), Refusal> {
     let uid = Some(rustix::process::geteuid().as_raw()).filter(|&uid| uid != 0).unwrap_or(NOBODY);
     let (start, base, shares) = run.runtime.block_on(prepare(run, policy, view, uid)).map_err(image_failed)?;
@@ -90,7 +91,9 @@ fn find_a_way(run: &Run, policy: &Policy, view: &View) -> Result<(Start, Passed)
         Err(refusal) if refusal.promise != container::CAP.to => trial.with(view, &others, &own).or_else(|_| {
             // An environment can take gigabytes, so first see that nothing else stands in the way.
             trial.with(&view.system_and(run_folder), &system, &own)?;
-            trial.with(view, &system, &[own, named].concat())
+            let (found, missing): (Vec<_>, Vec<_>) = named.iter().cloned().partition(|share| trial.finds(share));
+            (trial.with(view, &[&system[..], &found].concat(), &[&own[..], &missing].concat()))
+                .or_else(|_| trial.with(view, &system, &[own, named].concat()))
         }),
         outcome => outcome,
     }?;
@@ -109,6 +112,19 @@ struct Trial<'a> {
 type Passed = (ContainerCreateBody, Option<Worker>);
 
 impl Trial<'_> {
+    /// Whether the engine accepts this mount. The container may still be unable to read it.
+    fn finds(&self, share: &Share) -> bool {
+        let &Self { run, policy, uid, .. } = self;
+        let mounts = std::slice::from_ref(share);
+        let mut body = container::template(self.base.clone(), mounts, policy.limits, uid, run.labels.clone());
+        body.cmd = Some(vec!["none".into()]);
+        run.runtime.block_on(async {
+            let Ok(created) = run.docker.create_container(None, body).await else { return false };
+            engine::remove_container(&run.docker, &created.id).await;
+            true
+        })
+    }
+
     #[cfg_attr(not(target_os = "linux"), expect(unused_variables, reason = "only the launcher checks the view"))]
     fn with(&self, view: &View, mounts: &[Share], copies: &[Share]) -> Result<Passed, Refusal> {
         let &Self { run, policy, uid, .. } = self;
