@@ -1,6 +1,9 @@
 //! Writing cases as code, and running that code under the project's own runner.
 
-use ecg_evidence::{Bug, Case, Evidence, Observation, Value};
+use ecg_evidence::{Body, Bug, Case, Effect, Evidence, Observation, Pin, Value};
+use ecg_sandbox::Sandbox;
+
+use crate::LangError;
 
 pub trait Guards {
     /// The language's name for a fenced block of Markdown.
@@ -17,4 +20,117 @@ pub trait Guards {
 
     /// A pin package as the tests that would be written.
     fn preview(&self, evidence: &Evidence) -> String;
+
+    /// The file for a module's guards, relative to the project.
+    fn path(&self, module: &str) -> String;
+
+    /// Whether a guard was ever written to the file with this text, even if it was edited or deleted since.
+    fn was_written(&self, text: &str, guard: &Guard) -> bool;
+
+    /// Adds guards to a file's text, keeping what is there. `failing` leaves out the expected-failure marks.
+    /// `Err` says why the file cannot be added to.
+    fn draft(&self, existing: Option<&str>, guards: &[Guard], failing: bool) -> Result<Draft, String>;
+
+    /// The paths and texts of other files that guards need and `read` does not yet give.
+    fn support(&self, read: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)>;
+
+    /// Runs the drafts' new tests as if they and `support` were in the project. One result for each draft.
+    fn run(
+        &self,
+        sandbox: &Sandbox,
+        drafts: &[(String, Draft)],
+        support: &[(String, String)],
+    ) -> Result<Vec<DraftResult>, LangError>;
+}
+
+/// One case to be written as a test, or as a row of one.
+#[derive(Clone, Copy, Debug)]
+pub struct Guard<'a> {
+    pub evidence: &'a Evidence,
+    pub claim: Claim<'a>,
+    /// Whether it gives a warning, which must not fail it where warnings are errors.
+    pub warns: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Claim<'a> {
+    Bug(&'a Bug),
+    Pin(&'a Pin),
+}
+
+/// The whole text of a file, and the new tests in it: one for each guard, in the guards' order.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub text: String,
+    pub tests: Vec<Test>,
+}
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Test {
+    pub name: String,
+    /// Its place in the table, if it is in one.
+    pub row: Option<usize>,
+    pub ending: TestEnding,
+}
+
+/// How a test must end to be promoted.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub enum TestEnding {
+    Pass,
+    ExpectedFailure,
+    /// With the name of the error's class, where that is known.
+    Failure(Option<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize)]
+pub enum DraftResult {
+    /// One for each of its tests.
+    Ran(Vec<TestResult>),
+    /// The runner cannot load this file.
+    Unloadable(String),
+    /// With this file, the runner cannot load the project's other tests, or anything at all.
+    Harmful(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize)]
+pub enum TestResult {
+    AsExpected { warned: bool },
+    /// It ended otherwise, or did not run.
+    Unfit(String),
+}
+
+impl<'a> Guard<'a> {
+    /// One for a bug, and one for each case of a pin package.
+    pub fn all(evidence: &'a Evidence) -> Vec<Self> {
+        let guard = |claim: Claim<'a>| {
+            Self { evidence, claim, warns: claim.observation().effects.contains(&Effect::Warning) }
+        };
+        match &evidence.body {
+            Body::Bug(bug) => vec![guard(Claim::Bug(bug))],
+            Body::Pin(pins) => pins.cases.iter().map(|pin| guard(Claim::Pin(pin))).collect(),
+        }
+    }
+
+    /// Tells a pin from the others of its package. A bug has none: a smaller case is still the same guard.
+    pub fn mark(&self) -> Option<String> {
+        let Claim::Pin(pin) = self.claim else { return None };
+        let encoded = serde_json::to_vec(&pin.case).unwrap_or_default();
+        Some(blake3::hash(&encoded).to_hex()[..5].to_owned())
+    }
+}
+
+impl<'a> Claim<'a> {
+    pub fn case(self) -> &'a Case {
+        match self {
+            Self::Bug(bug) => &bug.case,
+            Self::Pin(pin) => &pin.case,
+        }
+    }
+
+    pub fn observation(self) -> &'a Observation {
+        match self {
+            Self::Bug(bug) => &bug.observation,
+            Self::Pin(pin) => &pin.observation,
+        }
+    }
 }

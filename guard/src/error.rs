@@ -1,0 +1,26 @@
+//! Why promotion could not do its job. A guard that does not hold is never one of these.
+
+use std::io;
+use std::path::PathBuf;
+
+use ecg_lang::LangError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum GuardError {
+    #[error("cannot write `{}`", path.display())]
+    Unwritable { path: PathBuf, source: io::Error },
+    #[error("`{}` changed while its guards were being tried, so no guard was written", path.display())]
+    Edited { path: PathBuf },
+    #[error(transparent)]
+    Lang(#[from] LangError),
+}
+
+impl GuardError {
+    pub fn hint(&self) -> Option<String> {
+        match self {
+            Self::Unwritable { .. } => Some("check that its folder is one that you may write to".to_owned()),
+            Self::Edited { .. } => Some("run `ecg promote` again".to_owned()),
+            Self::Lang(error) => error.hint(),
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Choosing the guards to write, and reporting what became of each package.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use ecg_evidence::{Evidence, Outcome, Symbol};
+use ecg_lang::{Guard, Language};
+use ecg_sandbox::Sandbox;
+use serde::Serialize;
+
+use crate::GuardError;
+use crate::files::{self, Change};
+use crate::trial::{Candidates, Trial};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Leave out the expected-failure marks, so that a bug's guard fails until it is fixed.
+    pub failing: bool,
+    /// Write a patch here, and leave the project as it is.
+    pub patch: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Promotion {
+    /// Those that were written or are in the patch.
+    pub files: Vec<WrittenFile>,
+    /// Ids of packages that gained a guard.
+    pub promoted: Vec<String>,
+    /// Ids of packages that had been promoted before and gained nothing.
+    pub already: Vec<String>,
+    /// A package may be both promoted and here, if only some of its cases were left out.
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct WrittenFile {
+    /// Relative to the project.
+    pub path: String,
+    /// Tests added, counting each row of a table. None for a file that only supports them.
+    pub tests: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Skipped {
+    pub id: String,
+    pub target: Symbol,
+    pub reason: String,
+}
+
+impl Skipped {
+    pub(crate) fn new(evidence: &Evidence, reason: impl Into<String>) -> Self {
+        Self { id: evidence.id.clone(), target: evidence.target, reason: reason.into() }
+    }
+}
+
+/// Writes guards for the evidence that survives, once they have run under the project's own runner.
+pub fn promote(
+    project: &Path,
+    language: &dyn Language,
+    sandbox: &Sandbox,
+    evidence: &[Evidence],
+    options: &Options,
+) -> Result<Promotion, GuardError> {
+    let syntax = language.guards();
+    let mut skipped = Vec::new();
+    let mut already = BTreeSet::new();
+    let mut candidates = Vec::new();
+    for (path, packages) in by_file(language, evidence) {
+        let existing = files::read(project, &path);
+        let mut guards = Vec::new();
+        for package in packages {
+            if let Some(reason) = objection(package) {
+                skipped.push(Skipped::new(package, reason));
+                continue;
+            }
+            for guard in Guard::all(package) {
+                match (&existing, harm(&guard)) {
+                    (Err(error), _) => skipped.push(Skipped::new(package, format!("cannot read {path}: {error}"))),
+                    (Ok(Some(text)), _) if syntax.was_written(text, &guard) => _ = already.insert(&package.id),
+                    (_, Some(harm)) => skipped.push(Skipped::new(package, harm)),
+                    _ => guards.push(guard),
+                }
+            }
+        }
+        candidates.extend(existing.map(|existing| Candidates { path, existing, guards }));
+    }
+
+    let read = |path: &str| files::read(project, path).ok().flatten();
+    let support = syntax.support(&read);
+    let mut changes: Vec<_> = (support.iter())
+        .map(|(path, text)| Change { path: path.clone(), before: read(path), after: text.clone() })
+        .collect();
+    let trial = Trial { syntax, sandbox, support: &support, failing: options.failing, skipped: &mut skipped };
+    let proven = trial.run(candidates)?;
+    if proven.is_empty() {
+        changes.clear();
+    }
+    let mut written: Vec<_> = changes.iter().map(|change| WrittenFile { path: change.path.clone(), tests: 0 }).collect();
+    let mut promoted = BTreeSet::new();
+    for (file, text) in proven {
+        promoted.extend(file.guards.iter().map(|guard| &guard.evidence.id));
+        written.push(WrittenFile { path: file.path.clone(), tests: file.guards.len() });
+        changes.push(Change { path: file.path, before: file.existing, after: text });
+    }
+    match &options.patch {
+        Some(path) => files::write(path, &files::patch(project, &changes))?,
+        None => files::apply(project, &changes)?,
+    }
+    skipped.sort();
+    skipped.dedup();
+    Ok(Promotion {
+        files: written,
+        already: already.difference(&promoted).copied().cloned().collect(),
+        promoted: promoted.into_iter().cloned().collect(),
+        skipped,
+    })
+}
+
+/// In an order of their own, so that the order in which they were given changes no byte.
+fn by_file<'a>(language: &dyn Language, evidence: &'a [Evidence]) -> BTreeMap<String, Vec<&'a Evidence>> {
+    let mut sorted: Vec<_> = evidence.iter().collect();
+    sorted.sort_by_key(|package| (package.target.as_str(), package.bug().is_some(), &package.id));
+    sorted.dedup_by_key(|package| &package.id);
+    let mut files = BTreeMap::<_, Vec<_>>::new();
+    for package in sorted {
+        files.entry(language.guards().path(package.target.module())).or_default().push(package);
+    }
+    files
+}
+
+fn objection(package: &Evidence) -> Option<String> {
+    if !package.survives() {
+        return Some(format!("its verdict is {}, and only confirmed or accepted evidence is promoted", package.verdict));
+    }
+    package.pins().is_some_and(|pins| pins.cases.is_empty()).then(|| "it holds no case".to_owned())
+}
+
+/// Guards run outside the sandbox.
+fn harm(guard: &Guard) -> Option<String> {
+    let observation = guard.claim.observation();
+    let harm = match (observation.blocked(), observation.end()) {
+        (Some(effect), _) => effect.to_string(),
+        (_, Outcome::Died(how)) => format!("ends its process ({how})"),
+        (_, Outcome::Raised(failure)) if failure.category == ecg_evidence::Category::Memory => {
+            "runs out of memory".to_owned()
+        }
+        _ => return None,
+    };
+    Some(format!("a case {harm}, which a guard must not do outside the sandbox"))
+}
