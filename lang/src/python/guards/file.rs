@@ -1,0 +1,141 @@
+//! A whole guard file: a new one, or an existing one with insertions only.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use ruff_python_ast::{Expr, Stmt};
+use ruff_text_size::Ranged;
+
+use super::function::Function;
+use super::imports::{self, Import, Imports};
+use super::parameters::Parameters;
+use super::style::Style;
+use super::{header, table};
+use crate::{Draft, Guard};
+
+/// What a file holds before guards are added.
+#[derive(Default)]
+struct Existing {
+    imports: Imports,
+    /// The first run of import statements, as whole lines, and what they import.
+    block: Range<usize>,
+    in_block: BTreeMap<Import, String>,
+}
+
+pub fn draft(
+    text: Option<&str>,
+    guards: &[Guard],
+    failing: bool,
+    style: &Style,
+    parameters: &Parameters,
+) -> Result<Draft, String> {
+    let text = text.filter(|text| !text.trim().is_empty());
+    let existing = text.map(Existing::read).transpose()?.unwrap_or_default();
+    let write = |imports: &mut Imports| -> Vec<Function> {
+        guards.iter().map(|guard| Function::new(*guard, imports, parameters, failing)).collect()
+    };
+    // Variables must avoid the imports of later tests too, and helpers need their modules under their own names.
+    let mut needed = existing.imports.clone();
+    write(&mut needed);
+    let mut imports = existing.imports.clone();
+    let mut needed: Vec<_> = needed.locals.into_keys().collect();
+    needed.sort_by_key(|(module, member)| (member.is_some(), !guards.iter().any(|g| g.evidence.target.module() == module)));
+    needed.into_iter().for_each(|import| _ = imports.import(import));
+    let functions = write(&mut imports);
+
+    let marker = format!("{}.mark.guard", imports.module("pytest"));
+    let is_marked = text.is_none() || existing.imports.bound.contains("pytestmark");
+    let (sources, tests) = table::tests(&functions, &mut imports, (!is_marked).then(|| format!("@{marker}")).as_deref());
+    let helpers: BTreeSet<_> = functions.iter().filter_map(|function| function.helper).collect();
+    let helpers = helpers.into_iter().filter(|helper| !existing.imports.bound.contains(helper.name()));
+    let body = helpers.map(|helper| helper.source().to_owned()).chain(sources).collect::<Vec<_>>().join("\n\n");
+    let entries = header::entries(guards, style.width());
+    let mut added = imports.locals;
+    added.retain(|import, _| !existing.imports.locals.contains_key(import));
+
+    let text = match text {
+        Some(text) => existing.extend(text, &entries, added, &style.format(&body), style),
+        None => {
+            let docstring = header::docstring(guards.first().map_or("", |guard| guard.evidence.target.module()));
+            let imports = imports::render(&added, &style.own_modules);
+            style.format(&format!("{docstring}{entries}\n{imports}\npytestmark = {marker}\n\n\n{body}"))
+        }
+    };
+    Ok(Draft { text, tests })
+}
+
+impl Existing {
+    fn read(text: &str) -> Result<Self, String> {
+        let parsed = ruff_python_parser::parse_module(text).map_err(|error| {
+            let line = text[..error.location.start().to_usize()].matches('\n').count() + 1;
+            format!("line {line} does not parse ({})", error.error)
+        })?;
+        let body = parsed.into_syntax().body;
+        let mut existing = Self::default();
+        body.iter().for_each(|statement| note(statement, &mut existing.imports));
+
+        let is_import = |statement: &&Stmt| matches!(statement, Stmt::Import(_) | Stmt::ImportFrom(_));
+        let line_end = |statement: &Stmt| {
+            let end = statement.end().to_usize();
+            text[end..].find('\n').map_or(text.len(), |length| end + length + 1)
+        };
+        let docstring = body.first().filter(|first| matches!(first, Stmt::Expr(first) if first.value.is_string_literal_expr()));
+        let run: Vec<_> = body.iter().skip(usize::from(docstring.is_some())).take_while(is_import).collect();
+        let mut in_block = Imports::default();
+        run.iter().for_each(|statement| note(statement, &mut in_block));
+        existing.in_block = in_block.locals;
+        let end = run.last().copied().or(docstring).map_or(0, line_end);
+        existing.block = run.first().map_or(end, |first| first.start().to_usize())..end;
+        Ok(existing)
+    }
+
+    fn extend(self, text: &str, entries: &str, added: BTreeMap<Import, String>, body: &str, style: &Style) -> String {
+        let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        let native = |text: &str| text.replace('\n', newline);
+        let render = |locals: &_| native(&style.format(&imports::render(locals, &style.own_modules)));
+        let mut text = text.to_owned();
+        if !text.ends_with('\n') {
+            text += newline;
+        }
+        if text[self.block.clone()] == render(&self.in_block) {
+            // Nobody has put anything of their own here, so it can stay sorted.
+            text.replace_range(self.block, &render(&self.in_block.into_iter().chain(added).collect()));
+        } else {
+            let end = if text[..self.block.end].ends_with('\n') { self.block.end } else { text.len() };
+            text.insert_str(end, &render(&added));
+        }
+        let blank_lines = text.lines().rev().take_while(|line| line.trim().is_empty()).count();
+        text += &newline.repeat(2_usize.saturating_sub(blank_lines));
+        match header::end_of_entries(&text) {
+            Some(end) => text.insert_str(end, &native(entries)),
+            None => text += &native(entries),
+        }
+        text + &native(body)
+    }
+}
+
+/// Notes what a top-level statement imports or defines.
+fn note(statement: &Stmt, imports: &mut Imports) {
+    let name_of = |target: &Expr| target.as_name_expr().map(|name| name.id.to_string());
+    let mut import = |module: &str, member: Option<&str>, local: &str| {
+        imports.locals.insert((module.to_owned(), member.map(str::to_owned)), local.to_owned());
+        imports::top_level(local).to_owned()
+    };
+    let bound: Vec<String> = match statement {
+        Stmt::Import(statement) => {
+            let names = statement.names.iter();
+            names.map(|alias| import(&alias.name, None, alias.asname.as_ref().unwrap_or(&alias.name))).collect()
+        }
+        Stmt::ImportFrom(statement) => {
+            let module = ".".repeat(statement.level as usize) + statement.module.as_ref().map_or("", |name| name.as_str());
+            let names = statement.names.iter();
+            names.map(|alias| import(&module, Some(&alias.name), alias.asname.as_ref().unwrap_or(&alias.name))).collect()
+        }
+        Stmt::FunctionDef(function) => vec![function.name.to_string()],
+        Stmt::ClassDef(class) => vec![class.name.to_string()],
+        Stmt::Assign(assignment) => assignment.targets.iter().filter_map(name_of).collect(),
+        Stmt::AnnAssign(assignment) => name_of(&assignment.target).into_iter().collect(),
+        _ => Vec::new(),
+    };
+    imports.bound.extend(bound);
+}

@@ -1,0 +1,153 @@
+//! One guard as the decorators and body of a test, before it has a name or joins a table.
+
+use std::collections::BTreeSet;
+
+use ecg_evidence::{Action, Bug, Category, Effect, Expect, Fact, Oracle, Origin, Outcome, Pin, Subject, Symbol, Value};
+
+use super::imports::{Imports, top_level};
+use super::literal;
+use super::parameters::Parameters;
+use super::script::{Script, is_statement};
+use super::support::Helper;
+use super::writer::{Code, Form, Hole, Purpose, Scope, Writer};
+use crate::{Claim, Guard, TestEnding};
+
+/// Guards of one target with the same outline can be rows of one table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outline {
+    pub decorators: Vec<String>,
+    pub fixtures: BTreeSet<&'static str>,
+    /// With holes where its literals go.
+    pub body: String,
+}
+
+pub struct Function<'a> {
+    pub guard: Guard<'a>,
+    pub outline: Outline,
+    pub holes: Vec<Hole>,
+    pub scope: Scope,
+    pub helper: Option<Helper>,
+    pub ending: TestEnding,
+}
+
+impl<'a> Function<'a> {
+    pub fn new(guard: Guard<'a>, imports: &mut Imports, parameters: &Parameters, failing: bool) -> Self {
+        let mut writer = Writer::new(imports, parameters, Purpose::Test);
+        let pytest = writer.imports.module("pytest");
+        let fixtures = surroundings(&mut writer, guard.claim);
+        let mut decorators = Vec::new();
+        let (helper, ending) = match guard.claim {
+            Claim::Pin(pin) => {
+                writer.script(Script { case: &pin.case, observation: &pin.observation, facts: &asserted(pin) });
+                (None, TestEnding::Pass)
+            }
+            Claim::Bug(bug) => {
+                writer.tabular = false;
+                let (helper, error) = bug_body(&mut writer, bug, guard.evidence.target);
+                if !failing {
+                    let raises = error.map(|class| format!("raises={}, ", writer.imports.symbol(class)));
+                    let reason = literal::text(&format!("{}: {}", guard.evidence.id, guard.evidence.summary), true);
+                    let raises = raises.unwrap_or_default();
+                    decorators.push(format!("@{pytest}.mark.xfail({raises}strict=True, reason={reason})"));
+                }
+                let name = error.map(|class| class.name().to_owned());
+                (helper, if failing { TestEnding::Failure(name) } else { TestEnding::ExpectedFailure })
+            }
+        };
+        if guard.warns {
+            decorators.push(format!("@{pytest}.mark.filterwarnings(\"ignore\")"));
+        }
+        let outline = Outline { decorators, fixtures, body: writer.lines.join("\n") };
+        Self { guard, outline, holes: writer.holes, scope: writer.scope, helper, ending }
+    }
+}
+
+/// A pin's facts. If they only say that a statement ran, what it left behind is asserted too.
+pub fn asserted(pin: &Pin) -> Vec<Fact> {
+    let is_idle = |fact: &Fact| match fact.subject {
+        Subject::Result(step) => !matches!(fact.expect, Expect::Raises(_)) && pin.case.steps.get(step).is_some_and(is_statement),
+        Subject::Argument(_) => false,
+    };
+    let mut facts: Vec<_> = pin.facts.iter().filter(|fact| !is_idle(fact)).cloned().collect();
+    if facts.is_empty() {
+        facts.extend(pin.observation.facts().into_iter().find(|fact| matches!(fact.subject, Subject::Argument(_))));
+    }
+    facts
+}
+
+/// Returns the helper that it needs, and the class of the error with which it fails while the bug is there.
+fn bug_body(writer: &mut Writer, bug: &Bug, target: Symbol) -> (Option<Helper>, Option<Symbol>) {
+    let script = Script { case: &bug.case, observation: &bug.observation, facts: &[] };
+    let start = writer.lines.len();
+    writer.script(script);
+    let assertion = Symbol::from("builtins:AssertionError");
+    let (helper, head, error) = match (bug.cause.oracle, bug.observation.failure()) {
+        (Oracle::Hang, _) => {
+            let error = if script.is_endless() { assertion } else { "builtins:TimeoutError".into() };
+            (Helper::TimeLimit, "with time_limit():".to_owned(), error)
+        }
+        (Oracle::Crash, Some(failure)) => {
+            let mut arguments = writer.imports.symbol(failure.class);
+            // An `assert` raises as `raise` does, and a crash that came from one cannot be excused by it.
+            if failure.category != Category::Assertion && !matches!(failure.origin, Origin::Raise | Origin::Precondition) {
+                let paths = failure.frames.iter().map(|frame| frame.location.path.as_str());
+                let mut packages: BTreeSet<_> = paths.filter_map(package_of).collect();
+                packages.insert(top_level(target.module()));
+                let names = Value::List(packages.into_iter().map(Value::text).collect());
+                arguments += &format!(", unless_raised_by={}", writer.value(&names, "packages").text);
+            }
+            (Helper::NoCrash, format!("with no_crash({arguments}):"), failure.class)
+        }
+        (_, Some(failure)) => return (None, Some(failure.class)),
+        (_, None) => {
+            let ends_in_check = bug.case.steps.last().is_some_and(|step| matches!(step.action, Action::Check(_)));
+            return (None, (ends_in_check || matches!(bug.observation.end(), Outcome::Broken(_))).then_some(assertion));
+        }
+    };
+    for module in helper.modules() {
+        writer.imports.module(module);
+    }
+    match &mut writer.lines[start..] {
+        [only] if only.starts_with("with ") => *only = format!("{}, {}", head.trim_end_matches(':'), &only["with ".len()..]),
+        _ => writer.enclose(start, &head),
+    }
+    (Some(helper), Some(error))
+}
+
+/// The top-level module that a source file belongs to.
+fn package_of(path: &str) -> Option<&str> {
+    path.split('/').find(|part| !["src", "lib"].contains(part)).map(|part| part.trim_end_matches(".py"))
+}
+
+/// Sets up what the case read from around it. Returns the fixtures that this takes.
+fn surroundings(writer: &mut Writer, claim: Claim) -> BTreeSet<&'static str> {
+    let observation = claim.observation();
+    let mut effects: BTreeSet<_> = observation.effects.iter().collect();
+    let makes_file = |value: &Value| matches!(value, Value::Make(step) if step.action == Action::File);
+    if claim.case().steps.iter().any(|step| step.action == Action::File || step.values().any(|v| v.any(&makes_file))) {
+        effects.insert(&Effect::Scratch);
+    }
+    let mut fixtures = BTreeSet::new();
+    for effect in effects {
+        let line = match effect {
+            Effect::Scratch => "chdir(tmp_path)".to_owned(),
+            Effect::Variable(name, seen) => match (literal::text(name, false), seen) {
+                (quoted, Some(_)) if ["HOME", "TMPDIR"].contains(&name.as_str()) => format!("setenv({quoted}, str(tmp_path))"),
+                (quoted, Some(value)) => format!("setenv({quoted}, {})", literal::text(value, true)),
+                (quoted, None) => format!("delenv({quoted}, raising=False)"),
+            },
+            Effect::Sleep if observation.awaited.is_empty() => "setattr(\"time.sleep\", lambda seconds: None)".to_owned(),
+            Effect::Sleep => {
+                // The real one, without its delay, still lets other tasks run.
+                let real = Code::new(Form::Atom, format!("{}.sleep", writer.imports.module("asyncio")));
+                let sleep = writer.assign(&real, "sleep").text;
+                format!("setattr(\"asyncio.sleep\", lambda _, result=None: {sleep}(0, result))")
+            }
+            _ => continue,
+        };
+        fixtures.insert("monkeypatch");
+        fixtures.extend(line.contains("(tmp_path)").then_some("tmp_path"));
+        writer.lines.push(format!("monkeypatch.{line}"));
+    }
+    fixtures
+}

@@ -1,0 +1,184 @@
+//! A whole case as statements, with the assertions that belong after each step.
+
+use ecg_evidence::{Access, Action, Case, Check, Expect, Fact, Observation, Operation, Outcome, Step, Subject, Value};
+
+use super::assertion::{Remainder, is_async_iterator};
+use super::expression::{Spelling, spelling};
+use super::words;
+use super::writer::{Code, Form, Purpose, Writer};
+
+/// An iterator that gives this many items from a small input is taken to be endless.
+const ENDLESS: usize = 100_000;
+
+#[derive(Clone, Copy)]
+pub struct Script<'a> {
+    pub case: &'a Case,
+    pub observation: &'a Observation,
+    pub facts: &'a [Fact],
+}
+
+impl<'a> Script<'a> {
+    fn last(self) -> usize {
+        self.case.steps.len().saturating_sub(1)
+    }
+
+    fn seen(self, step: usize) -> Option<&'a Value> {
+        if let Some(Outcome::Returned(value)) = self.observation.outcomes.get(step) { Some(value) } else { None }
+    }
+
+    /// Whether the last step returned an iterator, and the case ended badly while that was consumed.
+    fn ends_in_iteration(self) -> bool {
+        self.observation.outcomes.len() > self.case.steps.len()
+    }
+
+    pub fn is_endless(self) -> bool {
+        matches!(self.observation.end(), Outcome::OutOfFuel { yielding: true, .. })
+    }
+
+    fn about(self, subject: Subject) -> Vec<Remainder<'a>> {
+        let facts = self.facts.iter().filter(|fact| fact.subject == subject && !matches!(fact.expect, Expect::Raises(_)));
+        facts.map(|fact| (fact.path.as_slice(), &fact.expect)).collect()
+    }
+
+    fn uses(self, step: usize, from: usize) -> usize {
+        let mut uses = 0;
+        for value in self.case.steps.iter().skip(from).flat_map(Step::values) {
+            value.walk(&mut |inner| uses += usize::from(*inner == Value::Result(step)));
+        }
+        uses
+    }
+
+    /// Whether a step is an operation that only the coming check uses, so that it reads best inside that check.
+    fn belongs_in_check(self, index: usize) -> bool {
+        let is_pure = |step: &Step| match step.action {
+            Action::Operate(operation) => matches!(
+                spelling(operation),
+                Spelling::Binary(_) | Spelling::Unary(_) | Spelling::Contains | Spelling::Builtin("hash" | "len")
+            ),
+            _ => false,
+        };
+        let rest = &self.case.steps[index..];
+        let run = rest.iter().take_while(|step| is_pure(step)).count();
+        let ends_in_check = rest.get(run).is_some_and(|step| matches!(step.action, Action::Check(_)));
+        run > 0 && ends_in_check && self.uses(index, 0) == 1 && self.uses(index, index + run + 1) == 0
+    }
+}
+
+impl Writer<'_> {
+    pub fn script(&mut self, script: Script) {
+        let start = self.lines.len();
+        self.in_coroutine = script.observation.awaited.len() > 1 || is_async_iterator(script.seen(script.last()));
+        for (index, step) in script.case.steps.iter().enumerate() {
+            let result = self.step(script, index, step);
+            self.results.push(result);
+        }
+        if std::mem::take(&mut self.in_coroutine) {
+            let name = self.fresh("scenario");
+            self.enclose(start, &format!("async def {name}():"));
+            let asyncio = self.imports.module("asyncio");
+            self.lines.push(format!("{asyncio}.run({name}())"));
+        }
+    }
+
+    fn step(&mut self, script: Script, index: usize, step: &Step) -> Code {
+        let is_last = index == script.last();
+        let mut arguments = self.arguments(step);
+        let mut watched = Vec::new();
+        for (position, argument) in arguments.iter_mut().enumerate().filter(|_| is_last) {
+            let facts = script.about(Subject::Argument(position));
+            if !facts.is_empty() {
+                *argument = self.bind(argument.clone(), &self.argument_name(step, position));
+                watched.push((argument.clone(), facts));
+            }
+        }
+        let is_reused = |value: &Value| matches!(value, Value::Result(first) if script.uses(*first, index + 1) > 0);
+        let keep = !script.about(Subject::Argument(0)).is_empty() || step.values().next().is_some_and(is_reused);
+        let facts = script.about(Subject::Result(index));
+        let is_needed = script.uses(index, 0) > 0;
+        let start = self.lines.len();
+        let code = match (&step.action, arguments.as_slice()) {
+            (Action::Operate(Operation::Enter), [context]) if facts.is_empty() && !is_needed => {
+                self.enclose(start, &format!("with {}:", context.text));
+                Code::new(Form::Path, "None")
+            }
+            // Its items are counted below, where they are bounded.
+            (Action::Operate(Operation::Iterate), [source]) if is_last && script.is_endless() => source.clone(),
+            _ => self.apply(step, arguments, keep),
+        };
+        let code = self.awaited(code, script.observation.awaited.contains(&index));
+
+        let name = words::result(step, script.seen(index), is_last);
+        let code = match code.form {
+            Form::Path => code,
+            _ if is_needed && !(facts.is_empty() && script.belongs_in_check(index)) => self.assign(&code, &name),
+            _ => code,
+        };
+        if code.text == "None" {
+            // A statement has no result to assert.
+        } else if !facts.is_empty() {
+            self.assert_facts(code.clone(), script.seen(index), &name, &facts);
+        } else if is_last {
+            self.finish(script, code.clone());
+        } else if !is_needed {
+            self.discard(code.clone());
+        }
+        if is_last {
+            self.expect_error(script, start);
+        }
+        for (argument, facts) in watched {
+            self.assert_facts(argument, None, "value", &facts);
+        }
+        code
+    }
+
+    fn awaited(&mut self, code: Code, is_awaited: bool) -> Code {
+        match (is_awaited, self.in_coroutine) {
+            (false, _) => code,
+            (true, true) => Code::new(Form::Await, format!("await {}", code.tight())),
+            (true, false) => Code::call(&format!("{}.run", self.imports.module("asyncio")), &code.text),
+        }
+    }
+
+    /// Ends with a result that no fact is about. An iterator does its work only when it is consumed.
+    fn finish(&mut self, script: Script, code: Code) {
+        let seen = script.seen(script.last());
+        let is_async = is_async_iterator(seen);
+        let views = if let Some(Value::Object(object)) = seen { object.views.as_slice() } else { &[] };
+        let consumed = views.iter().map(|(access, _)| access).find(|view| matches!(view, Access::Drain | Access::First(_)));
+        if script.is_endless() && self.purpose != Purpose::Display {
+            let count = if is_async {
+                let (stream, count) = (self.bind(code, "stream"), self.assign(&Code::new(Form::Atom, "0"), "count").text);
+                let test = format!("assert {count} < {ENDLESS}, \"it never ends\"");
+                return self.lines.push(format!("async for _ in {}:\n    {count} += 1\n    {test}", stream.text));
+            } else {
+                let islice = self.imports.symbol("itertools:islice".into());
+                self.assign(&Code::call("sum", &format!("1 for _ in {islice}({}, {ENDLESS})", code.text)), "count")
+            };
+            return self.lines.push(format!("assert {} < {ENDLESS}, \"it never ends\"", count.text));
+        }
+        let consumed = consumed.or((script.ends_in_iteration() || script.is_endless()).then_some(&Access::Drain));
+        let code = match consumed {
+            Some(access) => self.access(code, access, is_async),
+            None => code,
+        };
+        self.discard(code);
+    }
+
+    fn expect_error(&mut self, script: Script, start: usize) {
+        let raised = script.facts.iter().find_map(|fact| if let Expect::Raises(class) = fact.expect { Some(class) } else { None });
+        let Some(class) = raised else { return };
+        let raises = format!("{}.raises({})", self.imports.module("pytest"), self.imports.symbol(class));
+        let is_blind = ["builtins:Exception", "builtins:BaseException"].contains(&class.as_str());
+        let comment = if is_blind { "  # noqa: B017" } else { "" };
+        match self.lines[start..].first().and_then(|line| line.strip_prefix("with ")) {
+            Some(rest) => self.lines[start] = format!("with {raises}, {rest}"),
+            None => self.enclose(start, &format!("with {raises}:{comment}")),
+        }
+    }
+}
+
+/// Whether a step is written as a statement, which has no result.
+pub fn is_statement(step: &Step) -> bool {
+    use Operation::{DeleteIndex, SetIndex};
+    matches!(step.action, Action::Write(_) | Action::Operate(SetIndex | DeleteIndex) | Action::Check(Check::Assume))
+}

@@ -1,0 +1,112 @@
+//! The little code that guards need besides their cases: two helpers and a conftest.py.
+
+use super::literal;
+
+pub const FOLDER: &str = "tests/guard";
+
+/// Written into each file that uses it, so that a file can be moved or run alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Helper {
+    NoCrash,
+    TimeLimit,
+}
+
+impl Helper {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NoCrash => "no_crash",
+            Self::TimeLimit => "time_limit",
+        }
+    }
+
+    pub fn modules(self) -> &'static [&'static str] {
+        match self {
+            Self::NoCrash => &["contextlib", "dis"],
+            Self::TimeLimit => &["contextlib", "signal", "tracemalloc"],
+        }
+    }
+
+    pub fn source(self) -> &'static str {
+        match self {
+            Self::NoCrash => NO_CRASH,
+            Self::TimeLimit => TIME_LIMIT,
+        }
+    }
+}
+
+const NO_CRASH: &str = r#"@contextlib.contextmanager
+def no_crash(error_class, unless_raised_by=()):
+    """Fail on this error, unless one of these packages raises it on purpose."""
+    try:
+        yield
+    except Exception as error:
+        last = error.__traceback__
+        while last.tb_next:
+            last = last.tb_next
+        package = last.tb_frame.f_globals.get("__name__", "").partition(".")[0]
+        operation = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]]
+        on_purpose = operation == "RAISE_VARARGS" and package in unless_raised_by
+        if isinstance(error, error_class) and not on_purpose:
+            raise
+"#;
+
+// The alarm raises a BaseException, which the code under test does not catch along with its own errors. It is set
+// anew each time, so that it cannot go off again while the block is being left.
+const TIME_LIMIT: &str = r#"@contextlib.contextmanager
+def time_limit(seconds=1, megabytes=100):
+    """Fail unless the block ends within these limits. It may reject its input."""
+    if not hasattr(signal, "setitimer"):
+        pytest.skip("needs an interval timer")
+    ticks = iter(range(seconds * 100))
+
+    def check(*_):
+        used = tracemalloc.get_traced_memory()[0]
+        is_over = next(ticks, None) is None or used > megabytes * 2**20
+        signal.setitimer(signal.ITIMER_REAL, 1 if is_over else 0.01)
+        if is_over:
+            pytest.fail("over the limit")
+
+    handler = signal.signal(signal.SIGALRM, check)
+    timer = signal.setitimer(signal.ITIMER_REAL, 0.01)
+    tracemalloc.start()
+    try:
+        yield
+    except pytest.fail.Exception:
+        raise TimeoutError("it did not finish") from None
+    except Exception as error:
+        if isinstance(error, (AssertionError, MemoryError)):
+            raise
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, *timer)
+        signal.signal(signal.SIGALRM, handler)
+        tracemalloc.stop()
+"#;
+
+pub const REGISTER_MARKER: &str = r#"def pytest_configure(config):
+    config.addinivalue_line("markers", "guard: pins behaviour that was observed")
+"#;
+
+const QUIET_IMPORTS: &str = r#"@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    """Let guards import code that warns on import, even where warnings are errors."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+"#;
+
+/// `roots` are the folders that the project is imported from, relative to it.
+pub fn conftest(roots: &[String]) -> String {
+    let mut text = "\"\"\"Set-up for the guards in this folder.\"\"\"\n\n".to_owned();
+    if roots.is_empty() {
+        text += "import warnings\n\nimport pytest\n";
+    } else {
+        text += "import sys\nimport warnings\nfrom pathlib import Path\n\nimport pytest\n\n";
+        text += "# So that the project can be imported without being installed.\n";
+        text += "PROJECT = Path(__file__).resolve().parent.parent.parent\n";
+    }
+    for root in roots.iter().rev() {
+        let within = if root.is_empty() { String::new() } else { format!(" / {}", literal::text(root, false)) };
+        text += &format!("sys.path.insert(0, str(PROJECT{within}))\n");
+    }
+    format!("{text}\n\n{REGISTER_MARKER}\n\n{QUIET_IMPORTS}")
+}

@@ -1,0 +1,173 @@
+//! Test names that state the behaviour.
+
+use std::collections::BTreeSet;
+
+use ecg_evidence::{Access, Action, Bug, Case, Expect, Oracle, Outcome, Pin, Step, Subject, Symbol, Value};
+
+use super::function::asserted;
+use super::imports::is_class_name;
+use super::words::{self, snake};
+use crate::{Claim, Guard};
+
+/// Leaves room for `def` and the parentheses in a line of 88.
+const LONGEST: usize = 80;
+/// Every pin's name has one of these after its target.
+pub const VERBS: [&str; 8] = ["builds", "keeps", "raises", "rejects", "returns", "sets", "updates", "yields"];
+
+/// What can be said of a test. Each phrase has the most telling wording first.
+pub struct Title {
+    subject: String,
+    behaviour: Vec<String>,
+    /// Said whenever there is room.
+    conditions: [Vec<String>; 2],
+    /// Said only to tell two tests apart.
+    details: [Vec<String>; 4],
+}
+
+pub fn subject(target: Symbol) -> String {
+    let words = snake(target.path());
+    if words.is_empty() { "test_target".to_owned() } else { format!("test_{words}") }
+}
+
+impl Title {
+    pub fn of(guard: &Guard) -> Self {
+        let case = guard.claim.case();
+        let at = focus(case, guard.evidence.target);
+        let inputs = case.steps.get(at).map(inputs).unwrap_or_default();
+        let positional: Vec<_> = inputs.iter().filter(|(name, _)| name.is_none()).map(|(_, value)| *value).collect();
+        let mut edges = Vec::from_iter(positional.first().and_then(|value| words::edge(value)));
+        if positional.len() > 1 && !positional.iter().all(|value| words::edge(value) == edges.first().cloned()) {
+            // With several inputs, one at its edge is seldom what the test is about.
+            edges.retain(|_| matches!(guard.claim, Claim::Bug(_)));
+        }
+        let behaviour = match guard.claim {
+            Claim::Bug(bug) => vec![promise(bug)],
+            Claim::Pin(pin) => behaviour(pin, &mut edges, positional.first().copied()),
+        };
+        let earlier = case.steps.iter().take(at).rev();
+        let before = earlier.clone().find(|step| !matches!(step.action, Action::Call(_) | Action::StandIn(_)));
+        let settings = earlier.clone().filter(|step| matches!(step.action, Action::Call(_))).find_map(keywords);
+        let kinds: Vec<_> = positional.iter().take(3).map(|value| words::kind(value)).collect();
+        let first = positional.first().and_then(|value| words::spelled(value));
+        let phrase = |lead: &str, words: Option<String>| Vec::from_iter(words.map(|words| format!("{lead}_{words}")));
+        Self {
+            subject: subject(guard.evidence.target),
+            behaviour,
+            conditions: [phrase("for", edges.pop()), phrase("with", case.steps.get(at).and_then(keywords))],
+            details: [
+                phrase("after", before.map(words::verb)),
+                phrase("using", settings),
+                phrase("given", Some(if kinds.is_empty() { "nothing".to_owned() } else { kinds.join("_and_") })),
+                phrase("of", first),
+            ],
+        }
+    }
+
+    /// Keeps what is true of both.
+    pub fn merge(mut self, other: Self) -> Self {
+        let phrases = [&mut self.behaviour].into_iter().chain(&mut self.conditions).chain(&mut self.details);
+        let others = [&other.behaviour].into_iter().chain(&other.conditions).chain(&other.details);
+        phrases.zip(others).for_each(|(own, other)| own.retain(|wording| other.contains(wording)));
+        self
+    }
+}
+
+/// One name for each title, none of which is `taken`.
+pub fn names(titles: &[Title], taken: &mut BTreeSet<String>) -> Vec<String> {
+    let extend = |name: &mut String, phrase: &[String]| {
+        if let Some(words) = phrase.first().filter(|words| name.len() + words.len() < LONGEST) {
+            *name += &format!("_{words}");
+        }
+    };
+    let mut names = Vec::new();
+    for title in titles {
+        let mut name = format!("{}_{}", title.subject, title.behaviour.first().map_or("returns_value", String::as_str));
+        title.conditions.iter().for_each(|phrase| extend(&mut name, phrase));
+        names.push(name);
+    }
+    for detail in 0..4 {
+        let before = names.clone();
+        for (index, name) in names.iter_mut().enumerate() {
+            let mut namesakes = titles.iter().zip(&before).filter(|(_, other)| *other == name);
+            let own = &titles[index].details[detail];
+            if taken.contains(name) || namesakes.any(|(other, _)| other.details[detail] != *own) {
+                extend(name, own);
+            }
+        }
+    }
+    for name in &mut names {
+        let mut choices = std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}_{number}")));
+        *name = choices.find(|choice| !taken.contains(choice)).unwrap_or_default();
+        taken.insert(name.clone());
+    }
+    names
+}
+
+/// The step that the case is about.
+fn focus(case: &Case, target: Symbol) -> usize {
+    let own = case.steps.iter().rposition(|step| step.signature == Some(target));
+    own.or_else(|| case.steps.iter().rposition(|step| !matches!(step.action, Action::Check(_)))).unwrap_or_default()
+}
+
+/// A step's arguments, less its receiver.
+fn inputs(step: &Step) -> Vec<(Option<&str>, &Value)> {
+    let receivers = usize::from(!matches!(step.action, Action::Call(_) | Action::StandIn(_)));
+    step.arguments.iter().skip(receivers).map(|given| (given.name.map(|name| name.as_str()), &given.value)).collect()
+}
+
+fn keywords(step: &Step) -> Option<String> {
+    let names = step.arguments.iter().filter_map(|argument| argument.name).map(|name| snake(&name));
+    let names: Vec<_> = names.filter(|name| !name.is_empty()).take(3).collect();
+    let (last, others) = names.split_last()?;
+    Some(if others.is_empty() { last.clone() } else { format!("{}_and_{last}", others.join("_")) })
+}
+
+fn promise(bug: &Bug) -> String {
+    match (bug.cause.oracle, bug.observation.failure()) {
+        (Oracle::Crash, Some(failure)) => format!("avoids_{}", snake(failure.class.name())),
+        (Oracle::Hang, _) => "finishes".to_owned(),
+        (Oracle::ReturnType, _) => "gives_its_declared_type".to_owned(),
+        (oracle, _) => format!("obeys_the_{}_rule", snake(oracle.name())),
+    }
+}
+
+/// Takes the input's edge out of `edges` if the wording already says it.
+fn behaviour(pin: &Pin, edges: &mut Vec<String>, input: Option<&Value>) -> Vec<String> {
+    let facts = asserted(pin);
+    let Some(step) = pin.case.steps.last() else { return Vec::new() };
+    if let Some(Expect::Raises(class)) = facts.iter().map(|fact| &fact.expect).find(|e| matches!(e, Expect::Raises(_))) {
+        let rejected = edges.pop().map(|edge| format!("rejects_{edge}"));
+        return rejected.into_iter().chain([format!("raises_{}", snake(class.name()))]).collect();
+    }
+    let last = pin.case.steps.len() - 1;
+    let result = facts.iter().find(|fact| fact.subject == Subject::Result(last));
+    let left = facts.iter().find_map(|fact| if let Subject::Argument(at) = fact.subject { Some((at, fact)) } else { None });
+    let Outcome::Returned(returned) = pin.observation.end() else { return Vec::new() };
+    if let Some((at, fact)) = left.filter(|_| result.is_none() || *returned == Value::Null) {
+        let given = step.arguments.get(at).map(|argument| &argument.value);
+        let verb = if matches!(&fact.expect, Expect::Equal(after) if Some(after) == given) { "keeps" } else { "updates" };
+        let part = fact.path.first().map(words::access).or(given.map(words::noun));
+        return vec![format!("{verb}_{}", part.unwrap_or_default()), format!("{verb}_state")];
+    }
+    let is_constructor = matches!(step.action, Action::Call(class) if is_class_name(class.name()));
+    let mut wordings = Vec::new();
+    match (result.map(|fact| (fact.path.first(), &fact.expect)), is_constructor) {
+        (Some((Some(Access::Drain | Access::First(_)), expect)), _) => {
+            wordings.extend((*expect == Expect::Equal(Value::List(Vec::new()))).then(|| "yields_nothing".to_owned()));
+            wordings.push("yields_items".to_owned());
+        }
+        (Some((Some(access @ Access::Attribute(_)), _)), true) => wordings.push(format!("sets_{}", words::access(access))),
+        (Some((None, Expect::Callable)), _) => wordings.push("returns_function".to_owned()),
+        _ => {}
+    }
+    if is_constructor {
+        wordings.push("builds_instance".to_owned());
+    } else {
+        let is_same = input == Some(returned) && edges.is_empty() && !matches!(returned, Value::Bool(_));
+        let exact = words::edge(returned).or_else(|| words::spelled(returned));
+        let number = returned.as_number().map(|_| "number".to_owned());
+        let all = [is_same.then(|| "its_input".to_owned()), exact, Some(words::kind(returned)), number];
+        wordings.extend(all.into_iter().flatten().filter(|words| !words.is_empty()).map(|words| format!("returns_{words}")));
+    }
+    wordings
+}
