@@ -95,7 +95,8 @@ pub fn promote(
     if proven.is_empty() {
         changes.clear();
     }
-    let mut written: Vec<_> = changes.iter().map(|change| WrittenFile { path: change.path.clone(), tests: 0 }).collect();
+    let mut written: Vec<_> =
+        changes.iter().map(|change| WrittenFile { path: change.path.clone(), tests: 0 }).collect();
     let mut promoted = BTreeSet::new();
     for (file, text) in proven {
         promoted.extend(file.guards.iter().map(|guard| &guard.evidence.id));
@@ -130,7 +131,10 @@ fn by_file<'a>(language: &dyn Language, evidence: &'a [Evidence]) -> BTreeMap<St
 
 fn objection(package: &Evidence) -> Option<String> {
     if !package.survives() {
-        return Some(format!("its verdict is {}, and only confirmed or accepted evidence is promoted", package.verdict));
+        return Some(format!(
+            "its verdict is {}, and only confirmed or accepted evidence is promoted",
+            package.verdict
+        ));
     }
     package.pins().is_some_and(|pins| pins.cases.is_empty()).then(|| "it holds no case".to_owned())
 }

@@ -94,7 +94,9 @@ pub enum DraftResult {
 
 #[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize)]
 pub enum TestResult {
-    AsExpected { warned: bool },
+    AsExpected {
+        warned: bool,
+    },
     /// It ended otherwise, or did not run.
     Unfit(String),
 }
@@ -102,9 +104,8 @@ pub enum TestResult {
 impl<'a> Guard<'a> {
     /// One for a bug, and one for each case of a pin package.
     pub fn all(evidence: &'a Evidence) -> Vec<Self> {
-        let guard = |claim: Claim<'a>| {
-            Self { evidence, claim, warns: claim.observation().effects.contains(&Effect::Warning) }
-        };
+        let guard =
+            |claim: Claim<'a>| Self { evidence, claim, warns: claim.observation().effects.contains(&Effect::Warning) };
         match &evidence.body {
             Body::Bug(bug) => vec![guard(Claim::Bug(bug))],
             Body::Pin(pins) => pins.cases.iter().map(|pin| guard(Claim::Pin(pin))).collect(),

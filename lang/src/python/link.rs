@@ -21,7 +21,7 @@ macro_rules! worker_files {
 
 #[rustfmt::skip]
 const FILES: &[(&str, &str)] = worker_files![
-    "channel", "clock", "effects", "loader", "names", "passes", "probes", "serve", "steps", "switch", "values",
+    "channel", "clock", "effects", "loader", "names", "passes", "probes", "runner", "serve", "steps", "switch", "values",
 ];
 
 /// The worker stops a stuck case itself. This only guards against a stuck worker.

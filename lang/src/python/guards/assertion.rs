@@ -22,14 +22,17 @@ impl Writer<'_> {
     fn assert_within(&mut self, code: Code, is_async: bool, name: &str, column: &str, facts: &[Remainder]) {
         let here: Vec<_> = facts.iter().filter(|(path, _)| path.is_empty()).map(|(_, expect)| *expect).collect();
         let mut deeper: Vec<(&Access, Vec<Remainder>)> = Vec::new();
-        for (access, rest, expect) in facts.iter().filter_map(|(path, expect)| Some((path.first()?, &path[1..], *expect))) {
+        for (access, rest, expect) in
+            facts.iter().filter_map(|(path, expect)| Some((path.first()?, &path[1..], *expect)))
+        {
             match deeper.iter_mut().find(|(known, _)| *known == access) {
                 Some((_, group)) => group.push((rest, expect)),
                 None => deeper.push((access, vec![(rest, expect)])),
             }
         }
         // Linters take `list(x)[0]` for a slow way to get the first item.
-        let is_indexed_list = code.text.starts_with("list(") && deeper.iter().any(|(access, _)| **access == Access::Index(0));
+        let is_indexed_list =
+            code.text.starts_with("list(") && deeper.iter().any(|(access, _)| **access == Access::Index(0));
         let is_shared = here.len() + deeper.len() > 1 && code.form != Form::Path;
         let code = if is_shared || is_indexed_list { self.bind(code, name) } else { code };
         for expect in here {
@@ -83,7 +86,9 @@ impl Writer<'_> {
                 format!("{} is {}", code.compared(), self.verbatim(|writer| writer.value(value, column)).text)
             }
             // Enum members, classes and functions are each one object.
-            Expect::Equal(value @ Value::Named(_)) => format!("{} is {}", code.compared(), self.value(value, column).text),
+            Expect::Equal(value @ Value::Named(_)) => {
+                format!("{} is {}", code.compared(), self.value(value, column).text)
+            }
             Expect::Equal(value) => format!("{} == {}", code.compared(), self.expected(value, column).tight()),
             Expect::Instance(class) | Expect::Raises(class) => {
                 format!("isinstance({}, {})", code.text, self.imports.symbol(*class))
@@ -121,7 +126,8 @@ impl Writer<'_> {
         let mut each = |writer: &mut Self, items: &str, shape: &Shape| {
             let item = ["item", "part"].get(depth).map_or_else(|| format!("part{depth}"), ToString::to_string);
             let inner = writer.fits(&item, shape, depth + 1);
-            conditions.extend((!inner.is_empty()).then(|| format!("all({} for {item} in {items})", inner.join(" and "))));
+            conditions
+                .extend((!inner.is_empty()).then(|| format!("all({} for {item} in {items})", inner.join(" and "))));
         };
         match shape {
             Shape::List(item) | Shape::Set(item) | Shape::Repeated(item) => each(self, value, item),

@@ -22,7 +22,9 @@ fn is_data_class(class: Symbol) -> bool {
     let builtin = ["bytearray", "complex", "frozenset", "range"].contains(&class.name());
     match class.module() {
         "builtins" => builtin,
-        module => ["datetime", "decimal", "fractions", "pathlib", "uuid"].contains(&module) && class.name() == class.path(),
+        module => {
+            ["datetime", "decimal", "fractions", "pathlib", "uuid"].contains(&module) && class.name() == class.path()
+        }
     }
 }
 
@@ -240,7 +242,9 @@ impl Writer<'_> {
                 continue;
             };
             match (&argument.value, literal::is_plain_name(&name)) {
-                (Value::Callback(_), true) => members.push(format!("def {name}(self, *args, **kwargs):\n    return {code}")),
+                (Value::Callback(_), true) => {
+                    members.push(format!("def {name}(self, *args, **kwargs):\n    return {code}"))
+                }
                 (Value::List(_) | Value::Set(_) | Value::Map(_), true) => odd.push(format!("{class}.{name} = {code}")),
                 (_, true) => members.push(format!("{name} = {code}")),
                 (value, false) => {

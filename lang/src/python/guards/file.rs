@@ -39,13 +39,16 @@ pub fn draft(
     write(&mut needed);
     let mut imports = existing.imports.clone();
     let mut needed: Vec<_> = needed.locals.into_keys().collect();
-    needed.sort_by_key(|(module, member)| (member.is_some(), !guards.iter().any(|g| g.evidence.target.module() == module)));
+    needed.sort_by_key(|(module, member)| {
+        (member.is_some(), !guards.iter().any(|g| g.evidence.target.module() == module))
+    });
     needed.into_iter().for_each(|import| _ = imports.import(import));
     let functions = write(&mut imports);
 
     let marker = format!("{}.mark.guard", imports.module("pytest"));
     let is_marked = text.is_none() || existing.imports.bound.contains("pytestmark");
-    let (sources, tests) = table::tests(&functions, &mut imports, (!is_marked).then(|| format!("@{marker}")).as_deref());
+    let (sources, tests) =
+        table::tests(&functions, &mut imports, (!is_marked).then(|| format!("@{marker}")).as_deref());
     let helpers: BTreeSet<_> = functions.iter().filter_map(|function| function.helper).collect();
     let helpers = helpers.into_iter().filter(|helper| !existing.imports.bound.contains(helper.name()));
     let body = helpers.map(|helper| helper.source().to_owned()).chain(sources).collect::<Vec<_>>().join("\n\n");
@@ -79,7 +82,8 @@ impl Existing {
             let end = statement.end().to_usize();
             text[end..].find('\n').map_or(text.len(), |length| end + length + 1)
         };
-        let docstring = body.first().filter(|first| matches!(first, Stmt::Expr(first) if first.value.is_string_literal_expr()));
+        let docstring =
+            body.first().filter(|first| matches!(first, Stmt::Expr(first) if first.value.is_string_literal_expr()));
         let run: Vec<_> = body.iter().skip(usize::from(docstring.is_some())).take_while(is_import).collect();
         let mut in_block = Imports::default();
         run.iter().for_each(|statement| note(statement, &mut in_block));
@@ -127,9 +131,12 @@ fn note(statement: &Stmt, imports: &mut Imports) {
             names.map(|alias| import(&alias.name, None, alias.asname.as_ref().unwrap_or(&alias.name))).collect()
         }
         Stmt::ImportFrom(statement) => {
-            let module = ".".repeat(statement.level as usize) + statement.module.as_ref().map_or("", |name| name.as_str());
+            let module =
+                ".".repeat(statement.level as usize) + statement.module.as_ref().map_or("", |name| name.as_str());
             let names = statement.names.iter();
-            names.map(|alias| import(&module, Some(&alias.name), alias.asname.as_ref().unwrap_or(&alias.name))).collect()
+            names
+                .map(|alias| import(&module, Some(&alias.name), alias.asname.as_ref().unwrap_or(&alias.name)))
+                .collect()
         }
         Stmt::FunctionDef(function) => vec![function.name.to_string()],
         Stmt::ClassDef(class) => vec![class.name.to_string()],

@@ -65,7 +65,9 @@ impl<'a> Function<'a> {
 /// A pin's facts. If they only say that a statement ran, what it left behind is asserted too.
 pub fn asserted(pin: &Pin) -> Vec<Fact> {
     let is_idle = |fact: &Fact| match fact.subject {
-        Subject::Result(step) => !matches!(fact.expect, Expect::Raises(_)) && pin.case.steps.get(step).is_some_and(is_statement),
+        Subject::Result(step) => {
+            !matches!(fact.expect, Expect::Raises(_)) && pin.case.steps.get(step).is_some_and(is_statement)
+        }
         Subject::Argument(_) => false,
     };
     let mut facts: Vec<_> = pin.facts.iter().filter(|fact| !is_idle(fact)).cloned().collect();
@@ -89,7 +91,9 @@ fn bug_body(writer: &mut Writer, bug: &Bug, target: Symbol) -> (Option<Helper>, 
         (Oracle::Crash, Some(failure)) => {
             let mut arguments = writer.imports.symbol(failure.class);
             // An `assert` raises as `raise` does, and a crash that came from one cannot be excused by it.
-            if failure.category != Category::Assertion && !matches!(failure.origin, Origin::Raise | Origin::Precondition) {
+            if failure.category != Category::Assertion
+                && !matches!(failure.origin, Origin::Raise | Origin::Precondition)
+            {
                 let paths = failure.frames.iter().map(|frame| frame.location.path.as_str());
                 let mut packages: BTreeSet<_> = paths.filter_map(package_of).collect();
                 packages.insert(top_level(target.module()));
@@ -108,7 +112,9 @@ fn bug_body(writer: &mut Writer, bug: &Bug, target: Symbol) -> (Option<Helper>, 
         writer.imports.module(module);
     }
     match &mut writer.lines[start..] {
-        [only] if only.starts_with("with ") => *only = format!("{}, {}", head.trim_end_matches(':'), &only["with ".len()..]),
+        [only] if only.starts_with("with ") => {
+            *only = format!("{}, {}", head.trim_end_matches(':'), &only["with ".len()..])
+        }
         _ => writer.enclose(start, &head),
     }
     (Some(helper), Some(error))
@@ -132,11 +138,15 @@ fn surroundings(writer: &mut Writer, claim: Claim) -> BTreeSet<&'static str> {
         let line = match effect {
             Effect::Scratch => "chdir(tmp_path)".to_owned(),
             Effect::Variable(name, seen) => match (literal::text(name, false), seen) {
-                (quoted, Some(_)) if ["HOME", "TMPDIR"].contains(&name.as_str()) => format!("setenv({quoted}, str(tmp_path))"),
+                (quoted, Some(_)) if ["HOME", "TMPDIR"].contains(&name.as_str()) => {
+                    format!("setenv({quoted}, str(tmp_path))")
+                }
                 (quoted, Some(value)) => format!("setenv({quoted}, {})", literal::text(value, true)),
                 (quoted, None) => format!("delenv({quoted}, raising=False)"),
             },
-            Effect::Sleep if observation.awaited.is_empty() => "setattr(\"time.sleep\", lambda seconds: None)".to_owned(),
+            Effect::Sleep if observation.awaited.is_empty() => {
+                "setattr(\"time.sleep\", lambda seconds: None)".to_owned()
+            }
             Effect::Sleep => {
                 // The real one, without its delay, still lets other tasks run.
                 let real = Code::new(Form::Atom, format!("{}.sleep", writer.imports.module("asyncio")));

@@ -77,7 +77,8 @@ impl Pytest {
     /// The folders that hold the project's own modules, relative to it.
     fn import_roots(&self) -> Vec<String> {
         let snapshot = self.layout.snapshot();
-        let is_source = |file: &&std::path::PathBuf| file.extension().is_some_and(|end| end == "py") && !file.starts_with("tests");
+        let is_source =
+            |file: &&std::path::PathBuf| file.extension().is_some_and(|end| end == "py") && !file.starts_with("tests");
         let search_path = self.layout.search_path();
         let roots: Vec<_> = search_path.iter().filter_map(|folder| folder.strip_prefix(snapshot.root()).ok()).collect();
         let root_of = |file: &std::path::PathBuf| roots.iter().filter(|root| file.starts_with(root)).max().copied();
@@ -128,7 +129,10 @@ impl Guards for Pytest {
             None => {
                 // As a package, the folder's files and its conftest.py cannot be taken for others of the same name.
                 if read(&package).is_none() && !self.style().own_modules.contains("guard") {
-                    files.push((package, "\"\"\"Tests of observed behaviour. Select them with `pytest -m guard`.\"\"\"\n".to_owned()));
+                    files.push((
+                        package,
+                        "\"\"\"Tests of observed behaviour. Select them with `pytest -m guard`.\"\"\"\n".to_owned(),
+                    ));
                 }
                 files.push((conftest, self.style().format(&support::conftest(&self.import_roots()))));
             }
@@ -146,13 +150,16 @@ impl Guards for Pytest {
         drafts: &[(String, Draft)],
         support: &[(String, String)],
     ) -> Result<Vec<DraftResult>, LangError> {
-        let describe = |(path, draft): &(String, Draft)| json!({"path": path, "text": draft.text, "tests": draft.tests});
+        let describe =
+            |(path, draft): &(String, Draft)| json!({"path": path, "text": draft.text, "tests": draft.tests});
         let drafts: Vec<_> = drafts.iter().map(describe).collect();
         let root = self.layout.snapshot().root().to_string_lossy();
         let request = json!({"root": root, "folder": FOLDER, "drafts": drafts, "support": support});
         let answer = Link::start(sandbox, &self.layout, &Conditions::baseline())?.ask("runner", request, DEADLINE)?;
         let interpreter = self.layout.interpreter().display();
-        let (message, hint) = match serde_json::from_value(answer).map_err(|error| LangError::Worker(error.to_string()))? {
+        let (message, hint) = match serde_json::from_value(answer)
+            .map_err(|error| LangError::Worker(error.to_string()))?
+        {
             Answer::Results(results) => return Ok(results),
             Answer::NoPytest => (
                 format!("pytest is not installed for {interpreter}, and no guard is written before it has run"),

@@ -36,7 +36,8 @@ impl<'a> Script<'a> {
     }
 
     fn about(self, subject: Subject) -> Vec<Remainder<'a>> {
-        let facts = self.facts.iter().filter(|fact| fact.subject == subject && !matches!(fact.expect, Expect::Raises(_)));
+        let facts =
+            self.facts.iter().filter(|fact| fact.subject == subject && !matches!(fact.expect, Expect::Raises(_)));
         facts.map(|fact| (fact.path.as_slice(), &fact.expect)).collect()
     }
 
@@ -144,10 +145,12 @@ impl Writer<'_> {
         let seen = script.seen(script.last());
         let is_async = is_async_iterator(seen);
         let views = if let Some(Value::Object(object)) = seen { object.views.as_slice() } else { &[] };
-        let consumed = views.iter().map(|(access, _)| access).find(|view| matches!(view, Access::Drain | Access::First(_)));
+        let consumed =
+            views.iter().map(|(access, _)| access).find(|view| matches!(view, Access::Drain | Access::First(_)));
         if script.is_endless() && self.purpose != Purpose::Display {
             let count = if is_async {
-                let (stream, count) = (self.bind(code, "stream"), self.assign(&Code::new(Form::Atom, "0"), "count").text);
+                let (stream, count) =
+                    (self.bind(code, "stream"), self.assign(&Code::new(Form::Atom, "0"), "count").text);
                 let test = format!("assert {count} < {ENDLESS}, \"it never ends\"");
                 return self.lines.push(format!("async for _ in {}:\n    {count} += 1\n    {test}", stream.text));
             } else {
@@ -165,7 +168,10 @@ impl Writer<'_> {
     }
 
     fn expect_error(&mut self, script: Script, start: usize) {
-        let raised = script.facts.iter().find_map(|fact| if let Expect::Raises(class) = fact.expect { Some(class) } else { None });
+        let raised = script
+            .facts
+            .iter()
+            .find_map(|fact| if let Expect::Raises(class) = fact.expect { Some(class) } else { None });
         let Some(class) = raised else { return };
         let raises = format!("{}.raises({})", self.imports.module("pytest"), self.imports.symbol(class));
         let is_blind = ["builtins:Exception", "builtins:BaseException"].contains(&class.as_str());

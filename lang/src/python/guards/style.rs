@@ -27,7 +27,8 @@ impl Style {
         let table = |name: &str| Some(toml::Value::Table(text(name)?.parse().ok()?));
         let tool = |name: &str| table("pyproject.toml")?.get("tool")?.get(name).cloned();
         let settings = table(".ruff.toml").or_else(|| table("ruff.toml")).or_else(|| tool("ruff"));
-        let width = [settings.clone(), tool("black")].into_iter().find_map(|tool| tool?.get("line-length")?.as_integer());
+        let width =
+            [settings.clone(), tool("black")].into_iter().find_map(|tool| tool?.get("line-length")?.as_integer());
         let quotes = settings.as_ref().and_then(|settings| settings.get("format")?.get("quote-style")?.as_str());
         let entries = [root.to_owned(), root.join("src")].into_iter().flat_map(fs::read_dir).flatten().flatten();
         let module = |entry: fs::DirEntry| {

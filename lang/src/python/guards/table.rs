@@ -19,8 +19,10 @@ pub fn tests(functions: &[Function], imports: &mut Imports, extra_decorator: Opt
     let names = title::names(&titles, &mut imports.bound.clone());
     let pytest = imports.module("pytest");
     let mut sources = Vec::new();
-    let mut tests: Vec<_> =
-        functions.iter().map(|function| Test { name: String::new(), row: None, ending: function.ending.clone() }).collect();
+    let mut tests: Vec<_> = functions
+        .iter()
+        .map(|function| Test { name: String::new(), row: None, ending: function.ending.clone() })
+        .collect();
     for (group, name) in groups.iter().zip(names) {
         let first = &functions[group[0]];
         let columns = columns(functions, group);
@@ -75,7 +77,8 @@ fn group(functions: &[Function]) -> Vec<Vec<usize>> {
 /// The holes whose literal is not the same in every row.
 fn columns(functions: &[Function], group: &[usize]) -> Vec<usize> {
     let first = &functions[group[0]].holes;
-    let varies = |hole: &usize| group.iter().any(|index| functions[*index].holes[*hole].literal != first[*hole].literal);
+    let varies =
+        |hole: &usize| group.iter().any(|index| functions[*index].holes[*hole].literal != first[*hole].literal);
     (0..first.len()).filter(varies).collect()
 }
 

@@ -135,17 +135,20 @@ fn promise(bug: &Bug) -> String {
 fn behaviour(pin: &Pin, edges: &mut Vec<String>, input: Option<&Value>) -> Vec<String> {
     let facts = asserted(pin);
     let Some(step) = pin.case.steps.last() else { return Vec::new() };
-    if let Some(Expect::Raises(class)) = facts.iter().map(|fact| &fact.expect).find(|e| matches!(e, Expect::Raises(_))) {
+    if let Some(Expect::Raises(class)) = facts.iter().map(|fact| &fact.expect).find(|e| matches!(e, Expect::Raises(_)))
+    {
         let rejected = edges.pop().map(|edge| format!("rejects_{edge}"));
         return rejected.into_iter().chain([format!("raises_{}", snake(class.name()))]).collect();
     }
     let last = pin.case.steps.len() - 1;
     let result = facts.iter().find(|fact| fact.subject == Subject::Result(last));
-    let left = facts.iter().find_map(|fact| if let Subject::Argument(at) = fact.subject { Some((at, fact)) } else { None });
+    let left =
+        facts.iter().find_map(|fact| if let Subject::Argument(at) = fact.subject { Some((at, fact)) } else { None });
     let Outcome::Returned(returned) = pin.observation.end() else { return Vec::new() };
     if let Some((at, fact)) = left.filter(|_| result.is_none() || *returned == Value::Null) {
         let given = step.arguments.get(at).map(|argument| &argument.value);
-        let verb = if matches!(&fact.expect, Expect::Equal(after) if Some(after) == given) { "keeps" } else { "updates" };
+        let verb =
+            if matches!(&fact.expect, Expect::Equal(after) if Some(after) == given) { "keeps" } else { "updates" };
         let part = fact.path.first().map(words::access).or(given.map(words::noun));
         return vec![format!("{verb}_{}", part.unwrap_or_default()), format!("{verb}_state")];
     }
@@ -156,7 +159,9 @@ fn behaviour(pin: &Pin, edges: &mut Vec<String>, input: Option<&Value>) -> Vec<S
             wordings.extend((*expect == Expect::Equal(Value::List(Vec::new()))).then(|| "yields_nothing".to_owned()));
             wordings.push("yields_items".to_owned());
         }
-        (Some((Some(access @ Access::Attribute(_)), _)), true) => wordings.push(format!("sets_{}", words::access(access))),
+        (Some((Some(access @ Access::Attribute(_)), _)), true) => {
+            wordings.push(format!("sets_{}", words::access(access)))
+        }
         (Some((None, Expect::Callable)), _) => wordings.push("returns_function".to_owned()),
         _ => {}
     }
@@ -167,7 +172,9 @@ fn behaviour(pin: &Pin, edges: &mut Vec<String>, input: Option<&Value>) -> Vec<S
         let exact = words::edge(returned).or_else(|| words::spelled(returned));
         let number = returned.as_number().map(|_| "number".to_owned());
         let all = [is_same.then(|| "its_input".to_owned()), exact, Some(words::kind(returned)), number];
-        wordings.extend(all.into_iter().flatten().filter(|words| !words.is_empty()).map(|words| format!("returns_{words}")));
+        wordings.extend(
+            all.into_iter().flatten().filter(|words| !words.is_empty()).map(|words| format!("returns_{words}")),
+        );
     }
     wordings
 }

@@ -11,7 +11,8 @@ pub fn snake(name: &str) -> String {
     for (at, letter) in letters.iter().enumerate() {
         let before = at.checked_sub(1).map(|before| letters[before]);
         let starts_word = letter.is_ascii_uppercase()
-            && before.is_some_and(|b| b.is_ascii_lowercase() || letters.get(at + 1).is_some_and(char::is_ascii_lowercase));
+            && before
+                .is_some_and(|b| b.is_ascii_lowercase() || letters.get(at + 1).is_some_and(char::is_ascii_lowercase));
         spaced.extend(starts_word.then_some(' '));
         spaced.push(if letter.is_ascii_alphanumeric() { letter.to_ascii_lowercase() } else { ' ' });
     }
@@ -36,7 +37,9 @@ pub fn noun(value: &Value) -> String {
         Value::Callback(_) | Value::Code(_) => "function",
         Value::Make(step) => return result(step, None, false).replace("result", "value"),
         Value::Object(object) => return snake(object.class.name()),
-        Value::Named(symbol) => return symbol.path().rsplit_once('.').map_or("value".to_owned(), |(class, _)| snake(class)),
+        Value::Named(symbol) => {
+            return symbol.path().rsplit_once('.').map_or("value".to_owned(), |(class, _)| snake(class));
+        }
         Value::Null | Value::Result(_) => "value",
     };
     noun.to_owned()
@@ -85,7 +88,9 @@ pub fn edge(value: &Value) -> Option<String> {
 
 /// The value itself, if it reads well in a name.
 pub fn spelled(value: &Value) -> Option<String> {
-    let is_wordy = |text: &str| (3..=20).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphabetic() || " _".contains(c));
+    let is_wordy = |text: &str| {
+        (3..=20).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphabetic() || " _".contains(c))
+    };
     let words = match value {
         Value::Text(text) if is_wordy(text) => snake(text),
         Value::Int(number @ 0..10_000) => number.to_string(),
@@ -98,7 +103,9 @@ pub fn spelled(value: &Value) -> Option<String> {
 /// A variable's name for what a step gave, which was `seen` if that is known.
 pub fn result(step: &Step, seen: Option<&Value>, is_last: bool) -> String {
     let class = match seen {
-        Some(Value::Object(object)) if !is_last && is_class_name(object.class.name()) => Some(snake(object.class.name())),
+        Some(Value::Object(object)) if !is_last && is_class_name(object.class.name()) => {
+            Some(snake(object.class.name()))
+        }
         _ => None,
     };
     let own = match &step.action {
