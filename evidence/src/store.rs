@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Case, Evidence, FORMAT, nearest};
+use crate::{Case, Evidence, FORMAT, Kind, nearest};
 
 const FOLDER: &str = ".ecg";
 const PACKAGES: &str = ".ecg/evidence";
@@ -130,9 +130,18 @@ impl Store {
     }
 
     pub fn list(&self) -> Result<Listing, StoreError> {
+        self.list_starting("")
+    }
+
+    /// Reads no package of another kind, so bugs are quick to list among hundreds of pins.
+    pub fn list_of(&self, kind: Kind) -> Result<Listing, StoreError> {
+        self.list_starting(&format!("{kind}-"))
+    }
+
+    fn list_starting(&self, prefix: &str) -> Result<Listing, StoreError> {
         let mut listing = Listing::default();
-        for id in self.ids()? {
-            match self.get(&id) {
+        for id in self.ids()?.iter().filter(|id| id.starts_with(prefix)) {
+            match self.get(id) {
                 Ok(evidence) => listing.evidence.extend(evidence),
                 Err(error) => listing.unreadable.push(error),
             }

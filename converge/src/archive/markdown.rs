@@ -97,3 +97,47 @@ fn escaped(text: &str) -> String {
 fn longest_ticks(text: &str) -> usize {
     text.split(|letter| letter != '`').map(str::len).max().unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use pulldown_cmark::{Event, Options, Parser, Tag};
+
+    use super::*;
+
+    /// The text that a reader sees. It panics at any structure but one paragraph or one block of code.
+    fn rendered(markdown: &str) -> String {
+        let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_MATH;
+        let events = Parser::new_ext(markdown, options).enumerate().map(|(index, event)| match event {
+            Event::Text(text) | Event::Code(text) => text.into_string(),
+            Event::Start(Tag::Paragraph | Tag::CodeBlock(_)) if index == 0 => String::new(),
+            Event::End(_) => String::new(),
+            other => panic!("{other:?} in {markdown:?}"),
+        });
+        events.collect()
+    }
+
+    fn hostile() -> impl Strategy<Value = String> {
+        let marks = "`|``|```|*|_|a|b_c| |\n|\r|\t|<b>|[x](y)|&lt;|\\|#|-|+|1|.|)|>|~~|$|!|=|\x1b|\u{202e}|é|    ";
+        prop::collection::vec(prop::sample::select(Vec::from_iter(marks.split('|'))), 0..10)
+            .prop_map(|marks| marks.concat())
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn text_stays_text(text in hostile()) {
+            let bare = |text: &str| text.replace(['`', ' '], "");
+            prop_assert_eq!(bare(&rendered(&prose(&text))), bare(&printable(text.trim())));
+            prop_assert_eq!(rendered(&code(&text)).trim().to_owned(), printable(&text).trim().to_owned());
+
+            let mut page = Page::default();
+            page.fenced("text", &text);
+            prop_assert_eq!(rendered(&page.finish()), lines(&text));
+        }
+    }
+}
