@@ -1,1 +1,28 @@
-fn main() {}
+//! The `ecg` binary: commands, settings and terminal output. It holds no testing logic.
+
+mod args;
+mod commands;
+mod config;
+mod failure;
+mod interrupt;
+mod terminal;
+mod workbench;
+
+use std::process::ExitCode;
+use std::time::Instant;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let started = Instant::now();
+    let args::Args { flags, command } = args::Args::parse();
+    let exit = workbench::Context::new(flags, started).and_then(|context| commands::dispatch(&context, command));
+    let exit = exit.and_then(|exit| terminal::delivered().map(|()| exit)).unwrap_or_else(|failure| {
+        failure.text("error").eprint();
+        failure.exit
+    });
+    ExitCode::from(exit as u8)
+}

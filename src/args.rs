@@ -1,0 +1,150 @@
+//! The command line.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ArgGroup, Parser, Subcommand};
+use ecg_evidence::Kind;
+use ecg_sandbox::Choice;
+
+const EXIT_STATUS: &str = "\
+Exit status:
+  0  nothing to report
+  1  a confirmed bug
+  2  wrong usage or settings, or nothing to run
+  3  ecg could not do its job";
+
+const LONGEST_BUDGET: Duration = Duration::from_secs(365 * 86_400);
+
+/// Finds bugs in real code and leaves tests worth keeping.
+#[derive(Parser)]
+#[command(name = "ecg", version, after_help = EXIT_STATUS, max_term_width = 100)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Shared options")]
+pub struct Flags {
+    /// The project [default: the current folder]
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    pub project: Option<PathBuf>,
+    /// The project's virtual environment [default: found by itself]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub env: Option<PathBuf>,
+    /// What confines the project's code
+    #[arg(long, global = true, default_value = "auto", value_name = "KIND")]
+    #[arg(value_parser = PossibleValuesParser::new(["auto", "docker", "local"]).try_map(|name| name.parse::<Choice>()))]
+    pub sandbox: Choice,
+    /// The seed of the search
+    #[arg(long, global = true, default_value_t = 0, value_name = "N")]
+    pub seed: u64,
+    /// Workers at a time [default: one for each core]
+    #[arg(long, global = true, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// The most wall time for the whole command, such as 90s or 5m [default for run and explore: 30s]
+    #[arg(long, global = true, value_name = "TIME", value_parser = budget)]
+    pub budget: Option<Duration>,
+    /// Exactly this many search cases for each target, in place of a budget
+    #[arg(long, global = true, value_name = "N")]
+    pub cases: Option<NonZeroU64>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Explore, then converge: find bugs and pin what the code does
+    Run(Targets),
+    /// Search only, and leave the evidence pending
+    Explore(Targets),
+    /// Try to refute evidence, and give it a verdict
+    Converge {
+        /// The packages [default: those that are pending, or whose code has changed]
+        #[arg(value_name = "ID")]
+        ids: Vec<String>,
+    },
+    /// List evidence, the most believable first
+    List {
+        /// Also what is suspect, expected, flaky, rejected or fixed
+        #[arg(long)]
+        all: bool,
+    },
+    /// Print a package's hypothesis and how to reproduce it
+    Show(Id),
+    /// Run a package's cases again, on the code as it is now
+    Replay(Id),
+    /// Record that a package is right
+    Accept(Id),
+    /// Record that a package is wrong, so that it is neither reported nor promoted
+    Reject {
+        #[command(flatten)]
+        id: Id,
+        /// The reason, for whoever reads it later
+        #[arg(long, value_name = "TEXT", value_parser = reason)]
+        why: String,
+    },
+    /// Write evidence as plain tests, in tests/guard/
+    Promote(Promote),
+    /// Write an ecg.ron that explains each setting
+    Init,
+    /// Check the settings, the runtime and each sandbox
+    Doctor,
+    /// Remove caches and what dead runs left behind, but no evidence
+    Clean,
+}
+
+#[derive(clap::Args)]
+pub struct Targets {
+    /// A path, a module, a package or module:symbol [default: the whole project]
+    #[arg(value_name = "TARGET")]
+    pub targets: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Id {
+    /// A package's id, or any start of it that is unique
+    pub id: String,
+}
+
+#[derive(clap::Args)]
+#[command(group = ArgGroup::new("which").required(true).args(["ids", "all"]))]
+pub struct Promote {
+    /// The packages
+    #[arg(value_name = "ID")]
+    pub ids: Vec<String>,
+    /// Every confirmed or accepted package
+    #[arg(long)]
+    pub all: bool,
+    /// Only packages of this kind
+    #[arg(long, value_name = "KIND")]
+    #[arg(value_parser = PossibleValuesParser::new(["bug", "pin"]).map(|name| if name == "bug" { Kind::Bug } else { Kind::Pin }))]
+    pub kind: Option<Kind>,
+    /// Leave out the expected-failure mark, so that an open bug's guard fails
+    #[arg(long)]
+    pub failing: bool,
+    /// The test runner to write for
+    #[arg(long, value_parser = ["pytest"])]
+    pub runner: Option<String>,
+    /// Write a patch for `git apply`, and change no test file
+    #[arg(long, value_name = "FILE")]
+    pub patch: Option<PathBuf>,
+}
+
+fn budget(text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text) {
+        Ok(Duration::ZERO) => Err("it leaves no time to run".to_owned()),
+        Ok(budget) => Ok(budget.min(LONGEST_BUDGET)),
+        Err(_) => Err("give a number with its unit, such as 30s, 5m or 1h".to_owned()),
+    }
+}
+
+fn reason(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("say in a few words why it is wrong") } else { Ok(text.to_owned()) }
+}

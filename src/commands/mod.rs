@@ -1,0 +1,92 @@
+//! One function for each command.
+
+mod promote;
+mod read;
+mod replay;
+mod review;
+mod run;
+mod upkeep;
+
+use std::path::PathBuf;
+
+use ecg_evidence::{Evidence, Kind, Listing, Review, Store, Symbol, Verdict};
+use serde::Serialize;
+
+use crate::args::Command;
+use crate::failure::{Exit, Failure, Result};
+use crate::workbench::Context;
+
+pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
+    match command {
+        Command::Run(named) => run::search(context, &named.targets, run::Stages::Both),
+        Command::Explore(named) => run::search(context, &named.targets, run::Stages::Explore),
+        Command::Converge { ids } => run::converge(context, &ids),
+        Command::List { all } => read::list(context, all),
+        Command::Show(named) => read::show(context, &named.id),
+        Command::Replay(named) => replay::replay(context, &named.id),
+        Command::Accept(named) => review::decide(context, &named.id, Review::Accepted),
+        Command::Reject { id, why } => {
+            review::decide(context, &id.id, Review::Rejected { why, overruled: Verdict::Pending })
+        }
+        Command::Promote(request) => promote::promote(context, &request),
+        Command::Init => upkeep::init(context),
+        Command::Doctor => upkeep::doctor(context),
+        Command::Clean => upkeep::clean(context),
+    }
+}
+
+/// A package, as JSON output lists it.
+#[derive(Serialize)]
+struct Entry<'a> {
+    id: &'a str,
+    kind: Kind,
+    verdict: Verdict,
+    oracle: &'a str,
+    target: Symbol,
+    summary: &'a str,
+    path: PathBuf,
+    reason: &'a str,
+    review: Option<&'static str>,
+}
+
+impl<'a> From<&'a Evidence> for Entry<'a> {
+    fn from(evidence: &'a Evidence) -> Self {
+        Self {
+            id: &evidence.id,
+            kind: evidence.kind(),
+            verdict: evidence.verdict,
+            oracle: evidence.oracle(),
+            target: evidence.target,
+            summary: &evidence.summary,
+            path: Store::folder(&evidence.id),
+            reason: &evidence.reason,
+            review: evidence.review.as_ref().map(|review| match review {
+                Review::Accepted => "accepted",
+                Review::Rejected { .. } => "rejected",
+            }),
+        }
+    }
+}
+
+/// The packages that could be read, after a warning for each that could not.
+fn readable(listing: Listing) -> Vec<Evidence> {
+    for error in listing.unreadable {
+        Failure::from(error).text("warning").gap().eprint();
+    }
+    listing.evidence
+}
+
+/// The packages that were named, each once; with no name, all of them.
+fn named_or_all(context: &Context, ids: &[String]) -> Result<Vec<Evidence>> {
+    let mut packages = if ids.is_empty() { readable(context.store.list()?) } else { Vec::new() };
+    for id in ids {
+        let evidence = context.store.find(id)?;
+        if packages.iter().all(|other| other.id != evidence.id) {
+            packages.push(evidence);
+        }
+    }
+    if packages.is_empty() {
+        return Err(Failure::usage("there is no evidence yet").hint(format!("`{}` gathers it", context.command("run"))));
+    }
+    Ok(packages)
+}

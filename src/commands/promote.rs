@@ -1,0 +1,139 @@
+//! `promote`: brings the evidence up to date, then writes it as guards.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use ecg_evidence::{Evidence, Verdict};
+use ecg_guard::{Options, Promotion};
+use ecg_sandbox::Sandbox;
+use serde_json::json;
+
+use super::named_or_all;
+use crate::args::Promote;
+use crate::failure::{Exit, Failure, Result};
+use crate::interrupt;
+use crate::terminal::progress::Progress;
+use crate::terminal::{self, GOOD, PLAIN, Text, WARY, clip, count, some_of, width};
+use crate::workbench::{Context, Workbench, quoted};
+
+pub fn promote(context: &Context, request: &Promote) -> Result<Exit> {
+    let mut packages = named_or_all(context, &request.ids)?;
+    packages.retain(|evidence| request.kind.is_none_or(|kind| evidence.kind() == kind));
+    let pending = packages.iter().filter(|evidence| evidence.verdict == Verdict::Pending).count();
+    // A package that was named is passed on whatever its verdict, so that the reason for leaving it out is told.
+    let is_wanted = |evidence: &Evidence| !request.all || evidence.survives();
+    packages.retain(is_wanted);
+    if packages.is_empty() {
+        let next = context.command(if pending > 0 { "converge" } else { "list --all" });
+        return Err(
+            Failure::usage("there is no confirmed or accepted evidence to promote").hint(format!("try `{next}`"))
+        );
+    }
+
+    let bench = Workbench::new(context)?;
+    let sandbox = bench.sandbox()?;
+    let deadline = bench.deadline(&sandbox, None);
+    let progress = Progress::start(None, deadline);
+    bench.lab(&sandbox, &|event| progress.hear(event), None).refresh(&packages)?;
+    let mut current = Vec::new();
+    for earlier in packages {
+        current.extend(context.store.get(&earlier.id)?.filter(is_wanted));
+    }
+
+    progress.say("trying the guards under the project's test runner");
+    let options = Options { failing: request.failing, patch: request.patch.clone() };
+    let promote = || ecg_guard::promote(&context.project, &*bench.language, &sandbox, &current, &options);
+    let promotion = unless_stopped(&sandbox, deadline, promote)??;
+    progress.finish();
+
+    if context.flags.json {
+        let mut json = json!(promotion);
+        json["patch"] = json!(request.patch.as_ref().map(|path| path.to_string_lossy()));
+        terminal::print_json(&json)?;
+    } else {
+        describe(context, request, &promotion, pending).print();
+    }
+    let guarded = promotion.promoted.len() + promotion.already.len();
+    Ok(if guarded == 0 || !request.all && guarded < current.len() { Exit::Usage } else { Exit::Clean })
+}
+
+/// The test runner cannot be asked to wind up, so Ctrl-C and the end of the budget take its sandbox away.
+fn unless_stopped<T>(sandbox: &Sandbox, deadline: Option<Instant>, work: impl FnOnce() -> T) -> Result<T> {
+    let must_stop = || interrupt::happened() || deadline.is_some_and(|deadline| Instant::now() >= deadline);
+    let (working, done) = mpsc::channel::<()>();
+    let outcome = std::thread::scope(|scope| {
+        let watch = scope.spawn(move || {
+            while !must_stop() {
+                if done.recv_timeout(Duration::from_millis(20)) != Err(RecvTimeoutError::Timeout) {
+                    return false;
+                }
+            }
+            sandbox.shutdown();
+            true
+        });
+        let outcome = work();
+        drop(working);
+        watch.join().is_ok_and(|stopped| !stopped).then_some(outcome)
+    });
+    outcome.ok_or_else(|| {
+        let failure = Failure::new(Exit::Broken, "promotion stopped before every guard had been tried");
+        if interrupt::happened() { failure.cause("interrupted") } else { failure.hint("give it a larger `--budget`") }
+    })
+}
+
+fn describe(context: &Context, request: &Promote, promotion: &Promotion, pending: usize) -> Text {
+    let mut text = Text::default();
+    let mut skipped = BTreeMap::<&str, Vec<String>>::new();
+    for package in &promotion.skipped {
+        skipped.entry(&package.reason).or_default().push(format!("{} ({})", package.id, package.target));
+    }
+    for (reason, packages) in skipped {
+        text.labelled(WARY, "left out: ", &clip(reason, 5 * width())).labelled(PLAIN, "  ", &some_of(&packages)).gap();
+    }
+    let rows = promotion.files.iter().map(|file| {
+        let tests = if file.tests == 0 { "support".to_owned() } else { count(file.tests, "test") };
+        (PLAIN, vec![file.path.clone(), tests])
+    });
+    text.table(rows.collect(), 1).gap();
+
+    let tests: usize = promotion.files.iter().map(|file| file.tests).sum();
+    let mut facts = Vec::new();
+    if tests > 0 {
+        facts.push(format!(
+            "They come from {}, and each has run in the sandbox.",
+            count(promotion.promoted.len(), "package")
+        ));
+    }
+    if !promotion.already.is_empty() {
+        facts.push(format!("{} had been promoted before.", count(promotion.already.len(), "package")));
+    }
+    if pending > 0 && request.all {
+        facts.push(format!("{} must converge first.", count(pending, "pending package")));
+    }
+    let (style, headline) = match (tests, &request.patch) {
+        (0, _) => (WARY, "No guard was written. ".to_owned()),
+        (_, Some(_)) => (GOOD, format!("The patch adds {}. ", count(tests, "guard"))),
+        (_, None) => (GOOD, format!("Wrote {}. ", count(tests, "guard"))),
+    };
+    text.labelled(style, &headline, &facts.join(" "));
+
+    let project = context.flags.project.as_ref().map(|folder| quoted(&folder.to_string_lossy()));
+    match &request.patch {
+        _ if tests == 0 => {}
+        Some(patch) => {
+            let (place, patch) = match project {
+                Some(project) => {
+                    (format!(" -C {project}"), std::path::absolute(patch).unwrap_or_else(|_| patch.clone()))
+                }
+                None => (String::new(), patch.clone()),
+            };
+            text.next(&format!("git{place} apply {}", quoted(&patch.to_string_lossy())));
+        }
+        None => {
+            let place = project.map(|project| format!("cd {project} && ")).unwrap_or_default();
+            text.next(&format!("{place}python -m pytest tests/guard"));
+        }
+    }
+    text
+}

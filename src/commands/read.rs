@@ -1,0 +1,97 @@
+//! `list` and `show`. They read the store, and need no runtime or sandbox.
+
+use ecg_converge::archive::{HYPOTHESIS, REPRODUCE};
+use ecg_evidence::{Evidence, Review, Store, Verdict};
+use serde_json::json;
+
+use super::{Entry, readable};
+use crate::failure::{Exit, Failure, Result};
+use crate::terminal::{self, BAD, FAINT, PLAIN, Text, clip, count, width};
+use crate::workbench::Context;
+
+pub fn list(context: &Context, all: bool) -> Result<Exit> {
+    let is_shown = |evidence: &Evidence| all || evidence.survives() || evidence.verdict == Verdict::Pending;
+    let (shown, hidden): (Vec<_>, Vec<_>) = readable(context.store.list()?).into_iter().partition(is_shown);
+    if context.flags.json {
+        terminal::print_json(&shown.iter().map(Entry::from).collect::<Vec<_>>())?;
+        return Ok(Exit::Clean);
+    }
+    let mut text = Text::default();
+    let verdict = |evidence: &Evidence| match evidence.review {
+        Some(Review::Accepted) => format!("{}, accepted", evidence.verdict),
+        _ => evidence.verdict.to_string(),
+    };
+    let column = shown.iter().map(|evidence| verdict(evidence).len()).max().unwrap_or_default();
+    for evidence in &shown {
+        let margin = " ".repeat(evidence.id.len() + 2);
+        let target = clip(evidence.target.as_str(), width().saturating_sub(margin.len() + column + 2));
+        let style = if evidence.is_open_bug() { BAD } else { PLAIN };
+        text.parts(&[(style, &evidence.id), (PLAIN, &format!("  {:column$}  {target}", verdict(evidence)))]);
+        if evidence.bug().is_some() {
+            text.labelled(PLAIN, &margin, &clip(&evidence.summary, 2 * width()));
+        }
+    }
+    text.print();
+
+    let mut note = Text::default();
+    if !hidden.is_empty() {
+        note.line(FAINT, &format!("{} set aside.", count(hidden.len(), "more package")));
+        note.next(&context.command("list --all"));
+    } else if shown.is_empty() {
+        note.paragraph("There is no evidence yet.").next(&context.command("run"));
+    }
+    note.eprint();
+    Ok(Exit::Clean)
+}
+
+pub fn show(context: &Context, id: &str) -> Result<Exit> {
+    let evidence = context.store.find(id)?;
+    let folder = Store::folder(&evidence.id);
+    let read = |name: &str| {
+        context.store.document(&evidence.id, name)?.ok_or_else(|| {
+            let hint = format!("`{}` writes it again", context.command(&format!("converge {}", evidence.id)));
+            Failure::new(Exit::Broken, format!("`{}` is missing", folder.join(name).display())).hint(hint)
+        })
+    };
+    let (hypothesis, reproduce) = (read(HYPOTHESIS)?, read(REPRODUCE)?);
+    if context.flags.json {
+        let mut json = json!(Entry::from(&evidence));
+        json["hypothesis"] = hypothesis.into();
+        json["reproduce"] = reproduce.into();
+        terminal::print_json(&json)?;
+        return Ok(Exit::Clean);
+    }
+    let mut text = Text::default();
+    for document in [hypothesis, reproduce] {
+        page(&mut text, &document);
+    }
+    text.line(FAINT, &format!("All of it is in {}/", folder.display())).print();
+    Ok(Exit::Clean)
+}
+
+/// One of our own documents, with its sentences wrapped and its code left as it can be pasted.
+fn page(text: &mut Text, markdown: &str) {
+    let mut fence: Option<&str> = None;
+    for line in markdown.lines() {
+        match (fence, line.split_once(' ')) {
+            (Some(ticks), _) if line == ticks => fence = None,
+            (Some(_), _) => _ = text.line(PLAIN, line),
+            (None, _) if line.starts_with("```") => fence = line.split(|letter| letter != '`').next(),
+            (None, Some(("#" | "##", heading))) => _ = text.heading(&unescaped(heading)),
+            (None, Some(("-", item))) => _ = text.labelled(PLAIN, "- ", &unescaped(item)),
+            (None, _) => _ = text.paragraph(&unescaped(line)),
+        }
+    }
+    text.gap();
+}
+
+/// A line without the backslashes that keep Markdown from reading its text as markup. Code spans have none.
+fn unescaped(line: &str) -> String {
+    let (mut plain, mut in_code) = (String::new(), false);
+    let mut letters = line.chars();
+    while let Some(letter) = letters.next() {
+        in_code ^= letter == '`';
+        plain.extend(if letter == '\\' && !in_code { letters.next() } else { Some(letter) });
+    }
+    plain
+}

@@ -1,0 +1,32 @@
+//! `accept` and `reject`.
+
+use ecg_converge::archive;
+use ecg_evidence::{Review, Verdict};
+
+use super::Entry;
+use crate::failure::{Exit, Result};
+use crate::terminal::{self, Text};
+use crate::workbench::Context;
+
+pub fn decide(context: &Context, id: &str, review: Review) -> Result<Exit> {
+    let evidence = archive::review(&context.store, id, review)?;
+    if context.flags.json {
+        terminal::print_json(&Entry::from(&evidence))?;
+        return Ok(Exit::Clean);
+    }
+    let (id, mut text) = (&evidence.id, Text::default());
+    match evidence.verdict {
+        Verdict::Rejected => {
+            text.paragraph(&format!("Rejected {id}. Later runs leave it out, and accepting it undoes this."))
+        }
+        Verdict::Pending => text
+            .paragraph(&format!("Accepted {id}. It has yet to be replayed."))
+            .next(&context.command(&format!("converge {id}"))),
+        _ if evidence.survives() => {
+            text.paragraph(&format!("Accepted {id}.")).next(&context.command(&format!("promote {id}")))
+        }
+        verdict => text.paragraph(&format!("Accepted {id}, but it cannot become a guard while it is {verdict}.")),
+    };
+    text.print();
+    Ok(Exit::Clean)
+}

@@ -1,0 +1,203 @@
+//! `run`, `explore` and `converge`, and the report that ends each.
+
+use std::time::Duration;
+
+use ecg_converge::{Lab, LabError};
+use ecg_evidence::{Evidence, Kind, ModuleReport, Status, Symbol, TargetReport, Verdict};
+use ecg_sandbox::Enforcer;
+use serde_json::json;
+
+use super::{Entry, named_or_all, readable};
+use crate::failure::{Exit, Failure, Result};
+use crate::interrupt;
+use crate::terminal::progress::Progress;
+use crate::terminal::{self, BAD, GOOD, Text, WARY, count};
+use crate::workbench::{Context, Workbench};
+
+const USUAL_BUDGET: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stages {
+    Explore,
+    Converge,
+    Both,
+}
+
+struct Report {
+    stages: Stages,
+    sandbox: Enforcer,
+    modules: Vec<ModuleReport>,
+    /// Every bug package of the targets, whatever its verdict or age.
+    bugs: Vec<Evidence>,
+}
+
+pub fn search(context: &Context, targets: &[String], stages: Stages) -> Result<Exit> {
+    let bench = Workbench::new(context)?;
+    let modules = bench.language.project().select(targets, &bench.config.excluded_paths)?;
+    let is_selected = |target: Symbol| {
+        !bench.config.excluded_symbols.is_match(target.as_str())
+            && modules.iter().any(|module| module.module == target.module() && module.includes(target.path()))
+    };
+    let work = |lab: &Lab| if stages == Stages::Both { lab.run(&modules) } else { lab.explore(&modules) };
+    let report = Report::gather(context, &bench, stages, work, |bug| is_selected(bug.target))?;
+    report.print(context)?;
+    if report.targets().next().is_none() && !interrupt::happened() {
+        let hint = "a target is a public function or class that ecg.ron does not exclude; name a private one to run it";
+        return Err(Failure::usage("there is nothing to run: no target was found").hint(hint));
+    }
+    Ok(report.exit())
+}
+
+pub fn converge(context: &Context, ids: &[String]) -> Result<Exit> {
+    let packages = named_or_all(context, ids)?;
+    let bench = Workbench::new(context)?;
+    let is_due = |evidence: &&Evidence| {
+        let has_moved = || bench.language.project().world(evidence.target.module()).digest != evidence.world.digest;
+        let is_settled = matches!(evidence.verdict, Verdict::Rejected | Verdict::Fixed);
+        !ids.is_empty() || evidence.verdict == Verdict::Pending || !is_settled && has_moved()
+    };
+    let due: Vec<Evidence> = packages.iter().filter(is_due).cloned().collect();
+    let is_named = |bug: &Evidence| packages.iter().any(|named| named.id == bug.id);
+    let report = Report::gather(context, &bench, Stages::Converge, |lab| lab.converge(&due), is_named)?;
+    report.print(context)?;
+    Ok(report.exit())
+}
+
+impl Report {
+    fn gather(
+        context: &Context,
+        bench: &Workbench,
+        stages: Stages,
+        work: impl FnOnce(&Lab) -> std::result::Result<Vec<ModuleReport>, LabError>,
+        concerns: impl Fn(&Evidence) -> bool,
+    ) -> Result<Self> {
+        let usual = (stages != Stages::Converge).then_some(USUAL_BUDGET);
+        let sandbox = bench.sandbox()?;
+        let audience = (!context.flags.json).then_some(&*bench.language);
+        let progress = Progress::start(audience, bench.deadline(&sandbox, usual));
+        let modules = work(&bench.lab(&sandbox, &|event| progress.hear(event), usual))?;
+        progress.finish();
+        let mut bugs = readable(context.store.list_of(Kind::Bug)?);
+        bugs.retain(|bug| concerns(bug) || progress.stored(&bug.id));
+        bugs.iter().for_each(|bug| progress.announce(bug));
+        Ok(Self { stages, sandbox: sandbox.enforcer(), modules, bugs })
+    }
+
+    fn targets(&self) -> impl Iterator<Item = &TargetReport> {
+        self.modules.iter().flat_map(|module| &module.targets)
+    }
+
+    fn targets_that_are(&self, status: Status) -> usize {
+        self.targets().filter(|target| target.status == status).count()
+    }
+
+    fn open_bugs(&self) -> Vec<&Evidence> {
+        self.bugs.iter().filter(|bug| bug.is_open_bug()).collect()
+    }
+
+    fn bugs_that_are(&self, verdict: Verdict) -> usize {
+        self.bugs.iter().filter(|bug| bug.verdict == verdict && !bug.is_open_bug()).count()
+    }
+
+    fn cases(&self) -> u64 {
+        self.modules.iter().map(|module| module.cases).sum()
+    }
+
+    fn pins(&self) -> usize {
+        self.targets().map(|target| target.pins).sum()
+    }
+
+    fn is_all_blocked(&self) -> bool {
+        self.targets_that_are(Status::Blocked) > 0 && self.targets_that_are(Status::Explored) == 0
+    }
+
+    fn exit(&self) -> Exit {
+        if !self.open_bugs().is_empty() {
+            Exit::Findings
+        } else if interrupt::happened() {
+            Exit::Broken
+        } else if self.is_all_blocked() {
+            Exit::Usage
+        } else {
+            Exit::Clean
+        }
+    }
+
+    fn print(&self, context: &Context) -> Result<()> {
+        if context.flags.json {
+            let module = |report: &ModuleReport| {
+                let ModuleReport { module, cases, branches, mutants, mutants_left_out, .. } = report;
+                json!({
+                    "module": module, "cases": cases, "branches": branches,
+                    "mutants": mutants, "mutants_left_out": mutants_left_out,
+                })
+            };
+            return terminal::print_json(&json!({
+                "sandbox": self.sandbox,
+                "seed": context.flags.seed,
+                "cases": self.cases(),
+                "interrupted": interrupt::happened(),
+                "bugs": self.bugs.iter().map(Entry::from).collect::<Vec<_>>(),
+                "modules": self.modules.iter().map(module).collect::<Vec<_>>(),
+                "targets": self.targets().collect::<Vec<_>>(),
+            }));
+        }
+        let mut text = Text::default();
+        terminal::targets::table(&mut text, &self.modules, &self.open_bugs());
+        terminal::targets::reasons(&mut text, &self.modules);
+        if self.stages == Stages::Converge || self.targets().next().is_some() || interrupt::happened() {
+            self.summarise(&mut text, context);
+            self.advise(&mut text, context);
+        }
+        text.print();
+        Ok(())
+    }
+
+    fn summarise(&self, text: &mut Text, context: &Context) {
+        let (open, pending) = (self.open_bugs().len(), self.bugs_that_are(Verdict::Pending));
+        let blocked = self.targets_that_are(Status::Blocked);
+        let (style, headline) = match open {
+            1.. => (BAD, count(open, "open bug")),
+            0 if interrupt::happened() => (WARY, "Interrupted".to_owned()),
+            0 if self.is_all_blocked() => (WARY, "Nothing could run".to_owned()),
+            0 if pending > 0 || self.stages == Stages::Explore => (WARY, "No bug confirmed yet".to_owned()),
+            0 => (if blocked > 0 { WARY } else { GOOD }, "No bug confirmed".to_owned()),
+        };
+        let others = [Verdict::Pending, Verdict::Suspect, Verdict::Flaky, Verdict::Fixed]
+            .map(|verdict| (self.bugs_that_are(verdict), verdict))
+            .map(|(number, verdict)| (number, count(number, &format!("{verdict} finding"))));
+        let left_out: u32 = self.modules.iter().map(|module| module.mutants_left_out).sum();
+        let mut facts = vec![(self.pins(), count(self.pins(), "pin"))];
+        facts.extend(others);
+        facts.push((blocked, count(blocked, "target") + " blocked"));
+        facts.push((left_out as usize, count(left_out, "mutant") + " left out of the score"));
+        let facts: Vec<String> = facts.into_iter().filter(|fact| fact.0 > 0).map(|fact| fact.1).collect();
+        let mut rest = if facts.is_empty() { String::new() } else { facts.join(", ") + ". " };
+
+        let seconds = context.started.elapsed().as_secs_f64();
+        let targets = count(self.targets_that_are(Status::Explored), "target");
+        rest += &match self.stages {
+            Stages::Converge if self.modules.is_empty() => "Nothing was pending.".to_owned(),
+            Stages::Converge => format!("Converged {targets} in {seconds:.1} s."),
+            _ => format!("Ran {} on {targets} in {seconds:.1} s.", count(self.cases(), "case")),
+        };
+        if open > 0 && interrupt::happened() {
+            rest += " Interrupted before the end.";
+        }
+        text.labelled(style, &format!("{headline}. "), &rest);
+    }
+
+    fn advise(&self, text: &mut Text, context: &Context) {
+        let first_bug = self.open_bugs().first().map(|bug| format!("show {}", bug.id));
+        let is_unfinished = self.stages == Stages::Explore || self.bugs_that_are(Verdict::Pending) > 0;
+        let last = match self.is_all_blocked() {
+            true => "doctor",
+            false if is_unfinished => "converge",
+            false if first_bug.is_some() || self.pins() > 0 => "promote --all",
+            false => "list --all",
+        };
+        for command in first_bug.as_deref().into_iter().chain([last]) {
+            text.next(&context.command(command));
+        }
+    }
+}

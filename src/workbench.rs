@@ -1,0 +1,128 @@
+//! Wires the parts together: the project, its language, a sandbox and the engine.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ecg_converge::{Lab, Limit, Settings};
+use ecg_evidence::{Events, Store};
+use ecg_lang::Language;
+use ecg_lang::python::{Environment, Python};
+use ecg_sandbox::{Enforcer, Policy, Sandbox, Snapshot};
+
+use crate::args::Flags;
+use crate::config::Config;
+use crate::failure::{Failure, Result};
+use crate::interrupt;
+use crate::terminal::{FAINT, Text};
+
+/// What every command has. Making it runs nothing and writes nothing.
+pub struct Context {
+    pub flags: Flags,
+    pub started: Instant,
+    pub project: PathBuf,
+    pub store: Store,
+}
+
+/// What a command needs to run the project's code, short of the sandbox itself.
+pub struct Workbench<'a> {
+    context: &'a Context,
+    pub config: Config,
+    pub language: Box<dyn Language>,
+    pub policy: Policy,
+}
+
+impl Context {
+    pub fn new(flags: Flags, started: Instant) -> Result<Self> {
+        // The parser cannot see this when one comes before the command and one after.
+        if flags.budget.is_some() && flags.cases.is_some() {
+            let hint = "`--budget` bounds the time, and `--cases` makes a run repeatable: choose one";
+            return Err(Failure::usage("`--budget` and `--cases` cannot be used together").hint(hint));
+        }
+        let named = flags.project.as_deref().unwrap_or(Path::new("."));
+        let project = named.read_dir().and_then(|_| named.canonicalize()).map_err(|error| {
+            let failure = Failure::usage(format!("cannot open the project `{}`", named.display()));
+            failure.cause(error).hint("`-C` takes the project's folder")
+        })?;
+        Ok(Self { store: Store::open(&project), flags, started, project })
+    }
+
+    /// A command to type next, which finds the same project, environment and sandbox.
+    pub fn command(&self, rest: &str) -> String {
+        let mut words = vec!["ecg".to_owned()];
+        for (flag, path) in [("-C", &self.flags.project), ("--env", &self.flags.env)] {
+            words.extend(path.iter().map(|path| format!("{flag} {}", quoted(&path.to_string_lossy()))));
+        }
+        words.push(rest.to_owned());
+        words.join(" ")
+    }
+
+    /// `--env` is taken from where it was typed, or else from the project.
+    fn environment(&self) -> Option<PathBuf> {
+        let typed = self.flags.env.as_ref()?;
+        let in_project = self.project.join(typed);
+        Some(if !typed.exists() && in_project.exists() { in_project } else { typed.clone() })
+    }
+}
+
+impl<'a> Workbench<'a> {
+    pub fn new(context: &'a Context) -> Result<Self> {
+        let config = Config::load(&context.project)?;
+        let environment = context.environment();
+        let environment = Environment::find(&context.project, environment.as_deref(), config.image.is_some())?;
+        let needs = environment.needs();
+        let snapshot = Arc::new(Snapshot::take(&context.project, &needs.readable)?);
+        let language = Box::new(Python::new(&context.project, environment, snapshot.clone()));
+        let policy = Policy {
+            readable: [needs.readable, config.data.clone()].concat(),
+            programs: [needs.programs, config.programs.clone()].concat(),
+            variables: needs.variables.into_iter().chain(config.variables.clone()).collect(),
+            limits: config.limits,
+            image: config.image.clone(),
+            ..Policy::new(snapshot)
+        };
+        Ok(Self { context, config, language, policy })
+    }
+
+    /// Opens the sandbox and says which it is. From here on, Ctrl-C winds the work up.
+    pub fn sandbox(&self) -> Result<Sandbox> {
+        interrupt::listen()?;
+        let sandbox = Sandbox::open(self.context.flags.sandbox, self.policy.clone())?;
+        Text::default().line(FAINT, &format!("sandbox: {}", sandbox.describe())).eprint();
+        Ok(sandbox)
+    }
+
+    /// `usual` is the budget when the command line sets no limit.
+    pub fn lab<'b>(&'b self, sandbox: &'b Sandbox, events: Events<'b>, usual: Option<Duration>) -> Lab<'b> {
+        let flags = &self.context.flags;
+        let limit = match (flags.cases, self.deadline(sandbox, usual)) {
+            (Some(cases), _) => Limit::Cases(cases.get()),
+            (None, deadline) => deadline.map_or(Limit::None, Limit::Until),
+        };
+        let settings = Settings {
+            seed: flags.seed,
+            jobs: flags.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
+            limit,
+            excluded_symbols: self.config.excluded_symbols.clone(),
+            excluded_mutants: self.config.excluded_mutants.clone(),
+        };
+        Lab { language: &*self.language, sandbox, store: &self.context.store, events, settings, stop: &interrupt::STOP }
+    }
+
+    /// When the work must end for the whole command to keep to its budget.
+    pub fn deadline(&self, sandbox: &Sandbox, usual: Option<Duration>) -> Option<Instant> {
+        let flags = &self.context.flags;
+        let budget = flags.budget.or(usual).filter(|_| flags.cases.is_none())?;
+        let teardown = Duration::from_millis(match sandbox.enforcer() {
+            Enforcer::Docker => 400,
+            Enforcer::Local => 80,
+        });
+        Some(self.context.started + budget.saturating_sub(teardown + budget / 100))
+    }
+}
+
+/// One word for a shell.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into)
+}
