@@ -1,0 +1,1 @@
+"""Carts, shipping and labels for a small web shop."""
