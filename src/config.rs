@@ -69,7 +69,10 @@ struct Caps {
 impl Config {
     pub fn load(project: &Path) -> Result<Self> {
         match fs::read_to_string(project.join(FILE)) {
-            Ok(text) => Source(text.trim_start_matches('\u{feff}')).parse(project),
+            Ok(text) => {
+                // To RON, a comment that ends in a bare CR runs on to the end of the file.
+                Source(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")).parse(project)
+            }
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => {
                 let hint = "it must be a text file that you can read, saved as UTF-8";
@@ -212,6 +215,7 @@ mod tests {
         let plain = load(text).unwrap_err().text("error").plain();
         let from_windows = load(&format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap_err().text("error").plain();
         assert_eq!(plain, from_windows);
+        assert_eq!(plain, load(&text.replace('\n', "\r")).unwrap_err().text("error").plain());
         plain
     }
 
