@@ -14,12 +14,8 @@ pub fn is_async_iterator(value: Option<&Value>) -> bool {
 }
 
 impl Writer<'_> {
-    /// Asserts facts about `code`, whose value was `seen`. `name` is for a variable, should one be needed.
-    pub fn assert_facts(&mut self, code: Code, seen: Option<&Value>, name: &str, facts: &[Remainder]) {
-        self.assert_within(code, is_async_iterator(seen), name, "expected", facts);
-    }
-
-    fn assert_within(&mut self, code: Code, is_async: bool, name: &str, column: &str, facts: &[Remainder]) {
+    /// Asserts facts about `code`. `name` is for a variable and `column` for a table, should either be needed.
+    pub fn assert_facts(&mut self, code: Code, is_async: bool, name: &str, column: &str, facts: &[Remainder]) {
         let here: Vec<_> = facts.iter().filter(|(path, _)| path.is_empty()).map(|(_, expect)| *expect).collect();
         let mut deeper: Vec<(&Access, Vec<Remainder>)> = Vec::new();
         for (access, rest, expect) in
@@ -46,7 +42,7 @@ impl Writer<'_> {
                 Access::Attribute(_) | Access::Length => format!("expected_{word}"),
                 _ => column.to_owned(),
             };
-            self.assert_within(inner, false, &word, &column, &facts);
+            self.assert_facts(inner, false, &word, &column, &facts);
         }
     }
 

@@ -31,6 +31,12 @@ impl<'a> Script<'a> {
         self.observation.outcomes.len() > self.case.steps.len()
     }
 
+    /// Whether a step consumes an asynchronous iterator.
+    fn iterates_async(self, step: &Step) -> bool {
+        let is_async = |source: &Value| matches!(source, Value::Result(made) if is_async_iterator(self.seen(*made)));
+        step.action == Action::Operate(Operation::Iterate) && step.values().any(is_async)
+    }
+
     pub fn is_endless(self) -> bool {
         matches!(self.observation.end(), Outcome::OutOfFuel { yielding: true, .. })
     }
@@ -68,7 +74,9 @@ impl<'a> Script<'a> {
 impl Writer<'_> {
     pub fn script(&mut self, script: Script) {
         let start = self.lines.len();
-        self.in_coroutine = script.observation.awaited.len() > 1 || is_async_iterator(script.seen(script.last()));
+        self.in_coroutine = script.observation.awaited.len() > 1
+            || is_async_iterator(script.seen(script.last()))
+            || script.case.steps.iter().any(|step| script.iterates_async(step));
         for (index, step) in script.case.steps.iter().enumerate() {
             let result = self.step(script, index, step);
             self.results.push(result);
@@ -104,6 +112,7 @@ impl Writer<'_> {
             }
             // Its items are counted below, where they are bounded.
             (Action::Operate(Operation::Iterate), [source]) if is_last && script.is_endless() => source.clone(),
+            (_, [source]) if script.iterates_async(step) => self.access(source.clone(), &Access::Drain, true),
             _ => self.apply(step, arguments, keep),
         };
         let code = self.awaited(code, script.observation.awaited.contains(&index));
@@ -117,7 +126,7 @@ impl Writer<'_> {
         if code.text == "None" {
             // A statement has no result to assert.
         } else if !facts.is_empty() {
-            self.assert_facts(code.clone(), script.seen(index), &name, &facts);
+            self.assert_facts(code.clone(), is_async_iterator(script.seen(index)), &name, "expected", &facts);
         } else if is_last {
             self.finish(script, code.clone());
         } else if !is_needed {
@@ -127,7 +136,8 @@ impl Writer<'_> {
             self.expect_error(script, start);
         }
         for (argument, facts) in watched {
-            self.assert_facts(argument, None, "value", &facts);
+            let column = format!("expected_{}", argument.text);
+            self.assert_facts(argument, false, "value", &column, &facts);
         }
         code
     }
@@ -143,7 +153,8 @@ impl Writer<'_> {
     /// Ends with a result that no fact is about. An iterator does its work only when it is consumed.
     fn finish(&mut self, script: Script, code: Code) {
         let seen = script.seen(script.last());
-        let is_async = is_async_iterator(seen);
+        let is_async =
+            is_async_iterator(seen) || script.case.steps.last().is_some_and(|step| script.iterates_async(step));
         let views = if let Some(Value::Object(object)) = seen { object.views.as_slice() } else { &[] };
         let consumed =
             views.iter().map(|(access, _)| access).find(|view| matches!(view, Access::Drain | Access::First(_)));

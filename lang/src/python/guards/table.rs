@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::function::Function;
 use super::imports::Imports;
 use super::title::{self, Title};
-use super::writer::{fill, indented};
+use super::writer::{fill, indented, take_variable};
 use crate::Test;
 
 /// A row with more cells is harder to read than the test that it stands for.
@@ -28,8 +28,10 @@ pub fn tests(functions: &[Function], imports: &mut Imports, extra_decorator: Opt
         let columns = columns(functions, group);
         let mut scope = first.scope.clone();
         let mut texts: Vec<_> = first.holes.iter().map(|hole| hole.literal.clone()).collect();
+        let mut body = first.outline.body.clone();
         for column in &columns {
-            texts[*column] = scope.fresh(&column_name(functions, group, &columns, *column), imports);
+            texts[*column] = take_variable(&mut body, *column)
+                .unwrap_or_else(|| scope.fresh(&column_name(functions, group, &columns, *column), imports));
         }
         let headings: Vec<_> = columns.iter().map(|column| texts[*column].as_str()).collect();
         let mut rows = Vec::new();
@@ -50,7 +52,7 @@ pub fn tests(functions: &[Function], imports: &mut Imports, extra_decorator: Opt
         }
         let parameters: Vec<_> = first.outline.fixtures.iter().copied().chain(headings).collect();
         lines.push(format!("def {name}({}):", parameters.join(", ")));
-        lines.push(indented(&fill(&first.outline.body, &texts)));
+        lines.push(indented(&fill(&body, &texts)));
         sources.push(lines.join("\n") + "\n");
     }
     (sources, tests)

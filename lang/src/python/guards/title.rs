@@ -150,7 +150,15 @@ fn behaviour(pin: &Pin, edges: &mut Vec<String>, input: Option<&Value>) -> Vec<S
         let verb =
             if matches!(&fact.expect, Expect::Equal(after) if Some(after) == given) { "keeps" } else { "updates" };
         let part = fact.path.first().map(words::access).or(given.map(words::noun));
-        return vec![format!("{verb}_{}", part.unwrap_or_default()), format!("{verb}_state")];
+        // Of several parts, there is no telling which one changed.
+        let is_alone =
+            facts.iter().all(|other| other.subject != fact.subject || other.path.first() == fact.path.first());
+        return part
+            .filter(|_| is_alone)
+            .into_iter()
+            .chain(["state".to_owned()])
+            .map(|part| format!("{verb}_{part}"))
+            .collect();
     }
     let is_constructor = matches!(step.action, Action::Call(class) if is_class_name(class.name()));
     let mut wordings = Vec::new();
@@ -168,8 +176,12 @@ fn behaviour(pin: &Pin, edges: &mut Vec<String>, input: Option<&Value>) -> Vec<S
     if is_constructor {
         wordings.push("builds_instance".to_owned());
     } else {
-        let is_same = input == Some(returned) && edges.is_empty() && !matches!(returned, Value::Bool(_));
-        let exact = words::edge(returned).or_else(|| words::spelled(returned));
+        let is_same = input == Some(returned)
+            && edges.is_empty()
+            && returned.as_number().is_none()
+            && !matches!(returned, Value::Bool(_));
+        let exact =
+            words::edge(returned).or_else(|| words::spelled(returned).filter(|_| returned.as_number().is_none()));
         let number = returned.as_number().map(|_| "number".to_owned());
         let all = [is_same.then(|| "its_input".to_owned()), exact, Some(words::kind(returned)), number];
         wordings.extend(

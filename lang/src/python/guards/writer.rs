@@ -167,6 +167,16 @@ pub fn indented(text: &str) -> String {
     if text.is_empty() { "    pass".to_owned() } else { lines.collect::<Vec<_>>().join("\n") }
 }
 
+/// Removes the line that only puts a hole in a variable, and gives that variable: a parameter can be it.
+pub fn take_variable(template: &mut String, hole: usize) -> Option<String> {
+    let ending = format!(" = {HOLE}{hole}{HOLE}");
+    let mut lines: Vec<_> = template.lines().collect();
+    let at = lines.iter().position(|line| line.strip_suffix(&ending).is_some_and(literal::is_plain_name))?;
+    let variable = lines.remove(at).strip_suffix(&ending)?.to_owned();
+    *template = lines.join("\n");
+    Some(variable)
+}
+
 /// Puts the text at each hole's index in its place.
 pub fn fill(template: &str, texts: &[String]) -> String {
     let text_of = |index: &str| index.parse().ok().and_then(|index: usize| texts.get(index)).map_or("", String::as_str);

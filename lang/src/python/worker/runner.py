@@ -78,6 +78,7 @@ class Session:
 
     def __init__(self, folder: str, drafts: list[Any], whole: bool, emit: Emit) -> None:
         self.folder, self.drafts, self.whole, self.emit = Path.cwd() / folder, drafts, whole, emit
+        self.places: dict[Any, int] = {}
         self.endings: dict[Any, Any] = {}
         self.reports: list[tuple[Any, Any]] = []
         self.warned = False
@@ -96,11 +97,16 @@ class Session:
         given = session.config.args
         if not self.whole:
             given.clear()
-        if self.folder.is_dir() and not any(Path(path).absolute() in (self.folder, *self.folder.parents) for path in given):
+        if self.folder.is_dir() and not any(
+            Path(path).absolute() in (self.folder, *self.folder.parents) for path in given
+        ):
             given.append(str(self.folder))
 
     def pytest_collectreport(self, report: Any) -> None:
         self.emit({"broken": [report.nodeid, brief(str(report.longrepr))]} if report.failed else {})
+
+    def pytest_itemcollected(self, item: Any) -> None:
+        self.places[item] = len(self.places)
 
     def pytest_warning_recorded(self, when: str) -> None:
         self.warned |= when == "runtest"
@@ -113,7 +119,9 @@ class Session:
         gc.freeze()
         gc.enable()
         wanted = {(draft["path"], test["name"], test["row"]): test for draft in self.drafts for test in draft["tests"]}
-        keys = {item: self.key(item) for item in session.items if self.folder in path_of(item).parents}
+        # In the order of the files, so that a plugin that shuffles tests changes no verdict.
+        selected = sorted(session.items, key=lambda item: self.places.get(item, 0))
+        keys = {item: self.key(item) for item in selected if self.folder in path_of(item).parents}
         self.endings = {item: wanted[key]["ending"] for item, key in keys.items() if key in wanted}
         for item in self.endings:
             if not any(mark.name == "filterwarnings" for mark in item.own_markers):
@@ -126,7 +134,9 @@ class Session:
             if item in self.endings and "Unfit" not in results.get(keys[item], ()):
                 results[keys[item]] = result
         missing = unfit("pytest did not run its test: the project's settings leave it out")
-        ran = [[results.get((d["path"], test["name"], test["row"]), missing) for test in d["tests"]] for d in self.drafts]
+        ran = [
+            [results.get((d["path"], test["name"], test["row"]), missing) for test in d["tests"]] for d in self.drafts
+        ]
         self.emit({"ran": ran})
         return True
 
@@ -235,7 +245,9 @@ def start(request: Any, drafts: list[Any], whole: bool) -> dict[str, Any]:
         files = {**dict(request["support"]), **{draft["path"]: draft["text"] for draft in drafts}} if drafts else {}
         root = request["root"]
         view = build_view(Path(root), request["folder"], files)
-        sys.path[:] = [f"{view}{entry[len(root) :]}" if f"{entry}/".startswith(f"{root}/") else entry for entry in sys.path]
+        sys.path[:] = [
+            f"{view}{entry[len(root) :]}" if f"{entry}/".startswith(f"{root}/") else entry for entry in sys.path
+        ]
         os.chdir(view)
 
         class Plugin(Session):
@@ -296,7 +308,7 @@ def handle(request: Any) -> Any:
         outcome = start(request, drafts, whole)
     if not harm(request, outcome, baseline):
         return {"Results": results_of(drafts, outcome)}
-    results = []
+    results: list[Any] = []
     for draft in drafts:
         alone = start(request, [draft], whole) if len(drafts) > 1 else outcome
         reason = harm(request, alone, baseline)
