@@ -104,11 +104,11 @@ fn a_hang_guard_has_its_own_limits() {
 #[test]
 fn a_declared_type_is_checked_down_to_its_items() {
     let record = Shape::Record(vec![Field { name: "name".into(), shape: Shape::Text, required: true }]);
-    let pair = Shape::Tuple(vec![Shape::FLOAT, Shape::map(Shape::Text, Shape::INT)]);
+    let pair = Shape::Tuple(vec![Shape::FLOAT, Shape::map(Shape::Text, Shape::Int { min: Some(1), max: None })]);
     let item = Shape::union([Shape::Text, record, pair, Shape::Instance("shop:Cart".into())]);
     let bug = |project: &Project| misfit(project, Shape::union([Shape::list(item.clone()), Shape::Null]));
     let fitting = ["None", "[]", "['a', Cart()]", "[{'name': ''}]", "[(1, {'a': 1})]"];
-    let unfitting = ["'a'", "[1]", "[{}]", "[(1,)]", "[(1, {'a': 'b'})]"];
+    let unfitting = ["'a'", "[(1, {'a': 0})]", "[{}]", "[(1,)]", "[(1, {'a': 'b'})]"];
     let passed = passes_after(bug, "AssertionError", "[None]", &[fitting, unfitting].concat());
     assert_eq!(passed, [[true; 5], [false; 5]].concat());
 }

@@ -103,6 +103,21 @@ fn awkward_names_clash_with_nothing() {
 }
 
 #[test]
+fn what_linters_take_for_slips_is_spelled_otherwise() {
+    let equal = |other| operate("shop:Size.__eq__", Operation::Equal, [Result(0), other]);
+    let size = || call("shop:size_of", [Int(1)]);
+    let keys = [Int(1), Value::Bool(true), text("a"), Value::float(1.0), text("a")];
+    let map = Value::Map(keys.iter().cloned().zip((0..).map(Int)).collect());
+    let file = promoted(vec![
+        vec![size(), equal(Null)],
+        vec![size(), equal(Result(0))],
+        vec![call("shop:filter", [map])],
+        vec![call("shop:is_free", [Value::Set(keys.into())])],
+    ]);
+    assert!(file.contains("= {1: 3, \"a\": 4}\n") && file.contains("= {1, \"a\"}\n"), "{file}");
+}
+
+#[test]
 fn the_support_files_and_the_review_are_shown() {
     let project = Project::new(&[("src/shop/__init__.py", SHOP)]);
     let mut evidence = project.pins(vec![vec![call("shop:parse", [text("1")])]]);

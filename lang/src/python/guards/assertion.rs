@@ -149,6 +149,12 @@ impl Writer<'_> {
                     }
                 }
             }
+            Shape::Int { min, max } => {
+                conditions.extend(bounds(value, [min, max].map(|bound| bound.map(|n| n.to_string()))))
+            }
+            Shape::Float { min, max } => {
+                conditions.extend(bounds(value, [min, max].map(|bound| bound.map(|Real(n)| literal::float(n)))));
+            }
             Shape::Union(parts) => conditions.extend(self.fits_any(value, parts, depth)),
             Shape::Null => conditions.push(format!("{value} is None")),
             Shape::OneOf(values) => {
@@ -196,6 +202,14 @@ impl Writer<'_> {
             _ => &[],
         };
         builtins.iter().map(ToString::to_string).collect()
+    }
+}
+
+fn bounds(value: &str, limits: [Option<String>; 2]) -> Option<String> {
+    match limits {
+        [Some(min), Some(max)] => Some(format!("{min} <= {value} <= {max}")),
+        [Some(min), None] => Some(format!("{value} >= {min}")),
+        [None, max] => max.map(|max| format!("{value} <= {max}")),
     }
 }
 

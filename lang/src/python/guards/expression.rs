@@ -67,12 +67,14 @@ impl Writer<'_> {
             Value::List(items) => format!("[{}]", list(items, approximate)),
             Value::Tuple(items) => format!("({}{})", list(items, approximate), if items.len() == 1 { "," } else { "" }),
             Value::Set(items) if items.is_empty() => "set()".to_owned(),
-            Value::Set(items) => format!("{{{}}}", self.members(items)),
+            Value::Set(items) => format!("{{{}}}", self.members(&distinct(items.iter()))),
             Value::Map(pairs) => {
-                let mut pair = |(key, item): &(Value, Value)| {
-                    format!("{}: {}", self.member(key), self.spell(item, approximate).text)
+                let pair = |key: &Value| {
+                    let last = pairs.iter().rfind(|(other, _)| other == key || is_same_key(key, other))?;
+                    Some(format!("{}: {}", self.member(key), self.spell(&last.1, approximate).text))
                 };
-                format!("{{{}}}", pairs.iter().map(&mut pair).collect::<Vec<_>>().join(", "))
+                let keys = distinct(pairs.iter().map(|(key, _)| key));
+                format!("{{{}}}", keys.iter().filter_map(pair).collect::<Vec<_>>().join(", "))
             }
             Value::Named(symbol) => self.imports.symbol(*symbol),
             Value::Make(step) => {
@@ -158,7 +160,17 @@ impl Writer<'_> {
     }
 
     pub fn arguments(&mut self, step: &Step) -> Vec<Code> {
-        (0..step.arguments.len()).map(|index| self.argument(step, index)).collect()
+        let mut arguments: Vec<_> = (0..step.arguments.len()).map(|index| self.argument(step, index)).collect();
+        if let ([left, right], true) = (step.values().collect::<Vec<_>>().as_slice(), is_comparison(step)) {
+            // Linters take these for slips unless they go through a variable.
+            let is_odd = left == right
+                || matches!(right, Value::Null | Value::Bool(_))
+                || right.as_number().is_some_and(f64::is_nan);
+            if is_odd && self.purpose == Purpose::Test {
+                arguments[1] = self.assign(&arguments[1], "other");
+            }
+        }
+        arguments
     }
 
     /// The step's result. `keep` says that its first argument is still needed afterwards.
@@ -263,6 +275,35 @@ impl Writer<'_> {
         self.lines.extend(odd);
         Code::call(&class, &given.join(", "))
     }
+}
+
+fn is_comparison(step: &Step) -> bool {
+    use Operation::*;
+    matches!(step.action, Action::Operate(Equal | Unequal | Less | LessOrEqual | Greater | GreaterOrEqual))
+}
+
+/// Whether a set or a dict would hold only one of the two.
+fn is_same_key(a: &Value, b: &Value) -> bool {
+    let whole = |value: &Value| match value {
+        Value::Bool(flag) => Some(i64::from(*flag)),
+        Value::Int(number) => Some(*number),
+        Value::Float(Real(number)) if number.fract() == 0.0 && number.abs() < 1e15 => Some(*number as i64),
+        _ => None,
+    };
+    match a {
+        Value::Null | Value::Text(_) | Value::Bytes(_) | Value::Named(_) => a == b,
+        _ => whole(a).is_some() && whole(a) == whole(b),
+    }
+}
+
+fn distinct<'a>(keys: impl Iterator<Item = &'a Value>) -> Vec<Value> {
+    let mut kept = Vec::new();
+    for key in keys {
+        if !kept.iter().any(|known| is_same_key(known, key)) {
+            kept.push(key.clone());
+        }
+    }
+    kept
 }
 
 fn passed(name: Option<Name>, code: &Code) -> String {
