@@ -1,0 +1,171 @@
+//! From the calls that worker/record.py saw to cases, and to the shapes that they show.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use ecg_evidence::{Action, Argument, Basis, Case, Catalog, Known, Passing, Shape, Signature, Step, Symbol, Value};
+use serde::Deserialize;
+
+use super::facts::Facts;
+use super::parameters::parts;
+use super::usage::{add, shape_of};
+
+const MOST_STEPS: usize = 10;
+const MOST_FOR_SIGNATURE: usize = 40;
+const HEAVIEST: u64 = 12_000;
+const MOST_OBSERVED_SHAPES: usize = 8;
+
+/// One thing that an example did. A `Value::Result` among its arguments is the result of an earlier event.
+#[derive(Deserialize)]
+pub struct Event {
+    action: Action,
+    arguments: Vec<Argument>,
+    /// The class and ancestors of each of the first two arguments.
+    classes: Vec<Vec<Symbol>>,
+    /// The same of its result.
+    gave: Vec<Symbol>,
+    returned: bool,
+    /// Earlier events that changed its arguments.
+    after: Vec<usize>,
+}
+
+pub fn absorb(catalog: &mut Catalog, facts: &Facts, events: &[Event]) {
+    let mut calls = HashMap::new();
+    for signature in catalog.signatures.values().filter(|signature| signature.receiver.is_none() && signature.location.is_some()) {
+        if let Action::Call(callee) = signature.action {
+            calls.entry(callee).or_insert(signature.symbol);
+        }
+    }
+    let matched: Vec<Option<Symbol>> = events.iter().map(|event| signature_of(event, catalog, &calls)).collect();
+    let mut counts = HashMap::<Symbol, usize>::new();
+    let mut seen: HashSet<Case> = catalog.examples.iter().cloned().collect();
+    for (index, symbol) in matched.iter().enumerate().filter_map(|(index, symbol)| Some((index, (*symbol)?))) {
+        let event = &events[index];
+        // A call that raised may have been given a wrong type on purpose.
+        if event.returned {
+            let shapes: Vec<Shape> = event.arguments.iter().map(|argument| observed(&argument.value, events, catalog, facts)).collect();
+            catalog.signatures.get_mut(&symbol).into_iter().for_each(|signature| learn(signature, event, &shapes));
+        }
+        let count = counts.entry(symbol).or_default();
+        let case = case_for(index, events, &matched).filter(|case| case.weight() <= HEAVIEST);
+        if let Some(case) = case.filter(|case| *count < MOST_FOR_SIGNATURE && seen.insert(case.clone())) {
+            *count += 1;
+            catalog.examples.push(case);
+        }
+    }
+}
+
+fn signature_of(event: &Event, catalog: &Catalog, calls: &HashMap<Symbol, Symbol>) -> Option<Symbol> {
+    let member = |place: usize| {
+        let class = event.classes.get(place)?.iter().find_map(|class| catalog.classes.get(class))?;
+        let mut members = class.members.iter().filter_map(|member| catalog.signatures.get(member));
+        members.find(|member| member.receiver == Some(place) && member.action == event.action && takes(member, event))
+    };
+    let function = match event.action {
+        Action::Call(callee) => calls.get(&callee).and_then(|symbol| catalog.signatures.get(symbol)),
+        _ => None,
+    };
+    function.filter(|function| takes(function, event)).or_else(|| member(0)).or_else(|| member(1)).map(|found| found.symbol)
+}
+
+fn takes(signature: &Signature, event: &Event) -> bool {
+    let taken = event.arguments.iter().enumerate().map(|(position, argument)| signature.parameter(position, argument.name));
+    let Some(taken) = taken.collect::<Option<Vec<usize>>>() else { return false };
+    signature.parameters.iter().enumerate().all(|(index, parameter)| !parameter.required || taken.contains(&index))
+}
+
+fn observed(value: &Value, events: &[Event], catalog: &Catalog, facts: &Facts) -> Shape {
+    match value {
+        Value::Result(index) => {
+            let class = events[*index].gave.iter().find(|class| catalog.classes.contains_key(class));
+            class.map_or(Shape::Any, |class| Shape::Instance(*class))
+        }
+        Value::List(items) if value.any(&|inner| matches!(inner, Value::Result(_))) => {
+            Shape::list(Shape::union(items.iter().map(|item| observed(item, events, catalog, facts))))
+        }
+        _ if value.any(&|inner| matches!(inner, Value::Result(_))) => Shape::Any,
+        _ => shape_of(value, facts),
+    }
+}
+
+fn learn(signature: &mut Signature, event: &Event, shapes: &[Shape]) {
+    for (position, (argument, shape)) in event.arguments.iter().zip(shapes).enumerate() {
+        let Some(index) = signature.parameter(position, argument.name).filter(|index| Some(*index) != signature.receiver) else {
+            continue;
+        };
+        let parameter = &mut signature.parameters[index];
+        if let Some(name) = argument.name.filter(|_| parameter.passing == Passing::NamedRest) {
+            add(&mut parameter.values, Value::text(name.as_str()));
+        }
+        let is_known = |known: &Known| known.basis <= Basis::Observed && parts(&known.shape).contains(shape);
+        let room = parameter.shapes.iter().filter(|known| known.basis == Basis::Observed).count() < MOST_OBSERVED_SHAPES;
+        let listed = parameter.shapes.iter_mut().find_map(|known| match (&mut known.shape, known.basis) {
+            (Shape::OneOf(values), Basis::Observed) => Some(values),
+            _ => None,
+        });
+        match (shape, listed) {
+            (Shape::OneOf(new), Some(values)) => new.iter().for_each(|value| add(values, value.clone())),
+            _ if room && !is_hollow(shape) && !parameter.shapes.iter().any(is_known) => {
+                parameter.shapes.retain(|known| known.shape != *shape);
+                parameter.shapes.push(Known::new(shape.clone(), Basis::Observed));
+                parameter.shapes.sort_by_key(|known| known.basis);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// An empty list shows nothing of what a list may hold.
+fn is_hollow(shape: &Shape) -> bool {
+    match shape {
+        Shape::Any => true,
+        Shape::List(item) | Shape::Set(item) | Shape::Repeated(item) | Shape::Map(item, _) => **item == Shape::Any,
+        _ => false,
+    }
+}
+
+/// An event with all that it rests on. What is built for one use, and never changed, goes where it is used.
+fn case_for(last: usize, events: &[Event], matched: &[Option<Symbol>]) -> Option<Case> {
+    let mut needed = BTreeSet::from([last]);
+    let mut uses = HashMap::<usize, usize>::new();
+    let mut pending = vec![last];
+    while let Some(index) = pending.pop() {
+        let mut earlier = events[index].after.clone();
+        for argument in &events[index].arguments {
+            argument.value.walk(&mut |value| {
+                if let Value::Result(source) = value {
+                    *uses.entry(*source).or_default() += 1;
+                    earlier.push(*source);
+                }
+            });
+        }
+        pending.extend(earlier.into_iter().filter(|source| needed.insert(*source)));
+        if needed.len() > 4 * MOST_STEPS {
+            return None;
+        }
+    }
+    let mut case = Case::default();
+    let mut placed = HashMap::<usize, Value>::new();
+    for index in needed {
+        let event = &events[index];
+        let mut step = Step { action: event.action.clone(), arguments: event.arguments.clone(), signature: matched[index] };
+        step.arguments.iter_mut().for_each(|argument| substitute(&mut argument.value, &placed));
+        let is_receiver = |user: &Event| {
+            !matches!(user.action, Action::Call(_)) && user.arguments.first().is_some_and(|first| first.value == Value::Result(index))
+        };
+        let is_nested = index != last && uses.get(&index) == Some(&1) && matches!(event.action, Action::Call(_));
+        if is_nested && (step.signature.is_none() || !is_receiver(&events[last])) {
+            placed.insert(index, Value::make(step));
+        } else {
+            placed.insert(index, Value::Result(case.steps.len()));
+            case.steps.push(step);
+        }
+    }
+    (case.steps.len() <= MOST_STEPS).then_some(case)
+}
+
+fn substitute(value: &mut Value, placed: &HashMap<usize, Value>) {
+    match value {
+        Value::Result(index) => *value = placed[index].clone(),
+        _ => value.children_mut().into_iter().for_each(|child| substitute(child, placed)),
+    }
+}
