@@ -82,14 +82,16 @@ impl Layout {
     pub(super) fn test_files(&self, module: &str) -> Vec<(String, PathBuf)> {
         let installed = self.installed_for(module);
         let tests = installed.iter().flat_map(|package| package.iter()).chain(&self.modules);
-        let tests = tests.filter(|test| is_test(&test.path) && !is_props(&test.path) && !test.path.contains("tests/guard/"));
+        let tests =
+            tests.filter(|test| is_test(&test.path) && !is_props(&test.path) && !test.path.contains("tests/guard/"));
         tests.map(|test| (test.name.clone(), test.file.clone())).collect()
     }
 
     /// The READMEs and other pages that came with `module`, the uppermost first.
     pub(super) fn documents(&self, module: &str) -> Vec<PathBuf> {
         if self.installed_for(module).is_none() {
-            let is_page = |file: &&String| file.ends_with(".md") || file.ends_with(".rst") || file.starts_with("README");
+            let is_page =
+                |file: &&String| file.ends_with(".md") || file.ends_with(".rst") || file.starts_with("README");
             let mut pages: Vec<_> = self.files.iter().filter(is_page).collect();
             pages.sort_by_key(|page| (page.matches('/').count(), !page.contains("README")));
             return pages.into_iter().take(MOST_PAGES).map(|page| self.snapshot.root().join(page)).collect();
@@ -97,7 +99,9 @@ impl Layout {
         let top = module.split('.').next().unwrap_or_default();
         let provides = |folder: &PathBuf| {
             let record = fs::read_to_string(folder.join("RECORD")).unwrap_or_default();
-            record.lines().any(|line| line.strip_prefix(top).is_some_and(|rest| rest.starts_with('/') || rest.starts_with(".py,")))
+            record.lines().any(|line| {
+                line.strip_prefix(top).is_some_and(|rest| rest.starts_with('/') || rest.starts_with(".py,"))
+            })
         };
         let folders = self.environment.sites.iter().flat_map(|site| entries(site));
         let mut folders: Vec<_> = folders.filter(|folder| file_name(folder).ends_with(".dist-info")).collect();
@@ -111,7 +115,8 @@ impl Layout {
             let text = fs::read_to_string(&props.file).unwrap_or_default();
             let mentions = |module: &str| text.contains(module.split('.').next().unwrap_or_default());
             let others = || select::by_default(&self.modules, &self.files).any(|other| mentions(&other.name));
-            text.contains("def make_") && (mentions(module) || props.name.split('.').next() == module.split('.').next() || !others())
+            text.contains("def make_")
+                && (mentions(module) || props.name.split('.').next() == module.split('.').next() || !others())
         };
         let props = self.modules.iter().filter(|props| is_props(&props.path) && !props.name.is_empty());
         props.filter(applies).map(|props| props.name.as_str()).collect()

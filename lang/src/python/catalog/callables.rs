@@ -4,17 +4,48 @@ use ecg_evidence::Value;
 
 const NONE: &[&str] = &["list", "dict", "int", "lambda: 1", "lambda: \"a\"", "lambda: None"];
 const ONE: &[&str] = &[
-    "str", "len", "abs", "int", "sum", "sorted", "str.upper", "str.lower", "str.split", "lambda x: x",
-    "lambda x: x + 1", "lambda x: x * 2", "lambda x: -x", "lambda x: x % 3", "lambda x: x[0]", "lambda x: [x]",
-    "lambda x: (x, x)", "lambda x: x[::-1]", "lambda x: 1 / x",
+    "str",
+    "len",
+    "abs",
+    "int",
+    "sum",
+    "sorted",
+    "str.upper",
+    "str.lower",
+    "str.split",
+    "lambda x: x",
+    "lambda x: x + 1",
+    "lambda x: x * 2",
+    "lambda x: -x",
+    "lambda x: x % 3",
+    "lambda x: x[0]",
+    "lambda x: [x]",
+    "lambda x: (x, x)",
+    "lambda x: x[::-1]",
+    "lambda x: 1 / x",
 ];
 const TESTS: &[&str] = &[
-    "bool", "callable", "str.isdigit", "lambda x: x > 1", "lambda x: x % 2 == 0", "lambda x: x is None",
-    "lambda x: len(x) > 1", "lambda x: isinstance(x, str)",
+    "bool",
+    "callable",
+    "str.isdigit",
+    "lambda x: x > 1",
+    "lambda x: x % 2 == 0",
+    "lambda x: x is None",
+    "lambda x: len(x) > 1",
+    "lambda x: isinstance(x, str)",
 ];
 const TWO: &[&str] = &[
-    "max", "min", "lambda a, b: a + b", "lambda a, b: a - b", "lambda a, b: a * b", "lambda a, b: a == b",
-    "lambda a, b: a < b", "lambda a, b: a", "lambda a, b: b", "lambda a, b: (a, b)", "lambda a, b: int(a == b)",
+    "max",
+    "min",
+    "lambda a, b: a + b",
+    "lambda a, b: a - b",
+    "lambda a, b: a * b",
+    "lambda a, b: a == b",
+    "lambda a, b: a < b",
+    "lambda a, b: a",
+    "lambda a, b: b",
+    "lambda a, b: (a, b)",
+    "lambda a, b: int(a == b)",
 ];
 const MANY: &[&str] = &["lambda *args: args", "lambda *args: len(args)", "lambda *args, **kwargs: (args, kwargs)"];
 

@@ -2,12 +2,12 @@
 
 use ecg_evidence::{Action, Basis, Class, Known, Operation, Parameter, Passing, Shape, Signature, Step, Symbol, Value};
 
+use super::Builder;
 use super::facts::{ClassFacts, Export, Member, Role, Thing};
 use super::operators::operator;
 use super::parameters::{parts, receiver};
 use super::standard::{self, keyword, optional, required};
 use super::usage::{self, add};
-use super::Builder;
 
 impl Builder<'_> {
     /// `export` is given if the selected module offers the class.
@@ -16,14 +16,16 @@ impl Builder<'_> {
         let callee = export.map(|export| export.symbol).or(facts.public.then_some(facts.symbol));
         let mut class = Class { ancestors: facts.ancestors.clone(), instances: instances(facts), ..Class::default() };
         if let Some((function, callee)) = facts.constructor.as_ref().zip(callee) {
-            let mut constructor = self.signature(prefix, Action::Call(callee), function, Some(facts.symbol), Some(&facts.doc));
+            let mut constructor =
+                self.signature(prefix, Action::Call(callee), function, Some(facts.symbol), Some(&facts.doc));
             if function.parameters.is_none() {
                 constructor.parameters = native_parameters(facts);
             }
             constructor.location = constructor.location.or(self.code.class(facts).map(|(location, _)| location));
             class.makers.extend(self.stand_in(facts, callee, &constructor));
             if facts.missing.is_empty() && !facts.protocol {
-                let has_work = function.code.is_some() || (function.parameters.is_some() && !constructor.parameters.is_empty());
+                let has_work =
+                    function.code.is_some() || (function.parameters.is_some() && !constructor.parameters.is_empty());
                 class.makers.insert(0, prefix);
                 self.add(constructor, export.is_some() && has_work);
             }
@@ -31,7 +33,12 @@ impl Builder<'_> {
         for member in &facts.members {
             let suffix = if member.role == Role::Setter { ".setter" } else { "" };
             let symbol = Symbol::from(format!("{prefix}.{}{suffix}", member.name).as_str());
-            let is_placeholder = member.function.code.as_ref().and_then(|place| self.code.function(place)).is_some_and(|found| found.is_placeholder());
+            let is_placeholder = member
+                .function
+                .code
+                .as_ref()
+                .and_then(|place| self.code.function(place))
+                .is_some_and(|found| found.is_placeholder());
             if facts.missing.contains(&member.name) || facts.protocol || is_placeholder {
                 continue;
             }
@@ -65,7 +72,13 @@ impl Builder<'_> {
         !definer.public || calls_override
     }
 
-    fn member_signature(&mut self, symbol: Symbol, class: &ClassFacts, member: &Member, callee: Option<Symbol>) -> Option<Signature> {
+    fn member_signature(
+        &mut self,
+        symbol: Symbol,
+        class: &ClassFacts,
+        member: &Member,
+        callee: Option<Symbol>,
+    ) -> Option<Signature> {
         let (name, owner) = (member.name, Some(class.symbol));
         let is_special = name.starts_with("__") && name.ends_with("__");
         let action = match member.role {
@@ -105,7 +118,9 @@ impl Builder<'_> {
             let own = Shape::Instance(class.symbol);
             let is_equality = matches!(signature.action, Action::Operate(Operation::Equal | Operation::Unequal));
             let is_declared = other.shapes.first().is_some_and(|known| known.basis == Basis::Declared);
-            if !other.shapes.iter().any(|known| known.basis < Basis::Guessed && parts(&known.shape).contains(&own)) && (is_equality || !is_declared) {
+            if !other.shapes.iter().any(|known| known.basis < Basis::Guessed && parts(&known.shape).contains(&own))
+                && (is_equality || !is_declared)
+            {
                 other.shapes.retain(|known| known.shape != own);
                 other.shapes.insert(0, Known::new(own, if is_equality { Basis::Documented } else { Basis::Guessed }));
                 other.shapes.sort_by_key(|known| known.basis);
@@ -113,8 +128,12 @@ impl Builder<'_> {
         }
         // The operator's result is not always the method's: the other operand may answer, or a list is drawn.
         if !matches!(signature.action, Action::Invoke | Action::Operate(Operation::Index | Operation::Next)) {
-            let is_kept = |known: &Known| !matches!(signature.action, Action::Operate(Operation::Iterate | Operation::Reverse)) && known.shape != Shape::Null;
-            signature.returns = signature.returns.clone().filter(is_kept).map(|known| Known::new(known.shape, Basis::Guessed));
+            let is_kept = |known: &Known| {
+                !matches!(signature.action, Action::Operate(Operation::Iterate | Operation::Reverse))
+                    && known.shape != Shape::Null
+            };
+            signature.returns =
+                signature.returns.clone().filter(is_kept).map(|known| Known::new(known.shape, Basis::Guessed));
         }
         let place = usize::from(operator.reflected);
         signature.parameters.insert(place, receiver(class.symbol));
@@ -137,7 +156,10 @@ impl Builder<'_> {
         let mut members = Vec::new();
         for member in class.members.iter().filter(|member| member.role != Role::Setter) {
             let definition = member.function.code.as_ref().and_then(|place| self.code.function(place));
-            if class.protocol || class.missing.contains(&member.name) || definition.is_some_and(|found| found.is_placeholder()) {
+            if class.protocol
+                || class.missing.contains(&member.name)
+                || definition.is_some_and(|found| found.is_placeholder())
+            {
                 let declared = member.function.returns.as_ref().map(|hint| self.shape(hint, None));
                 let field = Vec::from_iter(self.usage.field(class.family, member.name));
                 let result = declared.or_else(|| special_result(&member.name)).unwrap_or_else(|| match member.role {
@@ -165,7 +187,10 @@ impl Builder<'_> {
         if (members.is_empty() && !class.protocol) || constructor.parameters.iter().any(needs_name) {
             return None;
         }
-        let positional = constructor.parameters.iter().filter(|parameter| matches!(parameter.passing, Passing::Position | Passing::Either));
+        let positional = constructor
+            .parameters
+            .iter()
+            .filter(|parameter| matches!(parameter.passing, Passing::Position | Passing::Either));
         let positional = positional.map(|parameter| Parameter { passing: Passing::Position, ..parameter.clone() });
         let symbol = Symbol::from(format!("{}.<stand-in>", class.symbol).as_str());
         let plain = standard::signature(symbol, Action::StandIn(callee), positional.chain(members).collect());
@@ -175,14 +200,19 @@ impl Builder<'_> {
 
     /// Whether one of the class's own methods reads this name from its instance.
     fn reads(&self, class: &ClassFacts, name: &str) -> bool {
-        let places = class.scope.values().filter_map(|thing| if let Thing::Function(place) = thing { Some(place) } else { None });
-        let mut used = places.filter_map(|place| self.usage.own_names.get(&usage::key(self.code.function(place)?.node)));
+        let places = class
+            .scope
+            .values()
+            .filter_map(|thing| if let Thing::Function(place) = thing { Some(place) } else { None });
+        let mut used =
+            places.filter_map(|place| self.usage.own_names.get(&usage::key(self.code.function(place)?.node)));
         used.any(|names| names.iter().any(|used| *used == name))
     }
 
     /// A subclass of a built-in container is filled through members that the project did not write.
     fn inherit_container(&mut self, facts: &ClassFacts, prefix: Symbol, class: &mut Class) {
-        let (key, value) = (required("key", Shape::Union(vec![Shape::Text, Shape::INT])), required("value", Shape::Any));
+        let (key, value) =
+            (required("key", Shape::Union(vec![Shape::Text, Shape::INT])), required("value", Shape::Any));
         let inherited = [
             ("builtins:dict", "__setitem__", Action::Operate(Operation::SetIndex), vec![key, value.clone()]),
             ("builtins:list", "append", Action::Method("append".into()), vec![value.clone()]),
@@ -201,10 +231,14 @@ impl Builder<'_> {
     /// Gives each class the functions that return it, and then the makers and instances of its descendants.
     pub(super) fn link_makers(&mut self) {
         let catalog = &mut self.catalog;
-        for signature in catalog.signatures.values().filter(|signature| signature.location.is_some() && signature.receiver.is_none()) {
+        for signature in
+            catalog.signatures.values().filter(|signature| signature.location.is_some() && signature.receiver.is_none())
+        {
             let returned = signature.returns.iter().flat_map(|known| parts(&known.shape));
             for shape in returned {
-                let needs_one = |parameter: &Parameter| parameter.required && parameter.shapes.first().is_some_and(|known| known.shape == *shape);
+                let needs_one = |parameter: &Parameter| {
+                    parameter.required && parameter.shapes.first().is_some_and(|known| known.shape == *shape)
+                };
                 if let Shape::Instance(class) = shape
                     && self.facts.class(*class).is_some_and(|class| class.choices.is_none())
                     && !signature.parameters.iter().any(needs_one)
@@ -218,7 +252,10 @@ impl Builder<'_> {
             for shape in signature.returns.iter().flat_map(|known| parts(&known.shape)) {
                 if let Shape::Instance(class) = shape
                     && signature.owner != Some(*class)
-                    && let Some(class) = catalog.classes.get_mut(class).filter(|class| class.makers.is_empty() && class.instances.is_empty())
+                    && let Some(class) = catalog
+                        .classes
+                        .get_mut(class)
+                        .filter(|class| class.makers.is_empty() && class.instances.is_empty())
                 {
                     class.makers.push(signature.symbol);
                 }
@@ -226,7 +263,11 @@ impl Builder<'_> {
         }
         for facts in &self.facts.classes {
             let Class { makers, instances, .. } = catalog.classes.get(&facts.symbol).cloned().unwrap_or_default();
-            for ancestor in facts.ancestors.iter().filter(|ancestor| ancestor.module() != "builtins" || ancestor.name() == "Exception") {
+            for ancestor in facts
+                .ancestors
+                .iter()
+                .filter(|ancestor| ancestor.module() != "builtins" || ancestor.name() == "Exception")
+            {
                 let Some(ancestor) = catalog.classes.get_mut(ancestor) else { continue };
                 makers.iter().for_each(|maker| add(&mut ancestor.makers, *maker));
                 instances.iter().for_each(|instance| add(&mut ancestor.instances, instance.clone()));
@@ -241,7 +282,8 @@ fn instances(class: &ClassFacts) -> Vec<Value> {
     class.choices.iter().flatten().for_each(|choice| add(&mut values, choice.clone()));
     if class.descends_from("enum:Flag") {
         let single = &values[..values.len().min(6)];
-        let pairs = single.iter().enumerate().flat_map(|(at, left)| single[at + 1..].iter().map(move |right| [left, right]));
+        let pairs =
+            single.iter().enumerate().flat_map(|(at, left)| single[at + 1..].iter().map(move |right| [left, right]));
         let joined = pairs.map(|pair| Value::make(Step::new(Action::Operate(Operation::Or), pair.map(Value::clone))));
         values.extend(joined.collect::<Vec<_>>());
     }
@@ -251,7 +293,10 @@ fn instances(class: &ClassFacts) -> Vec<Value> {
 /// Exactly `count` parameters, as an operator passes them.
 fn by_position(mut parameters: Vec<Parameter>, count: usize) -> Vec<Parameter> {
     parameters.resize(count, required("other", Shape::Any));
-    parameters.into_iter().map(|parameter| Parameter { passing: Passing::Position, required: true, ..parameter }).collect()
+    parameters
+        .into_iter()
+        .map(|parameter| Parameter { passing: Passing::Position, required: true, ..parameter })
+        .collect()
 }
 
 /// What the constructor of a native base class takes.

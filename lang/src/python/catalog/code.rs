@@ -67,7 +67,9 @@ impl Definition<'_> {
 
     /// Whether all that it does is ask a subclass to replace it.
     pub fn is_placeholder(&self) -> bool {
-        let Some(Stmt::Raise(raise)) = self.node.body.last().filter(|_| self.node.body.len() <= 2) else { return false };
+        let Some(Stmt::Raise(raise)) = self.node.body.last().filter(|_| self.node.body.len() <= 2) else {
+            return false;
+        };
         let error = raise.exc.as_deref().map(|error| error.as_call_expr().map_or(error, |call| &call.func));
         let only = self.node.body.len() == 1 || self.node.body[0].is_expr_stmt();
         only && error.and_then(dotted).is_some_and(|name| name.starts_with("NotImplemented"))

@@ -20,7 +20,8 @@ pub fn spelled(text: &str) -> Option<Value> {
 }
 
 fn alternatives(text: &str, facts: &Facts, separators: &[&str]) -> Type {
-    let is_remark = |part: &&str| ["optional", "required"].contains(part) || part.starts_with("default") || part.is_empty();
+    let is_remark =
+        |part: &&str| ["optional", "required"].contains(part) || part.starts_with("default") || part.is_empty();
     let parts = split(text, separators).into_iter().map(|part| part.trim_start_matches("or "));
     let mut parts: Vec<Type> = parts.filter(|part| !is_remark(part)).map(|part| one(part, facts)).collect();
     match parts.len() {

@@ -123,11 +123,16 @@ impl Entry {
         let mut rest = text.as_str();
         while let Some(at) = rest.find(['\'', '"', '`']) {
             let (quote, after) = (&rest[at..=at], &rest[at + 1..]);
-            let opens = !rest[..at].ends_with(|before: char| before.is_alphanumeric() || (before == ':' && quote == "`"));
+            let opens =
+                !rest[..at].ends_with(|before: char| before.is_alphanumeric() || (before == ':' && quote == "`"));
             rest = after;
             if let Some((inside, tail)) = after.split_once(quote).filter(|(inside, _)| opens && inside.len() <= 40) {
                 rest = tail;
-                choices.extend(if quote == "`" { super::doc_types::spelled(inside) } else { Some(Value::text(inside)) });
+                choices.extend(if quote == "`" {
+                    super::doc_types::spelled(inside)
+                } else {
+                    Some(Value::text(inside))
+                });
             }
         }
         choices
@@ -153,7 +158,8 @@ fn entries<'a>(lines: &'a [&'a str]) -> impl Iterator<Item = (&'a str, String)> 
 
 fn joined(first: &str, margin: usize, after: &[&str]) -> String {
     let hanging = after.iter().filter(|line| !line.trim().is_empty()).take_while(|line| indent(line) > margin);
-    let hanging = hanging.map(|line| line.trim()).take_while(|line| !line.starts_with(":param") && !line.starts_with(":type"));
+    let hanging =
+        hanging.map(|line| line.trim()).take_while(|line| !line.starts_with(":param") && !line.starts_with(":type"));
     std::iter::once(first).chain(hanging).collect::<Vec<_>>().join(" ")
 }
 

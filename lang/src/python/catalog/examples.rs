@@ -30,7 +30,9 @@ pub struct Event {
 
 pub fn absorb(catalog: &mut Catalog, facts: &Facts, events: &[Event]) {
     let mut calls = HashMap::new();
-    for signature in catalog.signatures.values().filter(|signature| signature.receiver.is_none() && signature.location.is_some()) {
+    for signature in
+        catalog.signatures.values().filter(|signature| signature.receiver.is_none() && signature.location.is_some())
+    {
         if let Action::Call(callee) = signature.action {
             calls.entry(callee).or_insert(signature.symbol);
         }
@@ -42,7 +44,8 @@ pub fn absorb(catalog: &mut Catalog, facts: &Facts, events: &[Event]) {
         let event = &events[index];
         // A call that raised may have been given a wrong type on purpose.
         if event.returned {
-            let shapes: Vec<Shape> = event.arguments.iter().map(|argument| observed(&argument.value, events, catalog, facts)).collect();
+            let shapes: Vec<Shape> =
+                event.arguments.iter().map(|argument| observed(&argument.value, events, catalog, facts)).collect();
             catalog.signatures.get_mut(&symbol).into_iter().for_each(|signature| learn(signature, event, &shapes));
         }
         let count = counts.entry(symbol).or_default();
@@ -64,11 +67,16 @@ fn signature_of(event: &Event, catalog: &Catalog, calls: &HashMap<Symbol, Symbol
         Action::Call(callee) => calls.get(&callee).and_then(|symbol| catalog.signatures.get(symbol)),
         _ => None,
     };
-    function.filter(|function| takes(function, event)).or_else(|| member(0)).or_else(|| member(1)).map(|found| found.symbol)
+    function
+        .filter(|function| takes(function, event))
+        .or_else(|| member(0))
+        .or_else(|| member(1))
+        .map(|found| found.symbol)
 }
 
 fn takes(signature: &Signature, event: &Event) -> bool {
-    let taken = event.arguments.iter().enumerate().map(|(position, argument)| signature.parameter(position, argument.name));
+    let taken =
+        event.arguments.iter().enumerate().map(|(position, argument)| signature.parameter(position, argument.name));
     let Some(taken) = taken.collect::<Option<Vec<usize>>>() else { return false };
     signature.parameters.iter().enumerate().all(|(index, parameter)| !parameter.required || taken.contains(&index))
 }
@@ -89,7 +97,9 @@ fn observed(value: &Value, events: &[Event], catalog: &Catalog, facts: &Facts) -
 
 fn learn(signature: &mut Signature, event: &Event, shapes: &[Shape]) {
     for (position, (argument, shape)) in event.arguments.iter().zip(shapes).enumerate() {
-        let Some(index) = signature.parameter(position, argument.name).filter(|index| Some(*index) != signature.receiver) else {
+        let Some(index) =
+            signature.parameter(position, argument.name).filter(|index| Some(*index) != signature.receiver)
+        else {
             continue;
         };
         let parameter = &mut signature.parameters[index];
@@ -97,14 +107,16 @@ fn learn(signature: &mut Signature, event: &Event, shapes: &[Shape]) {
             add(&mut parameter.values, Value::text(name.as_str()));
         }
         let is_known = |known: &Known| known.basis <= Basis::Observed && parts(&known.shape).contains(shape);
-        let room = parameter.shapes.iter().filter(|known| known.basis == Basis::Observed).count() < MOST_OBSERVED_SHAPES;
+        let room =
+            parameter.shapes.iter().filter(|known| known.basis == Basis::Observed).count() < MOST_OBSERVED_SHAPES;
+        let is_new = room && !is_hollow(shape) && !parameter.shapes.iter().any(is_known);
         let listed = parameter.shapes.iter_mut().find_map(|known| match (&mut known.shape, known.basis) {
             (Shape::OneOf(values), Basis::Observed) => Some(values),
             _ => None,
         });
         match (shape, listed) {
             (Shape::OneOf(new), Some(values)) => new.iter().for_each(|value| add(values, value.clone())),
-            _ if room && !is_hollow(shape) && !parameter.shapes.iter().any(is_known) => {
+            _ if is_new => {
                 parameter.shapes.retain(|known| known.shape != *shape);
                 parameter.shapes.push(Known::new(shape.clone(), Basis::Observed));
                 parameter.shapes.sort_by_key(|known| known.basis);
@@ -147,10 +159,12 @@ fn case_for(last: usize, events: &[Event], matched: &[Option<Symbol>]) -> Option
     let mut placed = HashMap::<usize, Value>::new();
     for index in needed {
         let event = &events[index];
-        let mut step = Step { action: event.action.clone(), arguments: event.arguments.clone(), signature: matched[index] };
+        let mut step =
+            Step { action: event.action.clone(), arguments: event.arguments.clone(), signature: matched[index] };
         step.arguments.iter_mut().for_each(|argument| substitute(&mut argument.value, &placed));
         let is_receiver = |user: &Event| {
-            !matches!(user.action, Action::Call(_)) && user.arguments.first().is_some_and(|first| first.value == Value::Result(index))
+            !matches!(user.action, Action::Call(_))
+                && user.arguments.first().is_some_and(|first| first.value == Value::Result(index))
         };
         let is_nested = index != last && uses.get(&index) == Some(&1) && matches!(event.action, Action::Call(_));
         if is_nested && (step.signature.is_none() || !is_receiver(&events[last])) {

@@ -144,7 +144,11 @@ pub enum Thing {
     Value(Value),
     /// Its source and flags.
     Pattern(String, u32),
-    Table { keys: Vec<Value>, inner: Vec<Value>, patterns: Vec<(String, u32)> },
+    Table {
+        keys: Vec<Value>,
+        inner: Vec<Value>,
+        patterns: Vec<(String, u32)>,
+    },
     Other,
 }
 

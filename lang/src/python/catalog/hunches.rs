@@ -2,33 +2,41 @@
 
 use ecg_evidence::{Shape, Value};
 
-use super::standard::{between, instance, path_text};
 use super::callables;
+use super::standard::{between, instance, path_text};
 
 /// The last word that means something decides: `file_count` is a count.
 pub fn of_name(name: &str) -> Option<Shape> {
     let name = name.to_lowercase();
-    let words: Vec<&str> = name.split('_').map(|word| word.trim_end_matches(|letter: char| letter.is_ascii_digit())).collect();
+    let words: Vec<&str> =
+        name.split('_').map(|word| word.trim_end_matches(|letter: char| letter.is_ascii_digit())).collect();
     match words[..] {
-        ["is" | "has" | "use" | "allow" | "with" | "include" | "ignore" | "skip" | "keep" | "no", _, ..] => Some(Shape::Bool),
+        ["is" | "has" | "use" | "allow" | "with" | "include" | "ignore" | "skip" | "keep" | "no", _, ..] => {
+            Some(Shape::Bool)
+        }
         ["n" | "num", _, ..] => Some(Shape::INT),
         ["on", _, ..] => of_word("callback"),
-        _ => words.iter().rev().find_map(|word| of_word(word).or_else(|| Some(Shape::list(of_word(word.strip_suffix('s')?)?)))),
+        _ => words
+            .iter()
+            .rev()
+            .find_map(|word| of_word(word).or_else(|| Some(Shape::list(of_word(word.strip_suffix('s')?)?)))),
     }
 }
 
 fn of_word(word: &str) -> Option<Shape> {
     let any = || Box::new(Shape::Any);
     Some(match word {
-        "s" | "str" | "string" | "text" | "name" | "word" | "line" | "label" | "title" | "message" | "msg" | "prefix"
-        | "suffix" | "sep" | "separator" | "delimiter" | "char" | "content" | "source" | "description" | "token"
-        | "query" | "sentence" | "template" | "tag" | "slug" | "password" | "username" | "expr" | "expression" | "html"
-        | "url" | "uri" | "email" | "version" | "format" | "fmt" | "encoding" | "host" | "hostname" | "domain" | "ip"
-        | "json" | "locale" | "pattern" | "regex" | "unit" | "doc" | "docstring" => Shape::Text,
-        "n" | "i" | "count" | "size" | "length" | "index" | "idx" | "width" | "height" | "depth" | "limit" | "offset"
-        | "position" | "pos" | "precision" | "digits" | "ndigits" | "level" | "quantity" | "port" | "indent" | "seed"
-        | "days" | "hours" | "minutes" | "seconds" | "weeks" | "months" | "years" | "cents" | "flags" | "int" | "age"
-        | "capacity" | "retries" | "maxsize" => Shape::INT,
+        "s" | "str" | "string" | "text" | "name" | "word" | "line" | "label" | "title" | "message" | "msg"
+        | "prefix" | "suffix" | "sep" | "separator" | "delimiter" | "char" | "content" | "source" | "description"
+        | "token" | "query" | "sentence" | "template" | "tag" | "slug" | "password" | "username" | "expr"
+        | "expression" | "html" | "url" | "uri" | "email" | "version" | "format" | "fmt" | "encoding" | "host"
+        | "hostname" | "domain" | "ip" | "json" | "locale" | "pattern" | "regex" | "unit" | "doc" | "docstring" => {
+            Shape::Text
+        }
+        "n" | "i" | "count" | "size" | "length" | "index" | "idx" | "width" | "height" | "depth" | "limit"
+        | "offset" | "position" | "pos" | "precision" | "digits" | "ndigits" | "level" | "quantity" | "port"
+        | "indent" | "seed" | "days" | "hours" | "minutes" | "seconds" | "weeks" | "months" | "years" | "cents"
+        | "flags" | "int" | "age" | "capacity" | "retries" | "maxsize" => Shape::INT,
         "year" => between(1900, 2100),
         "month" => between(1, 12),
         "day" => between(1, 31),
@@ -39,12 +47,14 @@ fn of_word(word: &str) -> Option<Shape> {
         | "tolerance" | "scale" | "low" | "high" | "probability" => Shape::Union(vec![Shape::INT, Shape::FLOAT]),
         "flag" | "enabled" | "verbose" | "strict" | "reverse" | "force" | "debug" => Shape::Bool,
         "bytes" | "buf" | "buffer" | "blob" => Shape::Bytes,
-        "items" | "values" | "seq" | "sequence" | "iterable" | "list" | "lst" | "array" | "arr" | "elements" | "keys"
-        | "xs" | "coll" | "collection" | "rows" | "args" => Shape::List(any()),
+        "items" | "values" | "seq" | "sequence" | "iterable" | "list" | "lst" | "array" | "arr" | "elements"
+        | "keys" | "xs" | "coll" | "collection" | "rows" | "args" => Shape::List(any()),
         "matrix" | "grid" => Shape::list(Shape::list(Shape::INT)),
         "point" | "pair" => Shape::Tuple(vec![Shape::INT, Shape::INT]),
         "d" | "dict" | "dct" | "mapping" | "map" | "config" | "options" | "settings" | "params" | "headers" | "env"
-        | "environment" | "attrs" | "context" | "kwargs" | "metadata" | "record" => Shape::Map(Box::new(Shape::Text), any()),
+        | "environment" | "attrs" | "context" | "kwargs" | "metadata" | "record" => {
+            Shape::Map(Box::new(Shape::Text), any())
+        }
         "key" | "id" => Shape::Union(vec![Shape::Text, Shape::INT]),
         "pred" | "predicate" => Shape::OneOf(callables::predicates()),
         "f" | "fn" | "func" | "function" | "callback" | "callable" | "handler" | "getter" | "factory" | "mapper" => {

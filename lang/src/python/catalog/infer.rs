@@ -12,27 +12,45 @@ const MOST_SHAPES: usize = 6;
 
 /// The public attributes of the standard library's values, by the class to build.
 const STANDARD: [(&str, &str); 16] = [
-    ("builtins:str", "capitalize casefold center count encode endswith expandtabs find format index isalnum isalpha \
+    (
+        "builtins:str",
+        "capitalize casefold center count encode endswith expandtabs find format index isalnum isalpha \
       isascii isdecimal isdigit isidentifier islower isnumeric isprintable isspace istitle isupper join ljust lower \
       lstrip partition removeprefix removesuffix replace rfind rindex rjust rpartition rsplit rstrip split \
-      splitlines startswith strip swapcase title translate upper zfill"),
+      splitlines startswith strip swapcase title translate upper zfill",
+    ),
     ("builtins:dict", "clear copy get items keys pop popitem setdefault update values"),
     ("builtins:list", "append clear copy count extend index insert pop remove reverse sort"),
-    ("builtins:set", "add clear copy difference difference_update discard intersection isdisjoint issubset \
-      issuperset pop remove symmetric_difference union update"),
+    (
+        "builtins:set",
+        "add clear copy difference difference_update discard intersection isdisjoint issubset \
+      issuperset pop remove symmetric_difference union update",
+    ),
     ("builtins:bytes", "decode hex split startswith endswith strip replace find"),
     ("builtins:float", "as_integer_ratio bit_length imag is_integer real to_bytes"),
-    ("datetime:date", "ctime day isocalendar isoformat isoweekday month replace strftime timetuple toordinal weekday year"),
-    ("datetime:datetime", "astimezone ctime date day dst fold hour isocalendar isoformat isoweekday microsecond minute \
+    (
+        "datetime:date",
+        "ctime day isocalendar isoformat isoweekday month replace strftime timetuple toordinal weekday year",
+    ),
+    (
+        "datetime:datetime",
+        "astimezone ctime date day dst fold hour isocalendar isoformat isoweekday microsecond minute \
       month replace second strftime time timestamp timetuple timetz toordinal tzinfo tzname utcoffset utctimetuple \
-      weekday year"),
+      weekday year",
+    ),
     ("datetime:timedelta", "days microseconds seconds total_seconds"),
     ("datetime:tzinfo", "dst fromutc tzname utcoffset"),
-    ("decimal:Decimal", "adjusted as_tuple is_finite is_nan is_zero normalize quantize scaleb to_integral to_integral_value"),
+    (
+        "decimal:Decimal",
+        "adjusted as_tuple is_finite is_nan is_zero normalize quantize scaleb to_integral to_integral_value",
+    ),
     ("fractions:Fraction", "denominator limit_denominator numerator"),
-    ("pathlib:Path", "exists glob is_absolute is_dir is_file iterdir joinpath mkdir name open parent parents parts \
+    (
+        "pathlib:Path",
+        "exists glob is_absolute is_dir is_file iterdir joinpath mkdir name open parent parents parts \
       read_bytes read_text relative_to resolve rglob stat stem suffix suffixes unlink with_name with_suffix \
-      write_bytes write_text"),
+      write_bytes write_text",
+    ),
     ("io:IOBase", "close closed flush getvalue read readline readlines seek tell truncate write writelines"),
     ("re:Pattern", "findall finditer flags fullmatch match pattern search split sub"),
     ("re:Match", "end group groupdict groups span start"),
@@ -123,7 +141,8 @@ impl<'a> Builder<'a> {
             shapes.extend([Shape::INT, Shape::FLOAT]);
         }
         if uses.has(Trait::Dataclass) {
-            let own = self.facts.classes.iter().filter(|class| class.attributes.contains(&"__dataclass_fields__".into()));
+            let own =
+                self.facts.classes.iter().filter(|class| class.attributes.contains(&"__dataclass_fields__".into()));
             let own: Vec<Symbol> = own.filter(|class| class.public).take(3).map(|class| class.symbol).collect();
             let classes = own.iter().map(|class| Value::Named(*class));
             shapes.push(Shape::OneOf(classes.chain([standard::dataclass(), standard::dataclass_instance()]).collect()));
@@ -133,7 +152,10 @@ impl<'a> Builder<'a> {
             shapes.push(Shape::OneOf(self.classes_like(None)));
         }
         let mut distinct = Vec::new();
-        shapes.into_iter().filter(|shape| !matches!(shape, Shape::Any | Shape::Null)).for_each(|shape| add(&mut distinct, shape));
+        shapes
+            .into_iter()
+            .filter(|shape| !matches!(shape, Shape::Any | Shape::Null))
+            .for_each(|shape| add(&mut distinct, shape));
         distinct.truncate(2 * MOST_SHAPES);
         distinct
     }
@@ -143,7 +165,9 @@ impl<'a> Builder<'a> {
         match self.shape(&Type::named(class.as_str()), None) {
             Shape::List(_) => Shape::list(self.item(uses, depth)),
             Shape::Set(_) => Shape::Set(Box::new(self.item(uses, depth))),
-            Shape::Repeated(_) => self.row(uses, depth).unwrap_or_else(|| Shape::Repeated(Box::new(self.item(uses, depth)))),
+            Shape::Repeated(_) => {
+                self.row(uses, depth).unwrap_or_else(|| Shape::Repeated(Box::new(self.item(uses, depth))))
+            }
             Shape::Map(..) => self.mapping(uses, depth),
             Shape::Union(_) if class.as_str() == "builtins:float" => Shape::FLOAT,
             shape => shape,
@@ -164,7 +188,8 @@ impl<'a> Builder<'a> {
         let fields = uses.fields();
         if fields.is_empty() {
             let key = self.infer_part(&uses.ids(|part| matches!(part, Part::Key | Part::Item)), "key", depth + 1);
-            let is_hashable = |shape: &Shape| matches!(shape, Shape::Text | Shape::Int { .. } | Shape::OneOf(_) | Shape::Tuple(_));
+            let is_hashable =
+                |shape: &Shape| matches!(shape, Shape::Text | Shape::Int { .. } | Shape::OneOf(_) | Shape::Tuple(_));
             let keys = if let Shape::Union(keys) = key { keys } else { vec![key] };
             let value = self.infer_part(&uses.ids(|part| part == Part::Element), "", depth + 1);
             return Shape::map(Shape::union(keys.into_iter().filter(is_hashable)), value);
@@ -186,10 +211,12 @@ impl<'a> Builder<'a> {
         if uses.has(Trait::Iterator) {
             let item = self.item(uses, depth);
             shapes.push(self.iterator(item));
-        } else if is_sequence || has(Part::Item) || has(Part::Element) || (uses.has(Trait::Sized) && shapes.is_empty()) {
+        } else if is_sequence || has(Part::Item) || has(Part::Element) || (uses.has(Trait::Sized) && shapes.is_empty())
+        {
             let item = self.item(uses, depth);
             let may_be_letters = |shape: &Shape| matches!(shape, Shape::Any | Shape::Text | Shape::Pattern(_));
-            let is_text = if let Shape::Union(items) = &item { items.iter().any(may_be_letters) } else { may_be_letters(&item) };
+            let is_text =
+                if let Shape::Union(items) = &item { items.iter().any(may_be_letters) } else { may_be_letters(&item) };
             shapes.push(Shape::list(item));
             shapes.extend(is_text.then_some(Shape::Text));
         }
@@ -207,7 +234,9 @@ impl<'a> Builder<'a> {
     fn by_attributes(&mut self, uses: &Uses, depth: u32) -> Vec<Shape> {
         let names = uses.distinct(|part| if let Part::Attribute(name) = part { Some(name) } else { None });
         let count = |has: &dyn Fn(Name) -> bool| names.iter().filter(|name| has(**name)).count();
-        let standard = STANDARD.iter().map(|(class, all)| (Symbol::from(*class), count(&|name| all.split(' ').any(|it| name == it))));
+        let standard = STANDARD
+            .iter()
+            .map(|(class, all)| (Symbol::from(*class), count(&|name| all.split(' ').any(|it| name == it))));
         let own = self.facts.classes.iter().filter(|class| class.file.is_some() && !names.is_empty()).map(|class| {
             let stored = |name| self.usage.fields(class.family).any(|(field, _, stored)| stored && field == name);
             (class.symbol, count(&|name| class.attributes.contains(&name) || stored(name)))

@@ -33,7 +33,8 @@ impl<'a> Literals<'a> {
         let mut literals = Self::default();
         for definition in facts.reached.iter().filter_map(|place| code.function(place)) {
             let classes = facts.classes.iter().filter(|class| Some(class.symbol.name()) == definition.class);
-            literals.scopes = facts.scopes.get(definition.file).into_iter().chain(classes.map(|class| &class.scope)).collect();
+            literals.scopes =
+                facts.scopes.get(definition.file).into_iter().chain(classes.map(|class| &class.scope)).collect();
             literals.visit_body(&definition.node.body);
         }
         usage.patterns.iter().for_each(|pattern| add(&mut literals.patterns, pattern.clone()));
@@ -48,8 +49,16 @@ impl<'a> Literals<'a> {
         let Ok(parsed) = ruff_python_parser::parse_module(code) else { return };
         let mut inner = Literals::default();
         inner.visit_body(parsed.suite());
-        let short = inner.constants.into_iter().filter_map(|value| if let Value::Text(text) = value { Some(text) } else { None });
-        inner.samples.into_iter().chain(short.filter(|text| text.len() > 3)).take(MOST_SAMPLES / 2).for_each(|text| self.sample(&text));
+        let short = inner
+            .constants
+            .into_iter()
+            .filter_map(|value| if let Value::Text(text) = value { Some(text) } else { None });
+        inner
+            .samples
+            .into_iter()
+            .chain(short.filter(|text| text.len() > 3))
+            .take(MOST_SAMPLES / 2)
+            .for_each(|text| self.sample(&text));
     }
 
     pub fn sample(&mut self, text: &str) {

@@ -24,13 +24,15 @@ mod usage;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use ecg_evidence::{Action, Basis, Catalog, Known, Name, Parameter, Selection, Shape, Signature, Symbol, Value, nearest};
+use ecg_evidence::{
+    Action, Basis, Catalog, Known, Name, Parameter, Selection, Shape, Signature, Symbol, Value, nearest,
+};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::Layout;
 use super::link::Ask;
 use super::source::Sources;
-use super::Layout;
 use crate::LangError;
 use code::{Code, Files};
 use facts::{Export, Facts, Type};
@@ -111,7 +113,14 @@ fn choose_targets(catalog: &mut Catalog, facts: &Facts, selection: &Selection) -
 }
 
 /// The examples in docs, and the tests. Files other than the code's own are read only if they will be run.
-fn scripts(catalog: &Catalog, facts: &Facts, files: &Files, layout: &Layout, selection: &Selection, to_run: bool) -> [Vec<Script>; 2] {
+fn scripts(
+    catalog: &Catalog,
+    facts: &Facts,
+    files: &Files,
+    layout: &Layout,
+    selection: &Selection,
+    to_run: bool,
+) -> [Vec<Script>; 2] {
     let mut homes = Vec::from_iter(facts.file.as_ref().and_then(|file| files.get(file)));
     let located = catalog.targets.iter().filter_map(|target| catalog.signatures[target].location.as_ref());
     for source in located.filter_map(|location| files.values().find(|source| source.path == location.path)) {
@@ -141,7 +150,8 @@ fn record(
     until: Instant,
 ) -> Result<(), LangError> {
     let callees = catalog.signatures.values().filter(|signature| signature.location.is_some());
-    let callees = callees.filter_map(|signature| if let Action::Call(callee) = signature.action { Some(callee) } else { None });
+    let callees =
+        callees.filter_map(|signature| if let Action::Call(callee) = signature.action { Some(callee) } else { None });
     let instances = facts.exports.iter().filter(|export| export.instance_of.is_some()).map(|export| export.symbol);
     let known: Vec<Symbol> = callees.chain(instances).collect();
     for scripts in groups.iter().filter(|scripts| !scripts.is_empty()) {
@@ -172,7 +182,8 @@ type Recipe = (Action, Vec<(Name, Vec<Known>)>);
 impl Builder<'_> {
     fn build(mut self) -> Catalog {
         let facts = self.facts;
-        let made = facts.makers.iter().filter_map(|maker| Some((maker.function.as_ref()?.returns.as_ref()?, maker.symbol)));
+        let made =
+            facts.makers.iter().filter_map(|maker| Some((maker.function.as_ref()?.returns.as_ref()?, maker.symbol)));
         self.user_makers = made.collect();
         for class in &facts.classes {
             self.class(class, facts.exports.iter().find(|export| export.class == Some(class.symbol)));
@@ -191,14 +202,18 @@ impl Builder<'_> {
         }
         // Guards that changed an instance which the module shares would depend on their order.
         let class = export.instance_of.and_then(|class| self.facts.class(class));
-        let is_container = |class: &&facts::ClassFacts| class.attributes.iter().any(|name| matches!(name.as_str(), "__setitem__" | "add"));
+        let is_container = |class: &&facts::ClassFacts| {
+            class.attributes.iter().any(|name| matches!(name.as_str(), "__setitem__" | "add"))
+        };
         if let Some(class) = class.filter(|class| !self.usage.mutable.contains(&class.family) && !is_container(class)) {
             self.catalog.classes.entry(class.symbol).or_default().instances.push(Value::Named(export.symbol));
         }
     }
 
     fn user_maker(&mut self, maker: &Export) {
-        let Some((function, hint)) = maker.function.as_ref().and_then(|function| Some((function, function.returns.as_ref()?))) else {
+        let Some((function, hint)) =
+            maker.function.as_ref().and_then(|function| Some((function, function.returns.as_ref()?)))
+        else {
             return;
         };
         // Its own parameters must not lead back to it.
@@ -220,7 +235,8 @@ impl Builder<'_> {
 
     /// The shape of what `action` builds from such parameters.
     fn made(&mut self, kind: &str, action: Action, parameters: Vec<Parameter>) -> Shape {
-        let recipe = (action.clone(), parameters.iter().map(|parameter| (parameter.name, parameter.shapes.clone())).collect());
+        let recipe =
+            (action.clone(), parameters.iter().map(|parameter| (parameter.name, parameter.shapes.clone())).collect());
         let next = Symbol::new("made", &format!("{kind}_{}", self.synthetic.len()));
         let symbol = *self.synthetic.entry(recipe).or_insert(next);
         self.catalog.signatures.entry(symbol).or_insert_with(|| standard::signature(symbol, action, parameters));

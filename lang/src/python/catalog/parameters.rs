@@ -21,7 +21,14 @@ struct Clues<'c> {
 
 impl Builder<'_> {
     /// `class_doc` is given for a constructor, whose parameters are often described there.
-    pub(super) fn signature(&mut self, symbol: Symbol, action: Action, function: &Function, owner: Option<Symbol>, class_doc: Option<&str>) -> Signature {
+    pub(super) fn signature(
+        &mut self,
+        symbol: Symbol,
+        action: Action,
+        function: &Function,
+        owner: Option<Symbol>,
+        class_doc: Option<&str>,
+    ) -> Signature {
         let doc = [class_doc.unwrap_or_default(), &function.doc].join("\n\n").trim().to_owned();
         let docs = Docs::parse(&doc);
         let definition = function.code.as_ref().and_then(|place| self.code.function(place));
@@ -29,7 +36,8 @@ impl Builder<'_> {
         let mut parameters = Vec::new();
         for facts in function.parameters.iter().flatten() {
             let field = family.filter(|_| function.generated).and_then(|family| self.usage.field(family, facts.name));
-            let mut nodes = Vec::from_iter(field.or(definition.and_then(|found| self.usage.parameter(found, facts.name))));
+            let mut nodes =
+                Vec::from_iter(field.or(definition.and_then(|found| self.usage.parameter(found, facts.name))));
             let entry = docs.parameters.get(facts.name.as_str());
             if facts.passing == Passing::NamedRest {
                 parameters.extend(self.keywords(function, &nodes, &docs, owner));
@@ -59,7 +67,13 @@ impl Builder<'_> {
         };
         let found = self.uses(nodes).fields().into_iter().filter(|(name, _)| usable(name) && !name.starts_with('_'));
         let parameter = |(facts, nodes): (ParameterFacts, Vec<Id>)| {
-            self.parameter(&Clues { facts: &facts, nodes, entry: docs.parameters.get(facts.name.as_str()), owner, subject: "" })
+            self.parameter(&Clues {
+                facts: &facts,
+                nodes,
+                entry: docs.parameters.get(facts.name.as_str()),
+                owner,
+                subject: "",
+            })
         };
         found.map(keyword).map(parameter).collect()
     }
@@ -76,12 +90,18 @@ impl Builder<'_> {
         }
         if is_settled {
             let takes_text = parts(&shapes[0].shape).contains(&Shape::Text);
-            shapes.extend(uses.patterns().filter(|_| takes_text).take(4).map(|shape| Known::new(shape.clone(), Basis::Guessed)));
+            shapes.extend(
+                uses.patterns().filter(|_| takes_text).take(4).map(|shape| Known::new(shape.clone(), Basis::Guessed)),
+            );
         } else {
             let is_declared = !shapes.is_empty() && shapes[0].basis == Basis::Declared;
             let found = self.undeclared(clues);
             // Beside an annotation, the rest can only refine it.
-            shapes.extend(found.into_iter().map(|known| Known { basis: if is_declared { Basis::Guessed } else { known.basis }, ..known }));
+            shapes.extend(
+                found
+                    .into_iter()
+                    .map(|known| Known { basis: if is_declared { Basis::Guessed } else { known.basis }, ..known }),
+            );
         }
         if let Some(arity) = facts.hint.as_ref().and_then(arity_of) {
             let arity = arity.or(uses.arities().into_iter().flatten().next());
@@ -93,7 +113,8 @@ impl Builder<'_> {
         shapes.sort_by_key(|known| known.basis);
         let mut distinct: Vec<Known> = Vec::new();
         for known in shapes {
-            if !distinct.iter().any(|firmer| parts(&firmer.shape).contains(&known.shape) || firmer.shape == known.shape) {
+            if !distinct.iter().any(|firmer| parts(&firmer.shape).contains(&known.shape) || firmer.shape == known.shape)
+            {
                 distinct.push(known);
             }
         }
@@ -103,7 +124,9 @@ impl Builder<'_> {
         let realistic = [hunches::texts_for(&facts.name), hunches::texts_for(clues.subject)].concat();
         let quoted = entry.map(Entry::choices).unwrap_or_default();
         let candidates = facts.default.iter().cloned().chain(quoted).chain(uses.values().cloned()).chain(realistic);
-        candidates.filter(|value| takes_text || !matches!(value, Value::Text(_))).for_each(|value| add(&mut values, value));
+        candidates
+            .filter(|value| takes_text || !matches!(value, Value::Text(_)))
+            .for_each(|value| add(&mut values, value));
         values.truncate(if facts.passing == Passing::NamedRest { 0 } else { MOST_VALUES });
         values.extend(combined_flags(&values));
         let required = !facts.optional && !is_variadic;
@@ -139,7 +162,8 @@ impl Builder<'_> {
         }
         let is_stated = shapes.iter().any(|known| known.shape != Shape::Any)
             || facts.default.as_ref().is_some_and(|default| *default != Value::Null);
-        let named = hunches::of_name(&facts.name).filter(|_| facts.passing != Passing::NamedRest && facts.name != "args");
+        let named =
+            hunches::of_name(&facts.name).filter(|_| facts.passing != Passing::NamedRest && facts.name != "args");
         let named = named.map(|shape| match shape {
             Shape::List(item) if facts.passing == Passing::Rest => *item,
             shape => shape,
@@ -148,7 +172,12 @@ impl Builder<'_> {
         if !is_stated && (guessed.is_empty() || !is_called || matches!(named, Some(Shape::OneOf(_)))) {
             guessed.extend(named);
         }
-        if !is_called && guessed.iter().chain(shapes.iter().map(|known| &known.shape)).any(|shape| matches!(shape, Shape::Callback(_))) {
+        if !is_called
+            && guessed
+                .iter()
+                .chain(shapes.iter().map(|known| &known.shape))
+                .any(|shape| matches!(shape, Shape::Callback(_)))
+        {
             guessed.push(Shape::OneOf(callables::taking(None)));
         }
         shapes.extend(guessed.into_iter().map(|shape| Known::new(shape, Basis::Guessed)));
@@ -158,7 +187,9 @@ impl Builder<'_> {
 
     fn returns(&mut self, function: &Function, entry: &Entry, owner: Option<Symbol>) -> Option<Known> {
         let firm = |basis| if function.wrapped { Basis::Guessed } else { basis };
-        if let Some(known) = function.returns.as_ref().and_then(|hint| self.promised(hint, owner, firm(Basis::Declared))) {
+        if let Some(known) =
+            function.returns.as_ref().and_then(|hint| self.promised(hint, owner, firm(Basis::Declared)))
+        {
             return Some(known);
         }
         let mut hint = doc_types::parse(&entry.kind, self.facts);
@@ -174,7 +205,8 @@ impl Builder<'_> {
         documented.or_else(|| {
             let definition = self.code.function(function.code.as_ref()?)?;
             let seen = self.usage.gives(usage::key(definition.node), owner, 0);
-            seen.iter().any(|shape| matches!(shape, Shape::Instance(_) | Shape::Callback(_) | Shape::Text))
+            seen.iter()
+                .any(|shape| matches!(shape, Shape::Instance(_) | Shape::Callback(_) | Shape::Text))
                 .then(|| Known::new(Shape::union(seen), Basis::Guessed))
         })
     }
@@ -189,7 +221,9 @@ pub fn parts(shape: &Shape) -> &[Shape] {
 fn is_vague(shape: &Shape) -> bool {
     match shape {
         Shape::Any => true,
-        Shape::List(item) | Shape::Set(item) | Shape::Repeated(item) | Shape::Map(_, item) | Shape::Callback(item) => is_vague(item),
+        Shape::List(item) | Shape::Set(item) | Shape::Repeated(item) | Shape::Map(_, item) | Shape::Callback(item) => {
+            is_vague(item)
+        }
         Shape::Union(parts) | Shape::Tuple(parts) => parts.iter().any(is_vague),
         _ => false,
     }
@@ -206,13 +240,20 @@ fn arity_of(hint: &Type) -> Option<Option<usize>> {
 
 /// Bits that the code tests one by one are also passed together.
 fn combined_flags(values: &[Value]) -> Vec<Value> {
-    let bit = |value: &Value| if let Value::Int(bit) = value { u64::try_from(*bit).ok().filter(|bit| bit.is_power_of_two()) } else { None };
+    let bit = |value: &Value| {
+        if let Value::Int(bit) = value { u64::try_from(*bit).ok().filter(|bit| bit.is_power_of_two()) } else { None }
+    };
     let bits: Vec<u64> = values.iter().filter_map(bit).take(6).collect();
-    if bits.len() < 2 || values.iter().any(|value| matches!(value, Value::Int(n) if *n != 0) && bit(value).is_none()) || bits.iter().all(|bit| *bit < 4) {
+    if bits.len() < 2
+        || values.iter().any(|value| matches!(value, Value::Int(n) if *n != 0) && bit(value).is_none())
+        || bits.iter().all(|bit| *bit < 4)
+    {
         return Vec::new();
     }
-    let masks = (1u32..1 << bits.len()).filter(|mask| (2..=3).contains(&mask.count_ones()) || *mask + 1 == 1 << bits.len());
-    let union = |mask: u32| bits.iter().enumerate().filter(|(at, _)| mask >> at & 1 == 1).fold(0, |all, (_, bit)| all | bit);
+    let masks =
+        (1u32..1 << bits.len()).filter(|mask| (2..=3).contains(&mask.count_ones()) || *mask + 1 == 1 << bits.len());
+    let union =
+        |mask: u32| bits.iter().enumerate().filter(|(at, _)| mask >> at & 1 == 1).fold(0, |all, (_, bit)| all | bit);
     masks.map(|mask| Value::Int(union(mask) as i64)).collect()
 }
 

@@ -49,7 +49,9 @@ pub fn pieces(text: &str) -> Vec<String> {
             continue;
         }
         let is_fence = trimmed.starts_with("```");
-        let is_directive = trimmed.starts_with(".. code") || trimmed.starts_with(".. testcode") || trimmed.starts_with(".. sourcecode");
+        let is_directive = trimmed.starts_with(".. code")
+            || trimmed.starts_with(".. testcode")
+            || trimmed.starts_with(".. sourcecode");
         let is_heading = matches!(trimmed, "Example:" | "Examples:" | "Usage:");
         let length = if is_fence {
             after.iter().take_while(|line| !line.trim().starts_with("```")).count()
@@ -78,7 +80,8 @@ fn dedent(lines: &[&str]) -> String {
 /// The READMEs and other pages that mention one of `names`.
 pub fn documents(layout: &Layout, module: &str, names: &[&str]) -> Vec<Script> {
     let texts = layout.documents(module).into_iter().filter_map(|file| fs::read_to_string(file).ok());
-    let scripts = texts.filter(|text| text.len() <= LARGEST_FILE).map(|text| Script { pieces: pieces(&text), test: None });
+    let scripts =
+        texts.filter(|text| text.len() <= LARGEST_FILE).map(|text| Script { pieces: pieces(&text), test: None });
     scripts.filter(|script| script.pieces.iter().any(|piece| mentions(piece, names) > 0)).take(MOST_DOCUMENTS).collect()
 }
 

@@ -1,6 +1,8 @@
 //! How to build the standard library's values. Bounds keep nearly every attempt valid.
 
-use ecg_evidence::{Action, Argument, Basis, Catalog, Known, Parameter, Passing, Shape, Signature, Step, Symbol, Value};
+use ecg_evidence::{
+    Action, Argument, Basis, Catalog, Known, Parameter, Passing, Shape, Signature, Step, Symbol, Value,
+};
 
 const FILE: &str = "made:file";
 const ERRORS: [&str; 6] = ["ValueError", "TypeError", "KeyError", "RuntimeError", "OSError", "Exception"];
@@ -94,7 +96,8 @@ impl Table<'_> {
         let returns = Some(Known::new(instance(class), Basis::Observed));
         let plain = signature(symbol, Action::Call(callee.into()), parameters);
         self.0.signatures.insert(symbol, Signature { owner: Some(class.into()), returns, ..plain });
-        let ancestors: Vec<Symbol> = ancestors.iter().filter(|name| **name != class).map(|name| (*name).into()).collect();
+        let ancestors: Vec<Symbol> =
+            ancestors.iter().filter(|name| **name != class).map(|name| (*name).into()).collect();
         // A datetime is a date by inheritance only: the two cannot be compared or subtracted.
         let served = ancestors.iter().filter(|ancestor| ancestor.as_str() != "datetime:date");
         for class in served.copied().chain([class.into()]) {
@@ -113,13 +116,18 @@ impl Table<'_> {
         self.class("datetime:datetime", &["datetime:date"], [day(), time()].concat());
         self.class("datetime:datetime", &["datetime:date"], [day(), time(), vec![zone()]].concat());
         self.class("datetime:time", &[], [time(), vec![optional(zone())]].concat());
-        let units = [("days", 40_000), ("hours", 48), ("minutes", 120), ("seconds", 100_000), ("microseconds", 999_999)];
+        let units =
+            [("days", 40_000), ("hours", 48), ("minutes", 120), ("seconds", 100_000), ("microseconds", 999_999)];
         let span = units.map(|(name, most)| optional(keyword(name, between(-most, most))));
         self.class("datetime:timedelta", &[], span.into());
 
         let offset = |unit: &str, count| {
             let argument = Argument { name: Some(unit.into()), value: Value::Int(count) };
-            Value::make(Step { action: Action::Call("datetime:timedelta".into()), arguments: vec![argument], signature: None })
+            Value::make(Step {
+                action: Action::Call("datetime:timedelta".into()),
+                arguments: vec![argument],
+                signature: None,
+            })
         };
         let offsets = vec![offset("hours", 1), offset("hours", -5), offset("minutes", 330), offset("hours", 14)];
         self.class("datetime:timezone", &["datetime:tzinfo"], vec![required("offset", Shape::OneOf(offsets))]);

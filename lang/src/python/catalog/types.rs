@@ -8,8 +8,13 @@ use super::{Builder, callables, patterns};
 
 /// The standard classes whose instances are observed under their own name.
 const OBSERVED: [&str; 7] = [
-    "datetime:date", "datetime:datetime", "datetime:time", "datetime:timedelta", "decimal:Decimal",
-    "fractions:Fraction", "uuid:UUID",
+    "datetime:date",
+    "datetime:datetime",
+    "datetime:time",
+    "datetime:timedelta",
+    "decimal:Decimal",
+    "fractions:Fraction",
+    "uuid:UUID",
 ];
 
 impl Builder<'_> {
@@ -21,9 +26,14 @@ impl Builder<'_> {
     pub(super) fn shape(&mut self, hint: &Type, owner: Option<Symbol>) -> Shape {
         let shape = self.unmade(hint, owner);
         // A user's maker for a class is among that class's makers already.
-        let for_hint = self.user_makers.iter().filter(|(made, _)| *made == hint && !matches!(shape, Shape::Instance(_)));
+        let for_hint =
+            self.user_makers.iter().filter(|(made, _)| *made == hint && !matches!(shape, Shape::Instance(_)));
         let made: Vec<_> = for_hint.map(|(_, maker)| Shape::Made(*maker)).collect();
-        if hint.alias.is_some() && !made.is_empty() { Shape::union(made) } else { Shape::union(made.into_iter().chain([shape])) }
+        if hint.alias.is_some() && !made.is_empty() {
+            Shape::union(made)
+        } else {
+            Shape::union(made.into_iter().chain([shape]))
+        }
     }
 
     fn unmade(&mut self, hint: &Type, owner: Option<Symbol>) -> Shape {
@@ -119,7 +129,8 @@ impl Builder<'_> {
                 let symbol = Symbol::from(bound.of.as_str());
                 let heirs = public.filter(|class| class.descends_from(&bound.of)).map(|class| class.symbol);
                 let itself = self.facts.class(symbol).is_none_or(|class| class.public).then_some(symbol);
-                let common = matches!(bound.built_in(), "Exception" | "BaseException").then(|| "builtins:ValueError".into());
+                let common =
+                    matches!(bound.built_in(), "Exception" | "BaseException").then(|| "builtins:ValueError".into());
                 common.into_iter().chain(itself).chain(heirs).map(Value::Named).collect()
             }
             _ => callables::types().into_iter().chain(public.take(8).map(|class| Value::Named(class.symbol))).collect(),

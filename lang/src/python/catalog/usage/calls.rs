@@ -12,8 +12,19 @@ use crate::python::catalog::{hunches, patterns};
 
 /// Methods whose result is much like their receiver.
 const PRESERVING: [&str; 13] = [
-    "strip", "lstrip", "rstrip", "lower", "upper", "casefold", "title", "capitalize", "replace", "copy",
-    "removeprefix", "removesuffix", "expandtabs",
+    "strip",
+    "lstrip",
+    "rstrip",
+    "lower",
+    "upper",
+    "casefold",
+    "title",
+    "capitalize",
+    "replace",
+    "copy",
+    "removeprefix",
+    "removesuffix",
+    "expandtabs",
 ];
 const CHANGING: [&str; 10] =
     ["append", "add", "extend", "update", "insert", "pop", "remove", "clear", "setdefault", "discard"];
@@ -61,10 +72,14 @@ impl<'a> Walker<'a, '_> {
             }
             (Some(Thing::Foreign(symbol) | Thing::Class(symbol)), _) => self.library(*symbol, &arguments),
             (Some(Thing::Pattern(pattern, flags)), _) => self.matched(arguments.all().last(), pattern, *flags),
-            (None, Expr::Name(name)) if !self.locals.contains_key(name.id.as_str()) && !self.is_receiver(&call.func) => {
+            (None, Expr::Name(name))
+                if !self.locals.contains_key(name.id.as_str()) && !self.is_receiver(&call.func) =>
+            {
                 self.library(Symbol::new("builtins", &name.id), &arguments)
             }
-            (_, Expr::Attribute(attribute)) if !self.is_receiver(&attribute.value) => self.method(attribute, &arguments),
+            (_, Expr::Attribute(attribute)) if !self.is_receiver(&attribute.value) => {
+                self.method(attribute, &arguments)
+            }
             _ => self.eval(&call.func).map(|callee| self.result(callee, call)),
         }
     }
@@ -104,7 +119,8 @@ impl<'a> Walker<'a, '_> {
         let bound = |found: Definition<'a>| (found.node, !found.is_decorated("staticmethod"));
         let methods = |name: &str| {
             let found = self.relatives.iter().filter_map(|class| defined(class.scope.get(name)));
-            let others = found.filter(|found| !std::ptr::eq(found.node, self.definition.node) || !name.starts_with("__"));
+            let others =
+                found.filter(|found| !std::ptr::eq(found.node, self.definition.node) || !name.starts_with("__"));
             others.filter(|found| !found.is_decorated("property")).take(4).map(bound).collect::<Vec<_>>()
         };
         let constructor = |class: Symbol| {
@@ -113,7 +129,9 @@ impl<'a> Walker<'a, '_> {
         };
         match (callee, self.thing(callee)) {
             (Expr::Name(name), _) if name.id == "self" && self.is_receiver(callee) => methods("__call__"),
-            _ if self.is_receiver(callee) => Vec::from_iter(self.relatives.first().and_then(|own| constructor(own.symbol))),
+            _ if self.is_receiver(callee) => {
+                Vec::from_iter(self.relatives.first().and_then(|own| constructor(own.symbol)))
+            }
             (Expr::Attribute(attribute), _) if self.is_receiver(&attribute.value) => methods(&attribute.attr),
             (_, Some(Thing::Class(class))) => Vec::from_iter(constructor(*class)),
             (Expr::Name(name), None) => {
@@ -175,7 +193,8 @@ impl<'a> Walker<'a, '_> {
         let Some(class) = self.facts.class(class) else { return };
         let declared = class.constructor.iter().flat_map(|function| function.parameters.iter().flatten());
         let positional = declared.zip(&arguments.positional).map(|(parameter, id)| (Some(parameter.name.as_str()), id));
-        let named = arguments.call.arguments.keywords.iter().map(|keyword| keyword.arg.as_deref()).zip(&arguments.named);
+        let named =
+            arguments.call.arguments.keywords.iter().map(|keyword| keyword.arg.as_deref()).zip(&arguments.named);
         for (name, id) in positional.chain(named).filter_map(|(name, id)| name.zip(*id)) {
             let field = self.usage.field_node(class.family, name);
             self.usage.flow(id, field);
@@ -201,7 +220,10 @@ impl<'a> Walker<'a, '_> {
         match (name, arguments.at(0)) {
             ("get" | "pop" | "setdefault", index) if !arguments.positional.is_empty() => {
                 let found = self.look_up(container, holder, arguments.expression(0)?, index, false)?;
-                self.usage.expect(found, arguments.expression(1).and_then(|default| self.shape(default)).unwrap_or(Shape::Any));
+                self.usage.expect(
+                    found,
+                    arguments.expression(1).and_then(|default| self.shape(default)).unwrap_or(Shape::Any),
+                );
                 return Some(found);
             }
             ("keys", _) => return part(self, Part::Key).map(|key| self.usage.list_of(key)),
@@ -214,11 +236,16 @@ impl<'a> Walker<'a, '_> {
                 let item = self.usage.part(items, Part::Item);
                 self.usage.expect(item, Shape::Text);
             }
-            ("append" | "add" | "appendleft", Some(item)) => part(self, Part::Item).into_iter().for_each(|to| self.usage.flow(item, to)),
+            ("append" | "add" | "appendleft", Some(item)) => {
+                part(self, Part::Item).into_iter().for_each(|to| self.usage.flow(item, to))
+            }
             ("extend", Some(items)) => drop(self.usage.part(items, Part::Item)),
             ("update", Some(other)) => self.usage.mark(other, Trait::Mapping),
-            ("startswith" | "endswith" | "split" | "rsplit" | "partition" | "strip" | "find" | "encode" | "decode"
-            | "strftime" | "write" | "match" | "search" | "fullmatch", Some(text)) => self.usage.expect(text, Shape::Text),
+            (
+                "startswith" | "endswith" | "split" | "rsplit" | "partition" | "strip" | "find" | "encode" | "decode"
+                | "strftime" | "write" | "match" | "search" | "fullmatch",
+                Some(text),
+            ) => self.usage.expect(text, Shape::Text),
             ("ljust" | "rjust" | "center" | "zfill", Some(width)) => self.usage.mark(width, Trait::Whole),
             ("astimezone", Some(zone)) => self.usage.expect(zone, instance("datetime:tzinfo")),
             _ => self.pass_to_namesake(name, arguments),
@@ -262,7 +289,10 @@ impl<'a> Walker<'a, '_> {
             ("builtins", "range" | "chr" | "hex" | "bin" | "oct") => mark_all(self, Trait::Whole),
             ("builtins", "int" | "float") | ("decimal" | "fractions", _) => {
                 self.usage.mark(first?, Trait::Number);
-                self.usage.expect(first?, Shape::Pattern(format!("^-?[0-9]{{1,7}}{}$", if name == "int" { "" } else { r"(\.[0-9]{1,3})?" })));
+                self.usage.expect(
+                    first?,
+                    Shape::Pattern(format!("^-?[0-9]{{1,7}}{}$", if name == "int" { "" } else { r"(\.[0-9]{1,3})?" })),
+                );
                 return first.filter(|_| module == "builtins");
             }
             ("builtins", "round") => {
@@ -272,7 +302,9 @@ impl<'a> Walker<'a, '_> {
             ("builtins", "abs") => return first.inspect(|id| self.usage.mark(*id, Trait::Number)),
             ("builtins", "divmod" | "pow") | ("math", _) if name != "fsum" => mark_all(self, Trait::Number),
             ("builtins", "min" | "max") if arguments.positional.len() > 1 => mark_all(self, Trait::Combined),
-            ("builtins", "sum") | ("statistics" | "math", _) => item(self, 0).into_iter().for_each(|id| self.usage.mark(id, Trait::Number)),
+            ("builtins", "sum") | ("statistics" | "math", _) => {
+                item(self, 0).into_iter().for_each(|id| self.usage.mark(id, Trait::Number))
+            }
             ("builtins", "min" | "max") => return item(self, 0).inspect(|id| self.usage.mark(*id, Trait::Combined)),
             ("builtins", "next") => {
                 self.usage.mark(first?, Trait::Iterator);
@@ -280,8 +312,16 @@ impl<'a> Walker<'a, '_> {
             }
             ("builtins", "list" | "tuple" | "set" | "frozenset" | "sorted" | "reversed" | "iter" | "any" | "all")
             | ("collections", "deque" | "Counter")
-            | ("itertools", "islice" | "cycle" | "tee" | "groupby" | "accumulate" | "combinations" | "permutations" | "from_iterable") => {
-                arguments.at(1).filter(|_| module == "itertools").into_iter().for_each(|id| self.usage.mark(id, Trait::Whole));
+            | (
+                "itertools",
+                "islice" | "cycle" | "tee" | "groupby" | "accumulate" | "combinations" | "permutations"
+                | "from_iterable",
+            ) => {
+                arguments
+                    .at(1)
+                    .filter(|_| module == "itertools")
+                    .into_iter()
+                    .for_each(|id| self.usage.mark(id, Trait::Whole));
                 return item(self, 0).map(|item| self.usage.list_of(item));
             }
             ("builtins", "enumerate") => {
@@ -293,8 +333,13 @@ impl<'a> Walker<'a, '_> {
                 let slots: Vec<_> = items.collect();
                 return Some(self.usage.rows_of(&slots));
             }
-            ("builtins", "map" | "filter") | ("itertools", "takewhile" | "dropwhile" | "filterfalse" | "starmap") | ("functools", "reduce") => {
-                call_with(self, Some(if matches!(name, "reduce" | "starmap") { 2 } else { arguments.positional.len().max(1) - 1 }));
+            ("builtins", "map" | "filter")
+            | ("itertools", "takewhile" | "dropwhile" | "filterfalse" | "starmap")
+            | ("functools", "reduce") => {
+                call_with(
+                    self,
+                    Some(if matches!(name, "reduce" | "starmap") { 2 } else { arguments.positional.len().max(1) - 1 }),
+                );
                 let item = item(self, 1)?;
                 for (function, bound) in self.callees(arguments.expression(0)?) {
                     let parameter = function.parameters.iter().nth(usize::from(bound))?;
@@ -302,13 +347,21 @@ impl<'a> Walker<'a, '_> {
                     self.usage.flow(item, parameter);
                 }
             }
-            ("functools", "partial" | "wraps" | "update_wrapper") | ("inspect", "signature") => drop(call_with(self, None)),
-            ("builtins", "dict") | ("collections", "OrderedDict") => return first.inspect(|id| self.usage.mark(*id, Trait::Mapping)),
+            ("functools", "partial" | "wraps" | "update_wrapper") | ("inspect", "signature") => {
+                drop(call_with(self, None))
+            }
+            ("builtins", "dict") | ("collections", "OrderedDict") => {
+                return first.inspect(|id| self.usage.mark(*id, Trait::Mapping));
+            }
             ("copy", _) => return first,
             ("builtins", "str") => return None,
             ("typing", "cast") => return arguments.at(1),
-            ("typing", "get_type_hints" | "get_origin" | "get_args") | ("inspect", "isclass" | "getmro") => mark_all(self, Trait::Class),
-            ("dataclasses", "fields" | "asdict" | "astuple" | "is_dataclass" | "replace") => self.usage.mark(first?, Trait::Dataclass),
+            ("typing", "get_type_hints" | "get_origin" | "get_args") | ("inspect", "isclass" | "getmro") => {
+                mark_all(self, Trait::Class)
+            }
+            ("dataclasses", "fields" | "asdict" | "astuple" | "is_dataclass" | "replace") => {
+                self.usage.mark(first?, Trait::Dataclass)
+            }
             ("re", _) if name == "compile" || MATCHING.contains(&name) => return self.regular(name, arguments),
             _ => {
                 for (index, shape) in taken_by(module, name).into_iter().enumerate() {
@@ -380,7 +433,8 @@ fn flags(expression: &Expr) -> u32 {
 fn taken_by(module: &str, name: &str) -> Vec<Shape> {
     let numbers = |count| vec![Shape::INT; count];
     match (module, name) {
-        ("io" | "builtins" | "codecs", "open") | ("posixpath" | "genericpath" | "posix" | "os" | "shutil" | "pathlib" | "glob", _) => {
+        ("io" | "builtins" | "codecs", "open")
+        | ("posixpath" | "genericpath" | "posix" | "os" | "shutil" | "pathlib" | "glob", _) => {
             vec![path_text()]
         }
         ("datetime", "timedelta") => numbers(7),
@@ -393,7 +447,9 @@ fn taken_by(module: &str, name: &str) -> Vec<Shape> {
         (_, "strptime" | "fromisoformat" | "ord") | ("unicodedata", _) => vec![Shape::Text, Shape::Text],
         ("json" | "tomllib", "load" | "dump") | ("csv", _) => vec![instance("io:StringIO")],
         ("json", "loads") => vec![Shape::Union(vec![Shape::Text, Shape::OneOf(hunches::texts_for("json"))])],
-        ("re" | "urllib.parse" | "textwrap" | "shlex" | "html" | "ast" | "fnmatch" | "ipaddress" | "uuid", _) => vec![Shape::Text],
+        ("re" | "urllib.parse" | "textwrap" | "shlex" | "html" | "ast" | "fnmatch" | "ipaddress" | "uuid", _) => {
+            vec![Shape::Text]
+        }
         ("base64" | "binascii" | "hashlib" | "zlib" | "gzip", _) => vec![Shape::Bytes],
         ("bisect" | "heapq", _) | ("random", "choice" | "shuffle" | "sample") => vec![Shape::list(Shape::INT)],
         _ => Vec::new(),

@@ -14,6 +14,7 @@ use ruff_python_ast::StmtFunctionDef;
 
 use super::code::{Code, Definition};
 use super::facts::Facts;
+pub use walk::shape_of;
 
 pub type Id = usize;
 
@@ -51,7 +52,10 @@ pub enum Part {
     /// What it is indexed by.
     Key,
     /// One of a fixed number of items.
-    Slot { index: usize, of: usize },
+    Slot {
+        index: usize,
+        of: usize,
+    },
     /// What a call with this many arguments gives.
     Result(Option<usize>),
 }
@@ -194,7 +198,8 @@ impl Usage {
     /// A new value whose items are tuples of `slots`.
     fn rows_of(&mut self, slots: &[Option<Id>]) -> Id {
         let row = self.fresh();
-        let known = slots.iter().enumerate().filter_map(|(index, id)| Some((Part::Slot { index, of: slots.len() }, (*id)?)));
+        let known =
+            slots.iter().enumerate().filter_map(|(index, id)| Some((Part::Slot { index, of: slots.len() }, (*id)?)));
         self.nodes[row].parts = known.collect();
         self.list_of(row)
     }

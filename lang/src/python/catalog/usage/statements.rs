@@ -99,7 +99,8 @@ impl<'a> Walker<'a, '_> {
             add(self.usage.gives.entry(key(self.definition.node)).or_default(), given);
         }
         // What is done to a property is done to the field behind it.
-        if let Some((node, (_, family))) = node.zip(self.receiver).filter(|_| self.definition.is_decorated("property")) {
+        if let Some((node, (_, family))) = node.zip(self.receiver).filter(|_| self.definition.is_decorated("property"))
+        {
             let property = self.usage.field_node(family, &self.definition.node.name);
             self.usage.flow(node, property);
         }
@@ -120,7 +121,8 @@ impl<'a> Walker<'a, '_> {
             Expr::Name(name) => {
                 let before = self.locals.get(name.id.as_str()).and_then(|local| local.node);
                 // After `if x is None: x = []` or `x = tidy(x)`, the name still tells of the argument.
-                let kept = before.filter(|_| self.branching > 0 || value.is_some_and(|value| self.tidies(value, &name.id)));
+                let kept =
+                    before.filter(|_| self.branching > 0 || value.is_some_and(|value| self.tidies(value, &name.id)));
                 if let Some((kept, shape)) = kept.zip(value.and_then(|value| self.shape(value))) {
                     self.usage.expect(kept, shape);
                 }

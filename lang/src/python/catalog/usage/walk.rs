@@ -60,7 +60,10 @@ impl<'a, 'u> Walker<'a, 'u> {
         let relatives = home.into_iter().chain(facts.classes.iter().filter(related)).collect();
         let first = definition.node.parameters.iter().next().filter(|_| !definition.is_decorated("staticmethod"));
         let receiver = first.zip(definition.class).map(|(first, class)| {
-            (first.name().as_str(), home.map_or_else(|| Symbol::new(&definition.source.path, class), |home| home.family))
+            (
+                first.name().as_str(),
+                home.map_or_else(|| Symbol::new(&definition.source.path, class), |home| home.family),
+            )
         });
         let locals = HashMap::new();
         Self { usage, facts, code, definition, relatives, receiver, locals, branching: 0, nesting: 0, rejecting: false }
@@ -199,9 +202,17 @@ impl<'a, 'u> Walker<'a, 'u> {
     }
 
     /// `container[index]`, or a gentler way to ask the same.
-    pub fn look_up(&mut self, container: &Expr, holder: Option<Id>, key: &Expr, index: Option<Id>, required: bool) -> Option<Id> {
+    pub fn look_up(
+        &mut self,
+        container: &Expr,
+        holder: Option<Id>,
+        key: &Expr,
+        index: Option<Id>,
+        required: bool,
+    ) -> Option<Id> {
         if let Some(index) = index {
-            let is_sequence = container.is_list_expr() || container.is_tuple_expr() || container.is_string_literal_expr();
+            let is_sequence =
+                container.is_list_expr() || container.is_tuple_expr() || container.is_string_literal_expr();
             if is_sequence { self.usage.mark(index, Trait::Whole) } else { self.offer(index, self.members(container)) }
         }
         let holder = holder?;
@@ -225,7 +236,9 @@ impl<'a, 'u> Walker<'a, 'u> {
             left.1.into_iter().for_each(|item| self.offer(item, self.members(right.0)));
             let Some(container) = right.1 else { return };
             match self.constant(left.0) {
-                Some(Value::Text(text)) if !text.starts_with(char::is_alphabetic) => self.usage.expect(container, Shape::Text),
+                Some(Value::Text(text)) if !text.starts_with(char::is_alphabetic) => {
+                    self.usage.expect(container, Shape::Text)
+                }
                 Some(Value::Text(name)) => drop(self.usage.part(container, Part::Field(name.as_str().into(), false))),
                 _ => drop(self.usage.part(container, Part::Item)),
             }
@@ -267,7 +280,9 @@ impl<'a, 'u> Walker<'a, 'u> {
                     None => self.usage.mark(id, Trait::Whole),
                 },
                 (Operator::LShift | Operator::RShift, _) => self.usage.mark(id, Trait::Whole),
-                (Operator::Mult, Some(Shape::Text | Shape::Bytes | Shape::List(_))) => self.usage.mark(id, Trait::Whole),
+                (Operator::Mult, Some(Shape::Text | Shape::Bytes | Shape::List(_))) => {
+                    self.usage.mark(id, Trait::Whole)
+                }
                 (Operator::Add | Operator::Sub, Some(shape)) if shape == instance("datetime:timedelta") => {
                     self.usage.expect(id, instance("datetime:datetime"));
                     self.usage.expect(id, shape);
@@ -279,7 +294,9 @@ impl<'a, 'u> Walker<'a, 'u> {
             }
         }
         // What is done to `x + 1` is nearly done to `x`.
-        ids[0].filter(|_| matches!(op, Operator::Add | Operator::Sub | Operator::BitAnd) && self.constant(right).is_some())
+        ids[0].filter(|_| {
+            matches!(op, Operator::Add | Operator::Sub | Operator::BitAnd) && self.constant(right).is_some()
+        })
     }
 
     /// Values that the code sets apart, and so the kind of value that it expects.
@@ -313,9 +330,12 @@ impl<'a, 'u> Walker<'a, 'u> {
     pub fn members(&self, expression: &Expr) -> Vec<Value> {
         match (expression, self.thing(expression)) {
             (_, Some(Thing::Table { keys, .. })) => keys.clone(),
-            (Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) | Expr::Set(ast::ExprSet { elts, .. }), _) => {
-                elts.iter().filter_map(|item| self.constant(item)).collect()
-            }
+            (
+                Expr::Tuple(ast::ExprTuple { elts, .. })
+                | Expr::List(ast::ExprList { elts, .. })
+                | Expr::Set(ast::ExprSet { elts, .. }),
+                _,
+            ) => elts.iter().filter_map(|item| self.constant(item)).collect(),
             (Expr::Dict(dict), _) => dict.iter_keys().filter_map(|key| self.constant(key?)).collect(),
             _ => match self.constant(expression) {
                 Some(Value::Text(letters)) => letters.chars().take(8).map(Value::text).collect(),
@@ -364,8 +384,22 @@ impl<'a, 'u> Walker<'a, 'u> {
 }
 
 const BUILT_IN: [&str; 16] = [
-    "bool", "bytearray", "bytes", "complex", "dict", "float", "frozenset", "int", "list", "range", "set", "slice",
-    "str", "tuple", "type", "Exception",
+    "bool",
+    "bytearray",
+    "bytes",
+    "complex",
+    "dict",
+    "float",
+    "frozenset",
+    "int",
+    "list",
+    "range",
+    "set",
+    "slice",
+    "str",
+    "tuple",
+    "type",
+    "Exception",
 ];
 
 /// The shape of values like this one, with an object standing for its class.
@@ -388,6 +422,7 @@ pub fn shape_of(value: &Value, facts: &Facts) -> Shape {
 
 /// Whether the standard table builds this class by calling it.
 pub fn is_standard(class: Symbol) -> bool {
-    matches!(class.module(), "datetime" | "decimal" | "fractions" | "uuid" | "pathlib") && !class.path().contains('.')
+    matches!(class.module(), "datetime" | "decimal" | "fractions" | "uuid" | "pathlib")
+        && !class.path().contains('.')
         && !class.name().starts_with("uuid")
 }
