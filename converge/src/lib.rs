@@ -1,3 +1,17 @@
-//! Tries to refute evidence, and stores what is left with its verdict.
+//! Runs the search, tries to refute what it finds, and stores what is left with its verdict.
+//!
+//! This crate knows no language and no test file syntax.
 
 pub mod archive;
+mod budget;
+mod bugs;
+mod job;
+mod lab;
+mod pins;
+mod report;
+mod scout;
+mod triage;
+mod wording;
+mod worlds;
+
+pub use lab::{Lab, LabError, Limit, Replay, Settings};

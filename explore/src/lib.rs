@@ -1,1 +1,25 @@
-//! explore
+//! Generation, guided search, oracles and shrinking.
+//!
+//! This crate knows no particular language and no enforcer: it sees a catalog and a session.
+
+mod compose;
+mod dictionary;
+mod fit;
+mod generate;
+mod hints;
+mod index;
+mod numbers;
+mod oracle;
+mod pattern;
+mod schedule;
+mod search;
+mod shrink;
+mod text;
+mod vary;
+
+pub use generate::Generator;
+pub use index::Index;
+pub use oracle::{Breach, Judgement, judge};
+pub use schedule::Effort;
+pub use search::{Explorer, Finding, Progress, TargetState};
+pub use shrink::{shrink, simpler};

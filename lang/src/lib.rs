@@ -13,13 +13,16 @@ pub use guards::*;
 pub use project::*;
 pub use session::*;
 
-use ecg_evidence::Conditions;
+use ecg_evidence::{Conditions, Parameter, Signature};
 use ecg_sandbox::Sandbox;
 
 pub trait Language: Sync {
     fn project(&self) -> &dyn Project;
 
     fn guards(&self) -> &dyn Guards;
+
+    /// What a user could write to supply values for a parameter.
+    fn maker(&self, signature: &Signature, parameter: &Parameter) -> String;
 
     /// Starts a worker. It holds no module yet.
     fn start<'a>(

@@ -128,7 +128,9 @@ pub enum Ending {
     Returned,
     /// An error from a statement whose purpose is to raise it.
     Refused,
-    /// Any other error, a blocked side effect, or no end at all.
+    /// Any other error from the last step.
+    Raised,
+    /// An error from an earlier step, a blocked side effect, randomness, or no end at all.
     Failed,
 }
 

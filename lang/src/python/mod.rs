@@ -1,5 +1,6 @@
 //! Python: discovery, instrumentation, the worker, and guards for pytest.
 
+mod advice;
 mod catalog;
 mod codec;
 mod environment;
@@ -16,7 +17,7 @@ mod source;
 use std::path::Path;
 use std::sync::Arc;
 
-use ecg_evidence::Conditions;
+use ecg_evidence::{Conditions, Parameter, Signature};
 use ecg_sandbox::{Sandbox, Snapshot};
 
 pub use environment::Environment;
@@ -44,6 +45,10 @@ impl Language for Python {
 
     fn guards(&self) -> &dyn Guards {
         &self.pytest
+    }
+
+    fn maker(&self, signature: &Signature, parameter: &Parameter) -> String {
+        advice::maker(signature, parameter)
     }
 
     fn start<'a>(

@@ -59,7 +59,7 @@ def _kind(result: Any) -> object:
     if kind in (list, tuple, set):
         kinds = frozenset(map(type, result))
         return kind, kinds if len(kinds) < 3 else None in result
-    return kind.__qualname__
+    return result if kind is bool else kind.__qualname__
 
 
 def _settle() -> list[Any]:
@@ -94,7 +94,8 @@ def sweep(subjects: list[tuple[str, str]], cases: list[Any]) -> Any:
                 result = functions[subject](*arguments, **named) if named else run(arguments)
             if type(result) in scalars[subject] and len(hit) == known and not noted:
                 continue
-            if type(result) in _SCALARS:
+            # Each answer of a predicate is news of its own, since it may take no other branch to get there.
+            if type(result) in _SCALARS and (type(result) is not bool or (subjects[subject][0], not result) in _kinds):
                 scalars[subject].add(type(result))
             elif type(result) is CoroutineType:
                 result = steps.wait(result)
@@ -109,7 +110,7 @@ def sweep(subjects: list[tuple[str, str]], cases: list[Any]) -> Any:
         if noted:
             seen = _settle()
             if "dry" in seen:
-                way = way or "dry"
+                way = "dry"
                 costly.append(index)
             elif _is_blocked(seen):
                 way = "blocked"
@@ -254,9 +255,12 @@ def observe(cases: list[bytes], fuel: int, tracing: bool) -> list[Any]:
 def _digest(case: bytes) -> tuple[int, str, list[int]]:
     switch.clear_caches()
     clock.reset()
-    observation, reached = _observe(marshal.loads(case), brief=True)
+    decoded = marshal.loads(case)
+    observation, reached = _observe(decoded, brief=True)
     end, seen = observation["outcomes"][-1], observation["effects"]
-    ending = "Returned" if "Returned" in end else "Refused" if "Raised" in end and end["refused"] else "Failed"
+    ending = "Returned" if "Returned" in end else "Failed"
+    if "Raised" in end and len(observation["outcomes"]) == len(decoded):
+        ending = "Refused" if end["refused"] else "Raised"
     if seen and (_is_blocked(seen) or "Random" in seen):
         ending = "Failed"
     return zlib.crc32(ascii((observation["outcomes"], observation["after"])).encode()), ending, reached

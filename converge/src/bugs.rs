@@ -1,0 +1,323 @@
+//! Tries to refute a finding: does it happen from fresh state, how small can it be, and is it steady?
+
+use std::time::Duration;
+
+use ecg_evidence::{Basis, Body, Bug, Case, Cause, Evidence, Observation, Oracle, Outcome, Symbol, Verdict};
+use ecg_explore::{Breach, Finding, Generator, Index, judge, shrink};
+use ecg_lang::{LangError, Run, Session};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::budget::Budget;
+use crate::job::Module;
+use crate::worlds::{self, WARM, Worlds};
+use crate::{Lab, LabError, Replay, triage, wording};
+
+/// What a small input must use up before it is called a hang.
+const STARVED: Run = Run { apart: true, fuel: 100, deadline: Duration::from_secs(3) };
+const UNINSTRUMENTED: Run = Run { apart: true, fuel: 1, deadline: Duration::from_secs(1) };
+
+/// The bugs of one module, old and new.
+pub struct Ledger {
+    known: FxHashMap<Cause, Evidence>,
+    /// Stored ones that have not been judged in this world yet.
+    due: Vec<Cause>,
+    /// Causes that this run has found.
+    met: FxHashSet<Cause>,
+}
+
+/// The breach, if `case` shows this cause.
+fn shows(index: &Index, cause: &Cause, case: &Case, observation: &Observation) -> Option<Breach> {
+    judge(index, case, observation).breach().filter(|breach| breach.cause == *cause)
+}
+
+fn run_once(session: &mut dyn Session, case: &Case, run: Run) -> Result<Observation, LangError> {
+    Ok(session.observe(&[case], run)?.pop().unwrap_or_default())
+}
+
+impl Ledger {
+    pub fn new(stored: &[Evidence], searching: bool) -> Self {
+        let known: Vec<(Cause, Evidence)> =
+            stored.iter().filter_map(|it| Some((it.bug()?.cause.clone(), it.clone()))).collect();
+        let due = known
+            .iter()
+            .filter(|(_, it)| !searching || it.verdict != Verdict::Fixed)
+            .map(|(cause, _)| cause.clone())
+            .collect();
+        Self { known: known.into_iter().collect(), due, met: FxHashSet::default() }
+    }
+
+    pub fn concerns(&self, target: Symbol) -> bool {
+        self.known.values().any(|it| it.target == target && it.is_open_bug())
+    }
+
+    /// Judges the stored bugs and the findings that waited. Those that the budget does not reach stay `pending`.
+    pub fn settle(
+        &mut self,
+        module: &Module,
+        worlds: &mut Worlds,
+        generator: &mut Generator,
+        mut findings: Vec<Finding>,
+        budget: Budget,
+    ) -> Result<(), LabError> {
+        for cause in std::mem::take(&mut self.due) {
+            let old = self.known[&cause].clone();
+            let asked = module.converge && (old.verdict == Verdict::Pending || !module.searched);
+            if (asked || module.lab.is_stale(&old)) && budget.lasts() {
+                match self.judge_again(module, worlds, generator, old, budget) {
+                    Err(LabError::Lang(LangError::OutOfTime)) => break,
+                    judged => judged?,
+                }
+            }
+        }
+        findings.sort_by_key(|it| (it.basis, it.breach.cause.oracle == Oracle::Hang, it.breach.case.weight()));
+        let count = findings.len();
+        for (done, finding) in findings.into_iter().enumerate() {
+            let share = budget.share(if count - done > 2 { 0.4 } else { 0.9 });
+            let examined = if budget.lasts() {
+                self.examine(module, worlds, generator, finding.clone(), share)
+            } else {
+                Err(LangError::OutOfTime.into())
+            };
+            match examined {
+                Err(LabError::Lang(LangError::OutOfTime)) => self.postpone(module, finding)?,
+                examined => examined?,
+            }
+        }
+        Ok(())
+    }
+
+    fn postpone(&mut self, module: &Module, finding: Finding) -> Result<(), LabError> {
+        let Finding { breach, observation, .. } = finding;
+        // Running out of fuel once is too little to keep.
+        if self.known.contains_key(&breach.cause) || breach.cause.oracle == Oracle::Hang {
+            return Ok(());
+        }
+        let bug = wording::bug(module, breach.clone(), breach.case, observation);
+        self.store(module, bug, (Verdict::Pending, "the budget ended before it was converged".to_owned()), 0)
+    }
+
+    fn judge_again(
+        &mut self,
+        module: &Module,
+        worlds: &mut Worlds,
+        generator: &mut Generator,
+        old: Evidence,
+        budget: Budget,
+    ) -> Result<(), LabError> {
+        let Some(bug) = old.bug() else { return Ok(()) };
+        for case in [&bug.case, &bug.original] {
+            let observation = run_once(&mut *worlds.probed, case, Run::APART)?;
+            let breach = judge(module.index, case, &observation).breach();
+            if let Some(breach) = breach.filter(|breach| breach.cause == bug.cause) {
+                let basis = module.index.basis(case).unwrap_or(Basis::Guessed);
+                self.known.remove(&bug.cause);
+                self.examine(
+                    module,
+                    worlds,
+                    generator,
+                    Finding { breach, basis, observation, earlier: Vec::new() },
+                    budget.share(0.5),
+                )?;
+                if self.known.contains_key(&bug.cause) {
+                    return Ok(());
+                }
+                break;
+            }
+        }
+        let (verdict, reason) = if module.lab.is_stale(&old) {
+            (Verdict::Fixed, "its case no longer fails this way")
+        } else {
+            (Verdict::Unreproducible, "it did not fail this way when it ran again from fresh state")
+        };
+        let (cause, gone) = (
+            bug.cause.clone(),
+            Evidence { verdict, reason: reason.to_owned(), world: module.world.clone(), ..old.clone() },
+        );
+        self.known.insert(cause, gone.clone());
+        Ok(module.lab.record(gone)?)
+    }
+
+    pub fn examine(
+        &mut self,
+        module: &Module,
+        worlds: &mut Worlds,
+        generator: &mut Generator,
+        finding: Finding,
+        budget: Budget,
+    ) -> Result<(), LabError> {
+        let (index, cause) = (module.index, finding.breach.cause.clone());
+        let standing = self
+            .known
+            .get(&cause)
+            .filter(|it| !module.lab.is_stale(it) && it.verdict != Verdict::Pending && it.verdict != Verdict::Fixed);
+        let standing = standing.and_then(|it| Some((it.verdict, it.bug()?.basis, it.bug()?.case.weight())));
+        let first = self.met.insert(cause.clone());
+        // Shrinking again is worth it only if this case is better founded, or already smaller.
+        if standing.is_some_and(|(verdict, basis, weight)| {
+            let founded = finding.basis < basis || !first && finding.basis == basis;
+            finding.breach.case.weight() >= weight && (verdict == Verdict::Confirmed || !founded)
+        }) {
+            return Ok(());
+        }
+        let original = finding.breach.case.clone();
+        let Some(case) = reproduce(index, &mut *worlds.probed, &finding)? else {
+            if standing.is_some() || cause.oracle == Oracle::Hang || finding.basis == Basis::Guessed {
+                return Ok(());
+            }
+            let bug = wording::bug(module, finding.breach, original, finding.observation);
+            return self.store(
+                module,
+                bug,
+                (Verdict::Unreproducible, "it did not happen again from fresh state".to_owned()),
+                0,
+            );
+        };
+        let (breach, observation) = smallest(index, &mut *worlds.probed, &cause, case, budget)?
+            .unwrap_or((finding.breach, finding.observation));
+        if cause.oracle == Oracle::Hang && !hangs(index, &mut *worlds.probed, &breach)? {
+            return Ok(());
+        }
+        let mut bug = wording::bug(module, breach, original, observation);
+        let (mut verdict, mut worlds_agreed) = (triage::triage(module, worlds, generator, &mut bug)?, 0);
+        if !module.converge {
+            verdict = (Verdict::Pending, "it has not been converged yet".to_owned());
+        } else if verdict.0 == Verdict::Confirmed {
+            let (agreed, runs, _) = steadiness(worlds, index, &bug)?;
+            match agreed {
+                0 => {
+                    verdict = (
+                        Verdict::Unreproducible,
+                        "it does not happen without instrumentation, under other conditions".to_owned(),
+                    )
+                }
+                _ if agreed < runs => {
+                    verdict = (Verdict::Flaky, format!("it happened under only {agreed} of {runs} sets of conditions"))
+                }
+                _ => worlds_agreed = agreed,
+            }
+        }
+        if standing
+            .is_some_and(|(old, _, weight)| old != Verdict::Rejected && (old, weight) <= (verdict.0, bug.case.weight()))
+        {
+            return Ok(());
+        }
+        self.store(module, bug, verdict, worlds_agreed)
+    }
+
+    fn store(&mut self, module: &Module, bug: Bug, verdict: (Verdict, String), agreed: u32) -> Result<(), LabError> {
+        let targets = &module.index.catalog.targets;
+        let target =
+            [&bug.case, &bug.original].into_iter().find_map(|case| module.index.target_of(case)).map(|at| targets[at]);
+        let Some(target) = target else { return Ok(()) };
+        let cause = bug.cause.clone();
+        let mut evidence =
+            module.evidence(cause.id(), target, wording::summary(&bug), verdict, Body::Bug(Box::new(bug)));
+        evidence.steady_under = (0..agreed).map(worlds::conditions).collect();
+        // Other modules can reach the same cause. The best of their packages stands, whichever came first.
+        let merit = |it: &Evidence| (it.verdict, it.bug().map(|bug| (bug.rank, bug.case.weight())), it.target);
+        let _turn = TURN.lock().expect("no panic holds this lock");
+        let other = module.lab.store.get(&evidence.id).ok().flatten();
+        if !other.is_some_and(|it| {
+            it.target.module() != target.module() && !module.lab.is_stale(&it) && merit(&it) < merit(&evidence)
+        }) {
+            module.lab.record(evidence.clone())?;
+        }
+        self.known.insert(cause, evidence);
+        Ok(())
+    }
+}
+
+static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
+/// The case as it fails from fresh state, with the earlier cases that it needs as its first steps.
+fn reproduce(index: &Index, session: &mut dyn Session, finding: &Finding) -> Result<Option<Case>, LangError> {
+    let Breach { cause, case, .. } = &finding.breach;
+    if shows(index, cause, case, &run_once(session, case, Run::APART)?).is_some() {
+        return Ok(Some(case.clone()));
+    }
+    let earlier: Vec<&Case> = finding.earlier.iter().filter(|case| index.basis(case).is_some()).collect();
+    let mut whole = Case::default();
+    for (before, observation) in earlier.iter().zip(session.observe(&earlier, Run::TOGETHER)?) {
+        if observation.returned().is_some() && observation.blocked().is_none() {
+            whole.append((*before).clone());
+        }
+    }
+    whole.append(case.clone());
+    Ok(shows(index, cause, &whole, &run_once(session, &whole, Run::APART)?).map(|breach| breach.case))
+}
+
+fn smallest(
+    index: &Index,
+    session: &mut dyn Session,
+    cause: &Cause,
+    case: Case,
+    budget: Budget,
+) -> Result<Option<(Breach, Observation)>, LangError> {
+    let mut best = None;
+    let mut confirm = |session: &mut dyn Session, case: &Case| {
+        let observation = run_once(session, case, Run::APART)?;
+        let found = shows(index, cause, case, &observation).filter(|breach| index.target_of(&breach.case).is_some());
+        Ok::<_, LangError>(found.map(|breach| best = Some((breach, observation))).is_some())
+    };
+    confirm(session, &case)?;
+    let mut rounds = 0..400;
+    shrink(
+        index,
+        case,
+        || budget.lasts() && rounds.next().is_some(),
+        |candidates| {
+            // Candidates share state, which is quick. The one that is kept must also fail by itself.
+            for (chunk, start) in candidates.chunks(16).zip((0..).step_by(16)) {
+                let observations = session.observe(&chunk.iter().collect::<Vec<_>>(), Run::TOGETHER)?;
+                for (at, (candidate, observation)) in chunk.iter().zip(&observations).enumerate() {
+                    if shows(index, cause, candidate, observation).is_some() && confirm(session, candidate)? {
+                        return Ok(Some(start + at));
+                    }
+                }
+            }
+            Ok::<_, LangError>(None)
+        },
+    )?;
+    Ok(best)
+}
+
+fn hangs(index: &Index, session: &mut dyn Session, breach: &Breach) -> Result<bool, LangError> {
+    if !triage::is_small(&breach.case) {
+        return Ok(false);
+    }
+    let observation = run_once(session, &breach.case, STARVED)?;
+    let waits = observation
+        .effects
+        .iter()
+        .any(|effect| matches!(effect, ecg_evidence::Effect::Clock | ecg_evidence::Effect::Sleep));
+    Ok(!waits && (shows(index, &breach.cause, &breach.case, &observation).is_some() || never_ends(&observation)))
+}
+
+/// An endless loop that also allocates ends at the memory cap.
+fn never_ends(observation: &Observation) -> bool {
+    let exhausted = observation.failure().is_some_and(|failure| failure.category == ecg_evidence::Category::Memory);
+    exhausted || matches!(observation.end(), Outcome::Stalled | Outcome::Died(_))
+}
+
+/// In how many plain worlds, of how many, the bug shows, and what happened in one where it did not.
+fn steadiness(worlds: &mut Worlds, index: &Index, bug: &Bug) -> Result<(u32, u32, Option<Observation>), LangError> {
+    let hang = bug.cause.oracle == Oracle::Hang;
+    let (runs, mut agreed, mut otherwise) = (if hang { 1 } else { WARM }, 0, None);
+    for world in 0..runs {
+        let observation = run_once(worlds.plain(world)?, &bug.case, UNINSTRUMENTED)?;
+        if hang && never_ends(&observation) || shows(index, &bug.cause, &bug.case, &observation).is_some() {
+            agreed += 1;
+        } else {
+            otherwise = Some(observation);
+        }
+    }
+    Ok((agreed, runs, otherwise))
+}
+
+pub fn replay(lab: &Lab, worlds: &mut Worlds, index: &Index, bug: &Bug) -> Result<Replay, LangError> {
+    Ok(match steadiness(worlds, index, bug)? {
+        (_, _, None) => Replay::Reproduced,
+        (0, _, Some(now)) => Replay::Changed { now: wording::outcome(lab, &now) },
+        (agreed, runs, _) => Replay::Flaky { agreed, runs },
+    })
+}

@@ -1,0 +1,197 @@
+//! The commands of the engine, and how modules are shared among jobs.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+use ecg_evidence::{Event, Events, Evidence, ModuleReport, Selection, Store, StoreError, TargetReport, Verdict};
+use ecg_lang::{LangError, Language};
+use ecg_sandbox::Sandbox;
+use globset::GlobSet;
+
+use crate::budget::Budget;
+use crate::job::{self, Task};
+use crate::worlds::Worlds;
+
+/// Less than this is all spent on loading a module.
+const SHORTEST_SHARE: Duration = Duration::from_millis(1200);
+
+pub struct Lab<'a> {
+    pub language: &'a dyn Language,
+    pub sandbox: &'a Sandbox,
+    pub store: &'a Store,
+    pub events: Events<'a>,
+    pub settings: Settings,
+    /// Set to wind up early. What was found is kept.
+    pub stop: &'a AtomicBool,
+}
+
+pub struct Settings {
+    pub seed: u64,
+    pub jobs: usize,
+    pub limit: Limit,
+    /// Matched against `module:symbol`.
+    pub excluded_symbols: GlobSet,
+    /// Matched against a mutant's id, its `path:line` and its function.
+    pub excluded_mutants: GlobSet,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Limit {
+    Until(Instant),
+    Cases(u64),
+    None,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Replay {
+    Reproduced,
+    Changed { now: String },
+    Flaky { agreed: u32, runs: u32 },
+    Blocked { reason: String },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LabError {
+    #[error(transparent)]
+    Lang(#[from] LangError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl Lab<'_> {
+    pub fn run(&self, modules: &[Selection]) -> Result<Vec<ModuleReport>, LabError> {
+        self.search(modules, true)
+    }
+
+    /// Leaves its evidence `pending`.
+    pub fn explore(&self, modules: &[Selection]) -> Result<Vec<ModuleReport>, LabError> {
+        self.search(modules, false)
+    }
+
+    fn search(&self, modules: &[Selection], converge: bool) -> Result<Vec<ModuleReport>, LabError> {
+        let stored = self.store.list()?.evidence;
+        let task = |selection: &Selection| {
+            let own = |it: &&Evidence| it.target.module() == selection.module && selection.includes(it.target.path());
+            Task {
+                selection: selection.clone(),
+                stored: stored.iter().filter(own).cloned().collect(),
+                search: true,
+                converge,
+            }
+        };
+        let mut tasks: Vec<Task> = modules.iter().map(task).collect();
+        // If the budget cannot reach every module, the next run starts with those that this one missed.
+        tasks.sort_by_key(|task| !task.stored.is_empty());
+        self.share(tasks)
+    }
+
+    pub fn converge(&self, evidence: &[Evidence]) -> Result<Vec<ModuleReport>, LabError> {
+        let mut by_module: BTreeMap<&str, Vec<Evidence>> = BTreeMap::new();
+        evidence.iter().for_each(|it| by_module.entry(it.target.module()).or_default().push(it.clone()));
+        let task = |stored: Vec<Evidence>| Task {
+            selection: job::selection_of(&stored),
+            stored,
+            search: false,
+            converge: true,
+        };
+        self.share(by_module.into_values().map(task).collect())
+    }
+
+    /// Converges again whatever was gathered in a world that has since changed.
+    pub fn refresh(&self, evidence: &[Evidence]) -> Result<(), LabError> {
+        let stale: Vec<Evidence> = evidence.iter().filter(|it| self.is_stale(it)).cloned().collect();
+        self.converge(&stale)?;
+        // What could not be replayed must not pass for current.
+        for old in &stale {
+            if let Some(kept) = self.store.get(&old.id)?.filter(|it| self.is_stale(it) && it.survives()) {
+                let reason = "its code has changed, and it could not be replayed".to_owned();
+                self.record(Evidence { verdict: Verdict::Pending, reason, ..kept })?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn replay(&self, evidence: &Evidence) -> Result<Replay, LabError> {
+        match Worlds::start(self, self.until()).and_then(|mut worlds| job::replay(self, &mut worlds, evidence)) {
+            Err(LangError::Blocked { reason, .. }) => Ok(Replay::Blocked { reason }),
+            replay => Ok(replay?),
+        }
+    }
+
+    pub(crate) fn is_stale(&self, evidence: &Evidence) -> bool {
+        evidence.world.digest != self.language.project().world(evidence.target.module()).digest
+    }
+
+    pub(crate) fn record(&self, evidence: Evidence) -> Result<(), StoreError> {
+        match crate::archive::record(self.store, self.language, evidence) {
+            Ok(stored) => (self.events)(Event::Stored(Box::new(stored))),
+            // Listing reports it, and it must not be overwritten.
+            Err(StoreError::Newer { .. }) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn until(&self) -> Option<Instant> {
+        if let Limit::Until(until) = self.settings.limit { Some(until) } else { None }
+    }
+
+    fn share(&self, tasks: Vec<Task>) -> Result<Vec<ModuleReport>, LabError> {
+        (self.events)(Event::Started { modules: tasks.len() });
+        let jobs = self.settings.jobs.max(1).min(tasks.len());
+        let scouts = self.settings.jobs.checked_div(jobs).unwrap_or(1).saturating_sub(1);
+        let queue = Mutex::new(VecDeque::from(tasks));
+        let reports = std::thread::scope(|scope| {
+            let threads: Vec<_> = (0..jobs).map(|_| scope.spawn(|| self.work(&queue, jobs, scouts))).collect();
+            let joined =
+                threads.into_iter().map(|thread| thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it)));
+            joined.collect::<Result<Vec<_>, _>>()
+        })?;
+        let mut reports: Vec<ModuleReport> = reports.into_iter().flatten().collect();
+        reports.sort_by(|a, b| a.module.cmp(&b.module));
+        Ok(reports)
+    }
+
+    fn work(&self, queue: &Mutex<VecDeque<Task>>, jobs: usize, scouts: usize) -> Result<Vec<ModuleReport>, LabError> {
+        let (mut reports, mut worlds) = (Vec::new(), None);
+        let whole = Budget { until: self.until(), stop: self.stop };
+        loop {
+            let (task, fraction) = {
+                let mut queue = queue.lock().expect("no panic holds this lock");
+                let size = |task: &Task| (task.selection.size as f64 + 1500.0).powf(0.7);
+                let (waiting, count) = (queue.iter().map(size).sum::<f64>(), queue.len());
+                let Some(task) = queue.pop_front() else { return Ok(reports) };
+                let fraction = if count <= jobs { 1.0 } else { (size(&task) * jobs as f64 / waiting).min(0.8) };
+                (task, fraction)
+            };
+            let least = whole.left().map_or(0.0, |left| SHORTEST_SHARE.div_duration_f64(left).min(1.0));
+            let budget = whole.share(fraction.max(least));
+            let worked = if budget.affords(Duration::from_millis(100)) {
+                let worlds = match &mut worlds {
+                    Some(worlds) => worlds,
+                    None => worlds.insert(Worlds::start(self, whole.until)?),
+                };
+                job::work(self, worlds, &task, budget, scouts)
+            } else {
+                Err(LangError::OutOfTime.into())
+            };
+            let module = task.selection.module;
+            let report = match worked {
+                Ok(report) => report,
+                Err(LabError::Lang(
+                    error @ (LangError::Blocked { .. } | LangError::OutOfTime | LangError::Worker(_)),
+                )) => {
+                    let reason =
+                        if whole.is_stopped() { "the run was interrupted".to_owned() } else { error.to_string() };
+                    let targets = vec![TargetReport::blocked(&module, reason, error.hint())];
+                    ModuleReport { module, targets, ..ModuleReport::default() }
+                }
+                Err(error) => return Err(error),
+            };
+            (self.events)(Event::ModuleFinished(report.clone()));
+            reports.push(report);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Pins: the few simplest steady cases that keep every branch reached and every mutant killed.
+//!
+//! Each stage only adds to what is known, so the budget can end at any point and still leave good pins.
+
+mod cover;
+mod kills;
+mod pool;
+mod simplify;
+mod steady;
+
+use ecg_evidence::{Case, Conditions, Pins, Tally};
+use ecg_explore::Generator;
+use ecg_lang::{LangError, Run};
+
+use crate::budget::Budget;
+use crate::job::Module;
+use crate::worlds::{self, WARM, Worlds};
+use crate::{Lab, Replay, wording};
+use pool::{Origin, Pool};
+
+pub struct Sources<'s> {
+    /// The cases of earlier pins. They are preferred, so that guards stay as they are.
+    pub kept: Vec<&'s Case>,
+    pub corpus: &'s [Case],
+    /// For each of the catalog's targets, whether to pin it.
+    pub wanted: &'s [bool],
+}
+
+#[derive(Default)]
+pub struct Pinned {
+    /// For each of the catalog's targets.
+    pub targets: Vec<Pins>,
+    /// Likewise: why it has no pin.
+    pub reasons: Vec<Option<&'static str>>,
+    pub steady_under: Vec<Conditions>,
+    pub branches: Option<Tally>,
+    pub mutants: Option<Tally>,
+    /// Whether every mutant was tried.
+    pub complete: bool,
+}
+
+pub fn pin(
+    module: &Module,
+    worlds: &mut Worlds,
+    generator: &mut Generator,
+    sources: Sources,
+    budget: Budget,
+) -> Result<Pinned, LangError> {
+    let mut pool = Pool::new(module, sources.wanted);
+    // A guard imports its module outside the sandbox.
+    if module.loaded.effects.iter().any(|effect| effect.is_blocked()) {
+        pool.reasons.fill(Some("its module has side effects on import, so a guard would not be harmless"));
+        return Ok(Pinned { complete: true, ..pool.finish(0) });
+    }
+    let mut agreed = if module.converge { steady::FIRST_WORLDS } else { 0 };
+    let mut stages = || {
+        if !sources.wanted.contains(&true) || budget.is_stopped() {
+            return Ok(());
+        }
+        pool.add(worlds, sources.kept.iter().copied(), Origin::Kept)?;
+        pool.add(worlds, &module.index.catalog.examples, Origin::Example)?;
+        pool.add(worlds, sources.corpus, Origin::Search)?;
+        pool.vet_cover(worlds)?;
+        if !module.converge {
+            return Ok(());
+        }
+        let work = budget.less((worlds.cost * 8).min(budget.left().unwrap_or_default() / 6)).share(0.97);
+        pool.try_mutants(worlds, work.share(0.85))?;
+        pool.hunt_survivors(worlds, generator, work.share(0.55))?;
+        pool.simplify(worlds, generator, work.share(0.6))?;
+        pool.cross(worlds, work)?;
+        agreed = pool.check_chosen(worlds, budget.share(0.9))?;
+        Ok(())
+    };
+    match stages() {
+        Ok(()) | Err(LangError::OutOfTime) => Ok(pool.finish(agreed)),
+        Err(error) => Err(error),
+    }
+}
+
+pub fn replay(lab: &Lab, worlds: &mut Worlds, pins: &Pins) -> Result<Replay, LangError> {
+    let cases: Vec<&Case> = pins.cases.iter().map(|pin| &pin.case).collect();
+    let (mut agreed, mut now) = (0, String::new());
+    for world in 0..WARM {
+        let observations = worlds.plain(world)?.observe(&cases, Run::APART)?;
+        match pins.cases.iter().zip(&observations).find(|(pin, seen)| !pin.facts.iter().all(|fact| fact.holds(seen))) {
+            Some((pin, seen)) => {
+                now = format!(
+                    "{}\n{}",
+                    lab.language.guards().statements(&pin.case, seen).trim_end(),
+                    wording::outcome(lab, seen)
+                );
+            }
+            None => agreed += 1,
+        }
+    }
+    Ok(match agreed {
+        WARM => Replay::Reproduced,
+        0 => Replay::Changed { now },
+        _ => Replay::Flaky { agreed, runs: WARM },
+    })
+}
+
+fn conditions(worlds: u32) -> Vec<Conditions> {
+    (0..worlds).map(worlds::conditions).collect()
+}

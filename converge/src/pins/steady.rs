@@ -1,0 +1,222 @@
+//! Keeps only the facts that hold in other worlds and in other orders.
+
+use ecg_evidence::{Case, Effect, Fact, Observation, Subject};
+use ecg_explore::{Judgement, judge};
+use ecg_lang::{Ending, LangError, Run, Session};
+use rustc_hash::FxHashSet;
+
+use super::pool::{Pool, Vetted};
+use crate::budget::Budget;
+use crate::worlds::Worlds;
+
+/// Every candidate is vetted in this many plain worlds, and the chosen ones in all.
+pub const FIRST_WORLDS: u32 = 2;
+/// A result that depends on the order of two hashed items agrees in all of these once in 4,000 times.
+const ALL_WORLDS: u32 = 12;
+/// Enough where no case of a target has been seen to vary.
+const USUAL_WORLDS: u32 = 6;
+const VARIES: &str = "its results vary with the hash seed, the clock, the folder or earlier calls";
+
+/// Whether a guard with these facts would still say something about its last step.
+fn is_telling(case: &Case, facts: &[Fact]) -> bool {
+    facts.iter().any(|fact| !matches!(fact.subject, Subject::Result(step) if step + 1 < case.steps.len()))
+}
+
+/// Each world takes the cases in its own order. Odd ones go twice, to catch a case that spoils its own rerun.
+fn order(count: usize, world: u32) -> Vec<usize> {
+    match world % 2 {
+        0 => (0..count).rev().collect(),
+        _ => (0..2 * count).map(|at| (at + count * world as usize / 7) % count).collect(),
+    }
+}
+
+impl Pool<'_> {
+    /// Vets the cheapest candidate for each goal, until every goal has a steady one or none is left.
+    pub fn vet_cover(&mut self, worlds: &mut Worlds) -> Result<(), LangError> {
+        for _ in 0..6 {
+            let mut by_cost: Vec<usize> =
+                (0..self.candidates.len()).filter(|at| !self.candidates[*at].is_unfit()).collect();
+            by_cost.sort_by_key(|at| {
+                (
+                    self.candidates[*at].facts().is_none(),
+                    self.candidates[*at].ending == Ending::Raised,
+                    self.candidates[*at].cost,
+                )
+            });
+            let mut covered = FxHashSet::default();
+            by_cost.retain(|at| {
+                self.goals_of(*at).fold(false, |new, goal| covered.insert(goal) | new)
+                    && self.candidates[*at].facts().is_none()
+            });
+            if by_cost.is_empty() {
+                break;
+            }
+            self.vet(worlds, &by_cost)?;
+        }
+        Ok(())
+    }
+
+    pub fn vet(&mut self, worlds: &mut Worlds, candidates: &[usize]) -> Result<(), LangError> {
+        let mut due: Vec<usize> =
+            candidates.iter().copied().filter(|at| matches!(self.candidates[*at].vetted, Vetted::NotYet)).collect();
+        due.sort_unstable();
+        due.dedup();
+        let cases: Vec<&Case> = due.iter().map(|at| &self.candidates[*at].case).collect();
+        let mut fit = Vec::new();
+        for (at, observation) in due.iter().zip(worlds.probed.observe(&cases, Run::TOGETHER)?) {
+            let candidate = &mut self.candidates[*at];
+            let (whole, facts) = (observation.outcomes.len() == candidate.case.steps.len(), observation.facts());
+            let judgement = judge(self.module.index, &candidate.case, &observation);
+            candidate.vetted = Vetted::Unfit;
+            if !whole || !matches!(judgement, Judgement::Fine | Judgement::Expected(_)) {
+                self.reasons[candidate.target].get_or_insert("none of its cases returns, or fails on purpose");
+            } else if !is_telling(&candidate.case, &facts) {
+                self.reasons[candidate.target] = Some("its results show nothing that a test could assert");
+            } else {
+                if observation.effects.contains(&Effect::Clock) {
+                    self.sensitive.insert(candidate.target);
+                }
+                fit.push((*at, observation, facts));
+            }
+        }
+        let mut varied = Vec::new();
+        for world in (0..FIRST_WORLDS).filter(|_| self.module.converge && !fit.is_empty()).collect::<Vec<_>>() {
+            let order = order(fit.len(), world);
+            let cases: Vec<&Case> = order.iter().map(|at| &self.candidates[fit[*at].0].case).collect();
+            for (at, seen) in order.iter().zip(worlds.plain(world)?.observe(&cases, Run::TOGETHER)?) {
+                let (candidate, _, facts) = &mut fit[*at];
+                varied.extend(sift(facts, &seen).then_some(*candidate));
+            }
+        }
+        if let Some(polluter) = self.polluter(&mut *worlds.probed, &due, &varied)? {
+            fit.iter().for_each(|(at, ..)| self.candidates[*at].vetted = Vetted::NotYet);
+            self.ban(worlds, polluter)?;
+            return self.vet(worlds, candidates);
+        }
+        for (at, observation, facts) in fit {
+            self.settle(at, observation, facts, varied.contains(&at));
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, at: usize, observation: Observation, facts: Vec<Fact>, varied: bool) {
+        let candidate = &mut self.candidates[at];
+        if varied {
+            self.sensitive.insert(candidate.target);
+            self.reasons[candidate.target] = Some(VARIES);
+        }
+        candidate.vetted =
+            if is_telling(&candidate.case, &facts) { Vetted::Steady(observation, facts) } else { Vetted::Unfit };
+    }
+
+    /// A target whose case changes what another target's case gives. Its guard would spoil other tests too.
+    fn polluter(
+        &self,
+        session: &mut dyn Session,
+        batch: &[usize],
+        varied: &[usize],
+    ) -> Result<Option<usize>, LangError> {
+        let mut examined = FxHashSet::default();
+        for victim in varied.iter().map(|at| &self.candidates[*at]).filter(|it| examined.insert(it.target)).take(4) {
+            let owner = |target: usize| {
+                self.module.index.signature(self.module.index.catalog.targets[target]).and_then(|it| it.owner)
+            };
+            let is_apart = |target: usize| {
+                target != victim.target && (owner(target).is_none() || owner(target) != owner(victim.target))
+            };
+            let others: Vec<_> =
+                batch.iter().map(|at| &self.candidates[*at]).filter(|it| is_apart(it.target)).collect();
+            let mut after = |count: usize| {
+                let cases: Vec<&Case> = others[..count].iter().chain([&victim]).map(|it| &it.case).collect();
+                Ok::<_, LangError>(session.digest(&cases)?.pop().map(|last| last.digest))
+            };
+            let (alone, mut clean, mut spoilt) = (after(0)?, 0, others.len());
+            if after(spoilt)? == alone {
+                continue;
+            }
+            while clean + 1 < spoilt {
+                let middle = clean.midpoint(spoilt);
+                *if after(middle)? == alone { &mut clean } else { &mut spoilt } = middle;
+            }
+            return Ok(Some(others[clean].target));
+        }
+        Ok(None)
+    }
+
+    fn ban(&mut self, worlds: &mut Worlds, target: usize) -> Result<(), LangError> {
+        let symbol = Some(self.module.index.catalog.targets[target]);
+        self.wanted[target] = false;
+        self.reasons[target] = Some("it changes state that other calls depend on, so a guard would spoil other tests");
+        for candidate in
+            self.candidates.iter_mut().filter(|it| it.case.steps.iter().any(|step| step.signature == symbol))
+        {
+            candidate.vetted = Vetted::Unfit;
+        }
+        // The other digests were taken in the state that it left.
+        let mut rest: Vec<_> = self.candidates.iter_mut().filter(|it| !it.is_unfit()).collect();
+        let digests = worlds.probed.digest(&rest.iter().map(|it| &it.case).collect::<Vec<_>>())?;
+        for (candidate, mut digest) in rest.iter_mut().zip(digests) {
+            digest.probes.sort_unstable();
+            (candidate.digest, candidate.probes) = (digest.digest, digest.probes);
+        }
+        Ok(())
+    }
+
+    /// Larger cases show a dependence on hashing far more often than the small ones that become pins.
+    fn find_sensitive(&mut self, worlds: &mut Worlds) -> Result<(), LangError> {
+        let mut heavy: Vec<_> =
+            self.candidates.iter().filter(|it| it.ending == Ending::Returned && self.wanted[it.target]).collect();
+        heavy.sort_by_key(|it| (it.target, std::cmp::Reverse(it.cost)));
+        let heavy: Vec<_> = heavy.chunk_by(|a, b| a.target == b.target).flat_map(|same| same.iter().take(8)).collect();
+        let digests = worlds.plain(0)?.digest(&heavy.iter().map(|it| &it.case).collect::<Vec<_>>())?;
+        self.sensitive
+            .extend(heavy.iter().zip(digests).filter(|(it, other)| it.digest != other.digest).map(|(it, _)| it.target));
+        Ok(())
+    }
+
+    /// Runs the chosen cases together in further worlds, and drops the rest. Returns how many worlds agreed.
+    pub fn check_chosen(&mut self, worlds: &mut Worlds, budget: Budget) -> Result<u32, LangError> {
+        self.find_sensitive(worlds)?;
+        let chosen: Vec<usize> = self.choose().into_iter().map(|(at, _)| at).collect();
+        for (_, candidate) in self.candidates.iter_mut().enumerate().filter(|(at, _)| !chosen.contains(at)) {
+            candidate.vetted = Vetted::Unfit;
+        }
+        let is_sensitive = |this: &Self, at: &usize| this.sensitive.contains(&this.candidates[*at].target);
+        let mut world = 0;
+        while !chosen.is_empty()
+            && world < if chosen.iter().any(|at| is_sensitive(self, at)) { ALL_WORLDS } else { USUAL_WORLDS }
+        {
+            if world >= FIRST_WORLDS && !budget.affords(worlds.cost * 3 / 2) {
+                break;
+            }
+            let order: Vec<usize> = order(chosen.len(), world).into_iter().map(|at| chosen[at]).collect();
+            let cases: Vec<&Case> = order.iter().map(|at| &self.candidates[*at].case).collect();
+            for (at, seen) in order.iter().zip(worlds.plain(world)?.observe(&cases, Run::TOGETHER)?) {
+                if let Vetted::Steady(observation, mut facts) =
+                    std::mem::replace(&mut self.candidates[*at].vetted, Vetted::Unfit)
+                {
+                    let varied = sift(&mut facts, &seen);
+                    self.settle(*at, observation, facts, varied);
+                }
+            }
+            world += 1;
+        }
+        Ok(world)
+    }
+
+    /// A target that has been seen to vary needs more worlds than the budget may have allowed.
+    pub fn drop_unproven(&mut self, worlds: u32) {
+        if self.module.converge && worlds < USUAL_WORLDS {
+            for candidate in self.candidates.iter_mut().filter(|it| self.reasons[it.target] == Some(VARIES)) {
+                candidate.vetted = Vetted::Unfit;
+            }
+        }
+    }
+}
+
+/// Drops the facts that do not hold. Returns whether there were any.
+fn sift(facts: &mut Vec<Fact>, seen: &Observation) -> bool {
+    let before = facts.len();
+    facts.retain(|fact| fact.holds(seen) && seen.blocked().is_none());
+    facts.len() < before
+}

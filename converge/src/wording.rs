@@ -1,0 +1,102 @@
+//! Says a breach in words: the rule, its ground, the risk, expected and actual.
+
+use ecg_evidence::{Action, Basis, Bug, Case, Check, Frame, Observation, Oracle, Outcome, Shape};
+use ecg_explore::Breach;
+
+use crate::Lab;
+use crate::job::Module;
+
+pub fn outcome(lab: &Lab, observation: &Observation) -> String {
+    let guards = lab.language.guards();
+    match observation.end() {
+        Outcome::Returned(value) => format!("it returns {}", guards.value(value)),
+        Outcome::Raised(failure) if failure.message.is_empty() => format!("it raises {}", failure.class.name()),
+        Outcome::Raised(failure) => format!("it raises {}: {}", failure.class.name(), failure.message),
+        Outcome::Broken(values) => match values.as_slice() {
+            [actual, expected] => format!("it gives {}, not {}", guards.value(actual), guards.value(expected)),
+            _ => "the check does not hold".to_owned(),
+        },
+        Outcome::Discarded => "its arguments cannot be built".to_owned(),
+        Outcome::OutOfFuel { .. } | Outcome::Stalled => "it does not end".to_owned(),
+        Outcome::Died(how) => format!("it {how}"),
+    }
+}
+
+fn shape(wanted: &Shape) -> String {
+    match wanted {
+        Shape::Any | Shape::Made(_) => "anything".to_owned(),
+        Shape::Null => "nothing".to_owned(),
+        Shape::Bool => "a boolean".to_owned(),
+        Shape::Int { min: None, max: None } => "an integer".to_owned(),
+        Shape::Float { min: None, max: None } => "a number".to_owned(),
+        Shape::Int { .. } | Shape::Float { .. } => "a number in its stated range".to_owned(),
+        Shape::Text | Shape::Pattern(_) => "text".to_owned(),
+        Shape::Bytes => "bytes".to_owned(),
+        Shape::List(item) => format!("a list, each item {}", shape(item)),
+        Shape::Set(item) => format!("a set, each item {}", shape(item)),
+        Shape::Repeated(item) => format!("a tuple, each item {}", shape(item)),
+        Shape::Tuple(items) => format!("a tuple of ({})", items.iter().map(shape).collect::<Vec<_>>().join(", ")),
+        Shape::Map(key, item) => format!("a map from {} to {}", shape(key), shape(item)),
+        Shape::Record(_) => "a map with its stated fields".to_owned(),
+        Shape::Union(shapes) => shapes.iter().map(shape).collect::<Vec<_>>().join(" or "),
+        Shape::OneOf(_) => "one of its stated values".to_owned(),
+        Shape::Instance(class) => format!("an instance of {}", class.path()),
+        Shape::Callback(_) => "a callable".to_owned(),
+    }
+}
+
+pub fn bug(module: &Module, breach: Breach, original: Case, mut observation: Observation) -> Bug {
+    let Breach { cause, case, mut site } = breach;
+    let signature = case.subject().and_then(|subject| module.index.signature(subject));
+    let name = signature.map_or("the call", |signature| signature.symbol.path());
+    let basis = module.index.basis(&case).unwrap_or(Basis::Guessed);
+    let mut actual = outcome(module.lab, &observation);
+    let (rule, ground, risk, expected) = match cause.oracle {
+        Oracle::Crash => (
+            format!("`{name}` returns a result, or turns its input away on purpose."),
+            format!("The {} escapes by accident: no statement of the project raises it, and the docs do not mention it.", cause.error),
+            "A caller that passes such an input gets an error that it has no reason to handle.",
+            "a result, or an error that the project raises on purpose".to_owned(),
+        ),
+        Oracle::Hang => (
+            format!("`{name}` ends on a small input."),
+            "The input is small, yet the call used up 100 times the usual fuel and then passed a deadline without instrumentation.".to_owned(),
+            "One such input blocks its thread for good, and may use up the memory.",
+            "a result or an error, at once".to_owned(),
+        ),
+        Oracle::ReturnType => {
+            let promised = match case.steps.last().map(|step| &step.action) {
+                Some(Action::Check(Check::Fits(promised))) => shape(promised),
+                _ => shape(&Shape::Any),
+            };
+            let declared = signature.and_then(|it| it.returns.as_ref()).is_some_and(|it| it.basis == Basis::Declared);
+            observation.outcomes.truncate(case.steps.len() - 1);
+            actual = outcome(module.lab, &observation);
+            (
+                format!("`{name}` returns {promised}."),
+                format!("Its own {} so.", if declared { "return annotation says" } else { "docs say" }),
+                "Callers and type checkers rely on the stated type, so the failure comes later and elsewhere.",
+                promised,
+            )
+        }
+    };
+    if site.is_none()
+        && let Some(location) = signature.and_then(|signature| signature.location.clone())
+    {
+        let source = module.lab.language.project().source(&location.path).unwrap_or_default();
+        let statement =
+            source.lines().nth(location.line.saturating_sub(1) as usize).unwrap_or_default().trim().to_owned();
+        site = Some(Frame { location, function: cause.function.clone(), statement });
+    }
+    let rank = 40 * basis as u32 + (case.weight() / 4).min(200) as u32;
+    Bug { cause, rule, ground, risk: risk.to_owned(), expected, actual, case, observation, original, basis, site, rank }
+}
+
+pub fn summary(bug: &Bug) -> String {
+    let actual = bug.actual.strip_prefix("it ").unwrap_or(&bug.actual).lines().next().unwrap_or_default();
+    let line = match bug.cause.oracle {
+        Oracle::ReturnType => format!("{actual}, not {}", bug.expected),
+        Oracle::Crash | Oracle::Hang => actual.to_owned(),
+    };
+    if line.chars().count() > 110 { line.chars().take(109).chain(['…']).collect() } else { line }
+}

@@ -1,0 +1,64 @@
+//! One job's workers: an instrumented one for the search, and plain ones under other conditions.
+
+use std::time::{Duration, Instant};
+
+use ecg_evidence::{Conditions, Selection};
+use ecg_lang::{Build, LangError, Loaded, Session};
+
+use crate::Lab;
+
+/// How many plain workers stay warm. Further worlds get a worker for one use.
+pub const WARM: u32 = 3;
+
+pub struct Worlds<'a> {
+    lab: &'a Lab<'a>,
+    pub probed: Box<dyn Session + 'a>,
+    /// Each with whether it holds the current module.
+    plain: Vec<(u32, Box<dyn Session + 'a>, bool)>,
+    selection: Selection,
+    until: Option<Instant>,
+    /// What the last new world took to start and load.
+    pub cost: Duration,
+}
+
+/// The conditions of the plain world with this number. The first two lie on either side of the baseline's clock.
+pub fn conditions(world: u32) -> Conditions {
+    Conditions::varied(world + 2)
+}
+
+impl<'a> Worlds<'a> {
+    pub fn start(lab: &'a Lab<'a>, until: Option<Instant>) -> Result<Self, LangError> {
+        let mut probed = lab.language.start(lab.sandbox, &Conditions::baseline(), Build::Instrumented)?;
+        probed.give_up_at(until);
+        Ok(Self { lab, probed, plain: Vec::new(), selection: Selection::module(""), until, cost: Duration::ZERO })
+    }
+
+    pub fn load(&mut self, selection: &Selection) -> Result<Loaded, LangError> {
+        self.selection = selection.clone();
+        self.plain.iter_mut().for_each(|(.., loaded)| *loaded = false);
+        let started = Instant::now();
+        let loaded = self.probed.load(selection);
+        self.cost = started.elapsed();
+        loaded
+    }
+
+    pub fn plain(&mut self, world: u32) -> Result<&mut dyn Session, LangError> {
+        let started = Instant::now();
+        self.plain.retain(|(number, ..)| *number < WARM || *number == world);
+        let at = match self.plain.iter().position(|(number, ..)| *number == world) {
+            Some(at) => at,
+            None => {
+                let mut session = self.lab.language.start(self.lab.sandbox, &conditions(world), Build::Plain)?;
+                session.give_up_at(self.until);
+                self.plain.push((world, session, false));
+                self.plain.len() - 1
+            }
+        };
+        let (_, session, loaded) = &mut self.plain[at];
+        if !*loaded {
+            session.load(&self.selection)?;
+            (*loaded, self.cost) = (true, started.elapsed());
+        }
+        Ok(&mut **session)
+    }
+}

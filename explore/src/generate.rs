@@ -1,0 +1,393 @@
+//! Fresh values from shapes, and fresh steps from signatures.
+
+use ecg_evidence::{Argument, Basis, Case, Name, Parameter, Passing, Shape, Signature, Step, Symbol, Value};
+use fastrand::Rng;
+use rustc_hash::FxHashMap;
+
+use crate::Index;
+use crate::dictionary::{Dictionary, Pool, pick};
+use crate::pattern::Patterns;
+
+/// Below this depth, containers are empty and optional arguments are left out.
+const DEEPEST: u32 = 4;
+/// Out of 1,024.
+pub(crate) const BOLDEST: u32 = 800;
+
+pub struct Generator<'c> {
+    pub(crate) index: &'c Index<'c>,
+    pub(crate) rng: Rng,
+    /// From the source of the whole module.
+    pub(crate) shared: Dictionary,
+    /// From the comparisons that the targets in hand made.
+    pub(crate) local: Dictionary,
+    /// Text that some target took or gave.
+    pub(crate) real: Pool<String>,
+    pub(crate) patterns: Patterns,
+    pub(crate) boldness: u32,
+    /// What each parameter took in cases that returned.
+    accepted: FxHashMap<(Symbol, usize), Pool<Value>>,
+    /// Steps known to give an instance, by class and by each of its ancestors.
+    made: FxHashMap<Symbol, Pool<Value>>,
+    /// Steps known to give a callable.
+    callables: Pool<Value>,
+    /// Other data that targets returned.
+    outputs: Pool<Value>,
+}
+
+impl<'c> Generator<'c> {
+    pub fn new(index: &'c Index<'c>, seed: u64) -> Self {
+        let mut shared = Dictionary::default();
+        index.catalog.constants.iter().for_each(|constant| shared.add(constant));
+        index.catalog.patterns.iter().for_each(|pattern| shared.patterns.add(pattern));
+        Self {
+            index,
+            rng: Rng::with_seed(seed),
+            shared,
+            local: Dictionary::default(),
+            real: Pool::default(),
+            patterns: Patterns::default(),
+            boldness: BOLDEST,
+            accepted: FxHashMap::default(),
+            made: FxHashMap::default(),
+            callables: Pool::of(32),
+            outputs: Pool::of(200),
+        }
+    }
+
+    pub fn rng(&mut self) -> &mut Rng {
+        &mut self.rng
+    }
+
+    /// Remembers the inputs and the result of a case that returned, to offer them to other calls.
+    pub(crate) fn learn(&mut self, case: &Case, result: &Value) {
+        case.steps.iter().for_each(|step| self.learn_step(step));
+        let recipe = match case.steps.as_slice() {
+            [only] => Some(Value::make(only.clone())).filter(|recipe| recipe.weight() < 600),
+            _ => None,
+        };
+        match (result, recipe) {
+            (Value::Text(text), _) if text.len() < 300 => self.real.add(text),
+            (Value::Object(object), Some(recipe)) if !object.is_data() || !object.views.is_empty() => {
+                if object.callable {
+                    self.callables.add(&recipe);
+                }
+                for class in [&object.class]
+                    .into_iter()
+                    .chain(&object.ancestors)
+                    .filter(|class| self.index.class(**class).is_some())
+                {
+                    self.made.entry(*class).or_insert_with(|| Pool::of(64)).add(&recipe);
+                }
+            }
+            _ if result.is_literal() && result.weight() < 400 => self.outputs.add(result),
+            _ => {}
+        }
+    }
+
+    fn learn_step(&mut self, step: &Step) {
+        for (at, value) in step.values().enumerate() {
+            if let (Some(symbol), Some((parameter, _))) = (step.signature, self.index.parameter(step, at))
+                && !value.any(&|inner| matches!(inner, Value::Result(_)))
+            {
+                self.accepted.entry((symbol, parameter)).or_insert_with(|| Pool::of(48)).add(value);
+            }
+            match value {
+                Value::Text(text) if text.len() > 2 => self.real.add(text),
+                Value::Make(inner) => self.learn_step(inner),
+                _ => {}
+            }
+        }
+    }
+
+    /// `receiver` takes the place of the receiver's parameter.
+    pub(crate) fn step(&mut self, signature: &Signature, mut receiver: Option<Value>, depth: u32) -> Step {
+        let optional = signature.parameters.iter().filter(|parameter| !parameter.required).count() as f32;
+        let density = match self.rng.u8(..8) {
+            _ if depth > DEEPEST => 0.0,
+            0..=1 => 0.0,
+            2..=5 => 1.0 / (optional + 0.5),
+            _ => 0.6,
+        };
+        let has_rest = signature.parameters.iter().any(|parameter| parameter.passing == Passing::Rest);
+        let rest = if has_rest && depth <= DEEPEST { *pick(&mut self.rng, &[0, 1, 1, 1, 2, 2, 3]) } else { 0 };
+        let mut arguments: Vec<Argument> = Vec::with_capacity(signature.parameters.len());
+        let mut by_position = true;
+        for (at, parameter) in signature.parameters.iter().enumerate() {
+            let positional = matches!(parameter.passing, Passing::Position | Passing::Either);
+            let wanted = parameter.required || positional && rest > 0 || self.rng.f32() < density;
+            match parameter.passing {
+                Passing::Rest => {
+                    for _ in 0..rest {
+                        arguments.push(Argument::positional(self.argument(signature, at, depth)));
+                    }
+                }
+                Passing::NamedRest if wanted && !parameter.required => {
+                    self.add_named(signature, at, &mut arguments, depth)
+                }
+                Passing::NamedRest => {}
+                _ if !wanted || parameter.passing == Passing::Position && !by_position => by_position = false,
+                passing => {
+                    // A colleague names the optional arguments.
+                    by_position &= positional && (parameter.required || rest > 0 || passing == Passing::Position);
+                    let given = if signature.receiver == Some(at) { receiver.take() } else { None };
+                    let value = given.unwrap_or_else(|| {
+                        self.sibling(parameter, &arguments).unwrap_or_else(|| self.argument(signature, at, depth))
+                    });
+                    arguments.push(Argument { name: (!by_position).then_some(parameter.name), value });
+                }
+            }
+        }
+        Step { action: signature.action.clone(), arguments, signature: Some(signature.symbol) }
+    }
+
+    /// Now and then an earlier argument, or nearly: much code turns on two arguments being related.
+    fn sibling(&mut self, parameter: &Parameter, earlier: &[Argument]) -> Option<Value> {
+        if earlier.is_empty() || self.rng.u8(..6) > 0 {
+            return None;
+        }
+        let mut value = pick(&mut self.rng, earlier).value.clone();
+        let shape = self.shape_for(parameter, &value).filter(|_| !matches!(value, Value::Result(_)))?;
+        if self.rng.bool() {
+            self.vary_value(&mut value, shape, 1);
+        }
+        Some(value)
+    }
+
+    pub(crate) fn add_named(&mut self, signature: &Signature, at: usize, arguments: &mut Vec<Argument>, depth: u32) {
+        let names = &signature.parameters[at].values;
+        let key =
+            if names.is_empty() || self.rng.u8(..4) == 0 { self.key() } else { pick(&mut self.rng, names).clone() };
+        let Value::Text(key) = key else { return };
+        let is_word = key.len() < 40
+            && key.starts_with(char::is_alphabetic)
+            && key.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+        let taken = |name: Name| name.as_str() == key;
+        if is_word
+            && !signature
+                .parameters
+                .iter()
+                .map(|it| it.name)
+                .chain(arguments.iter().filter_map(|it| it.name))
+                .any(taken)
+        {
+            arguments.push(Argument { name: Some(Name::from(&key)), value: self.argument(signature, at, depth) });
+        }
+    }
+
+    pub(crate) fn argument(&mut self, signature: &Signature, at: usize, depth: u32) -> Value {
+        let parameter = &signature.parameters[at];
+        let firmest = parameter.shapes.first().filter(|known| known.shape != Shape::Any).map(|known| known.basis);
+        let roll = self.rng.u8(..64);
+        // The standard library's makers need no exploring, only valid arguments.
+        let strays = match firmest {
+            _ if signature.location.is_none() && firmest.is_some() || signature.receiver == Some(at) => 0,
+            Some(Basis::Declared) => u8::from(depth == 0),
+            Some(Basis::Documented) => 4,
+            Some(Basis::Observed) => 7,
+            Some(Basis::Guessed) => 10,
+            None => 40,
+        };
+        if roll < strays {
+            return self.anything(depth);
+        }
+        if roll >= if depth > 0 { 40 } else { 50 }
+            && let Some(value) = self.accepted.get(&(signature.symbol, at)).and_then(|pool| pool.pick(&mut self.rng))
+        {
+            return value.clone();
+        }
+        if !parameter.values.is_empty() && parameter.passing != Passing::NamedRest && self.rng.u8(..4) == 0 {
+            return pick(&mut self.rng, &parameter.values).clone();
+        }
+        let mut count = parameter.shapes.len();
+        if firmest == Some(Basis::Declared) && self.rng.u8(..4) > 0 {
+            count = parameter.shapes.iter().take_while(|known| known.basis == Basis::Declared).count();
+        }
+        match count {
+            0 => self.anything(depth),
+            _ => {
+                let at = self.rng.usize(..count).min(self.rng.usize(..count + count / 2));
+                self.value(&parameter.shapes[at].shape, depth)
+            }
+        }
+    }
+
+    fn length(&mut self, depth: u32) -> usize {
+        match self.rng.u8(..24) {
+            _ if depth > DEEPEST => 0,
+            0..=1 => 0,
+            2..=8 => 1,
+            9..=15 => 2,
+            16..=20 => 3,
+            _ if depth > 1 => 2,
+            21..=22 => self.rng.usize(4..7),
+            _ => self.rng.usize(7..20),
+        }
+    }
+
+    /// Most containers hold one kind of thing, so an unknown item shape is settled once for all the items.
+    fn settle<'s>(&mut self, shape: &'s Shape, depth: u32) -> std::borrow::Cow<'s, Shape> {
+        if *shape != Shape::Any || self.rng.u8(..6) == 0 {
+            return std::borrow::Cow::Borrowed(shape);
+        }
+        std::borrow::Cow::Owned(match self.rng.u8(..16) {
+            0..=5 => Shape::INT,
+            6..=9 => Shape::Text,
+            10 => Shape::FLOAT,
+            11 => Shape::Tuple(vec![Shape::Text, Shape::INT]),
+            12 => Shape::list(Shape::Any),
+            13 => Shape::map(Shape::Text, Shape::Any),
+            _ => Shape::of(&self.anything(depth + 2)),
+        })
+    }
+
+    fn items(&mut self, shape: &Shape, depth: u32) -> Vec<Value> {
+        let (shape, length) = (self.settle(shape, depth), self.length(depth));
+        if length > 6 && *shape == Shape::INT && self.rng.bool() {
+            return (0..length as i64).map(Value::Int).collect();
+        }
+        (0..length).map(|_| self.value(&shape, depth + 1)).collect()
+    }
+
+    pub(crate) fn map_key(&mut self, shape: &Shape, depth: u32) -> Value {
+        match shape {
+            Shape::Any if self.rng.u8(..5) == 0 => self.integer(None, None),
+            Shape::Any | Shape::Text if self.rng.u8(..8) > 0 => self.key(),
+            Shape::Any => Value::Text(self.text()),
+            _ => self.value(shape, depth + 1),
+        }
+    }
+
+    pub(crate) fn value(&mut self, shape: &Shape, depth: u32) -> Value {
+        match shape {
+            Shape::Any => self.anything(depth),
+            Shape::Null => Value::Null,
+            Shape::Bool => Value::Bool(self.rng.bool()),
+            Shape::Int { min, max } => self.integer(*min, *max),
+            Shape::Float { min, max } => self.float(*min, *max),
+            Shape::Text if depth > 1 && self.rng.bool() => self.key(),
+            Shape::Text => Value::Text(self.text()),
+            Shape::Pattern(pattern) => {
+                Value::Text(self.patterns.sample(pattern, &mut self.rng).unwrap_or_else(|| self.text()))
+            }
+            Shape::Bytes => {
+                let mut bytes = self.text().into_bytes();
+                if self.rng.u8(..3) == 0 {
+                    self.vary_bytes(&mut bytes);
+                }
+                Value::Bytes(bytes)
+            }
+            Shape::List(item) => Value::List(self.items(item, depth)),
+            Shape::Repeated(item) => Value::Tuple(self.items(item, depth)),
+            Shape::Set(item) => tidy(Value::Set((0..self.length(depth)).map(|_| self.map_key(item, depth)).collect())),
+            Shape::Tuple(shapes) => Value::Tuple(shapes.iter().map(|shape| self.value(shape, depth + 1)).collect()),
+            Shape::Map(key, item) => {
+                let item = self.settle(item, depth);
+                let length = self.length(depth);
+                tidy(Value::Map(
+                    (0..length).map(|_| (self.map_key(key, depth), self.value(&item, depth + 1))).collect(),
+                ))
+            }
+            Shape::Record(fields) => {
+                let mut pairs = Vec::new();
+                for field in fields {
+                    if field.required || depth <= DEEPEST && self.rng.bool() {
+                        pairs.push((Value::text(field.name.as_str()), self.value(&field.shape, depth + 1)));
+                    }
+                }
+                Value::Map(pairs)
+            }
+            Shape::Union(shapes) if depth > DEEPEST && shapes.contains(&Shape::Null) => Value::Null,
+            Shape::Union(shapes) if !shapes.is_empty() => {
+                let first = pick(&mut self.rng, shapes);
+                let shape = if *first == Shape::Null { pick(&mut self.rng, shapes) } else { first };
+                self.value(shape, depth)
+            }
+            Shape::OneOf(values) if !values.is_empty() => pick(&mut self.rng, values).clone(),
+            Shape::Union(_) | Shape::OneOf(_) => Value::Null,
+            Shape::Instance(class) => self.instance(*class, depth).unwrap_or(Value::Null),
+            Shape::Made(maker) => self.make(*maker, depth).unwrap_or(Value::Null),
+            Shape::Callback(result) => self.callable(result, depth),
+        }
+    }
+
+    fn make(&mut self, maker: Symbol, depth: u32) -> Option<Value> {
+        // A class that needs an instance of itself must end somewhere.
+        let signature = self.index.signature(maker).filter(|_| depth <= DEEPEST + 3)?;
+        Some(Value::make(self.step(signature, None, depth + 1)))
+    }
+
+    pub(crate) fn instance(&mut self, symbol: Symbol, depth: u32) -> Option<Value> {
+        let class = self.index.class(symbol)?;
+        if !class.instances.is_empty() && (class.makers.is_empty() || self.rng.bool()) {
+            return Some(pick(&mut self.rng, &class.instances).clone());
+        }
+        let known = self.made.get(&symbol).and_then(|pool| pool.pick(&mut self.rng));
+        if let Some(known) = known.filter(|_| class.makers.is_empty() || self.rng.bool()) {
+            return Some(known.clone());
+        }
+        let count = Some(class.makers.len()).filter(|count| *count > 0)?;
+        let maker = class.makers[self.rng.usize(..count).min(self.rng.usize(..count))];
+        self.make(maker, depth)
+    }
+
+    fn callable(&mut self, result: &Shape, depth: u32) -> Value {
+        let supplied = &self.index.catalog.callables;
+        let made = self.callables.pick(&mut self.rng).filter(|_| self.rng.u8(..5) == 0).cloned();
+        match made {
+            Some(made) => made,
+            None if !supplied.is_empty() && self.rng.u8(..8) < if *result == Shape::Any { 7 } else { 3 } => {
+                pick(&mut self.rng, supplied).clone()
+            }
+            None => Value::Callback(Box::new(self.value(result, depth + 2))),
+        }
+    }
+
+    pub(crate) fn anything(&mut self, depth: u32) -> Value {
+        let (index, any) = (self.index, || Box::new(Shape::Any));
+        let shape = match self.rng.u8(..if depth > 2 { 22 } else { 44 }) {
+            0..=8 => Shape::INT,
+            9..=16 => Shape::Text,
+            17..=18 => Shape::FLOAT,
+            19 => Shape::Null,
+            20..=21 => Shape::Bool,
+            22..=26 => Shape::List(any()),
+            27..=29 => Shape::Map(any(), any()),
+            30 => Shape::Repeated(any()),
+            31 => Shape::Bytes,
+            32 if self.rng.bool() => Shape::Set(any()),
+            32..=33 => Shape::Callback(any()),
+            34..=35 if !index.own_classes.is_empty() => Shape::Instance(*pick(&mut self.rng, &index.own_classes)),
+            36..=37 if !index.catalog.fallbacks.is_empty() => pick(&mut self.rng, &index.catalog.fallbacks).clone(),
+            38..=39 => self.local.shapes.pick(&mut self.rng).cloned().unwrap_or(Shape::Text),
+            roll => {
+                let pool = match roll {
+                    40 => &self.local.others,
+                    41 => &self.shared.others,
+                    _ => &self.outputs,
+                };
+                return pool.pick(&mut self.rng).cloned().unwrap_or_else(|| self.integer(None, None));
+            }
+        };
+        self.value(&shape, depth)
+    }
+}
+
+/// Drops repeated members and keys, which a linter would refuse in a test.
+pub(crate) fn tidy(mut value: Value) -> Value {
+    fn unique<T>(items: &mut Vec<T>, key: impl Fn(&T) -> &Value) {
+        let mut at = 1;
+        while at < items.len() {
+            if items[..at].iter().any(|earlier| ecg_evidence::alike(key(earlier), key(&items[at]))) {
+                items.remove(at);
+            } else {
+                at += 1;
+            }
+        }
+    }
+    match &mut value {
+        Value::Set(items) => unique(items, |item| item),
+        Value::Map(pairs) => unique(pairs, |pair| &pair.0),
+        _ => {}
+    }
+    value
+}

@@ -1,0 +1,126 @@
+//! Judges one observation: did a rule break, and which?
+
+use ecg_evidence::{
+    Action, Basis, Case, Category, Cause, Check, Failure, Frame, Observation, Operation, Oracle, Origin, Outcome, Step,
+    Value,
+};
+
+use crate::Index;
+use crate::fit::Fit;
+
+pub enum Judgement {
+    Fine,
+    /// The target turned the input away, as it means to. With the reason for thinking so.
+    Expected(&'static str),
+    /// The case says nothing about the target: the sandbox, the machine or the case itself is to blame.
+    Noise,
+    Breach(Box<Breach>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Breach {
+    pub cause: Cause,
+    /// Cut or extended so that its last step is the one that fails.
+    pub case: Case,
+    pub site: Option<Frame>,
+}
+
+impl Judgement {
+    pub fn breach(self) -> Option<Breach> {
+        if let Self::Breach(breach) = self { Some(*breach) } else { None }
+    }
+}
+
+/// The steps that ran. A failure while a returned iterator was consumed becomes a step of its own.
+fn as_run(case: &Case, observation: &Observation) -> Case {
+    let mut ran = Case { steps: case.steps.iter().take(observation.outcomes.len()).cloned().collect() };
+    if matches!(observation.end(), Outcome::Stalled | Outcome::Died(_)) {
+        ran = case.clone();
+    } else if observation.outcomes.len() > case.steps.len() {
+        ran.steps.push(Step::new(Action::Operate(Operation::Iterate), [Value::Result(case.steps.len() - 1)]));
+    }
+    ran
+}
+
+fn breach(oracle: Oracle, case: Case, site: Option<&Frame>, error: &str) -> Judgement {
+    let subject = || case.subject().map(|subject| subject.to_string()).unwrap_or_default();
+    let cause = Cause {
+        oracle,
+        function: site.map_or_else(subject, |site| site.function.clone()),
+        statement: site.map(|site| site.statement.clone()).unwrap_or_default(),
+        error: error.to_owned(),
+    };
+    Judgement::Breach(Box::new(Breach { cause, case, site: site.cloned() }))
+}
+
+pub fn judge(index: &Index, case: &Case, observation: &Observation) -> Judgement {
+    if observation.blocked().is_some() {
+        return Judgement::Noise;
+    }
+    let ran = as_run(case, observation);
+    match observation.end() {
+        Outcome::Returned(_) => return_type(index, ran, observation),
+        Outcome::Raised(failure) => crash(index, ran, failure),
+        // Where fuel runs out within a loop is chance, so the cause is the outermost function that was running.
+        Outcome::OutOfFuel { frames, .. } if !frames.is_empty() => {
+            let mut judgement = breach(Oracle::Hang, ran, frames.last(), "");
+            if let Judgement::Breach(breach) = &mut judgement {
+                (breach.cause.function, breach.cause.statement) = (frames[0].function.clone(), String::new());
+            }
+            judgement
+        }
+        _ => Judgement::Noise,
+    }
+}
+
+fn crash(index: &Index, case: Case, failure: &Failure) -> Judgement {
+    let documented = case.steps.iter().rev().find_map(|step| index.signature_of(step)).is_some_and(|signature| {
+        signature.raises.iter().any(|raised| failure.lineage.iter().any(|name| raised.rsplit('.').next() == Some(name)))
+    });
+    match (failure.origin, failure.category) {
+        (Origin::Caller, _) | (_, Category::Environment | Category::Exit | Category::Memory) => Judgement::Noise,
+        (Origin::Raise, _) => Judgement::Expected("the project raises it on purpose"),
+        (Origin::Precondition, _) => Judgement::Expected("it comes from an assertion on the arguments"),
+        // What a wrong type does to a conversion is no behaviour to pin.
+        (Origin::Conversion, Category::Type) => Judgement::Noise,
+        (Origin::Conversion, _) => Judgement::Expected("it comes from converting an argument as given"),
+        (_, Category::Type) if documented => Judgement::Noise,
+        _ if documented => Judgement::Expected("the docs say that it is raised"),
+        _ if case.steps.last().is_some_and(|step| built_in_raises(&step.action, failure.category)) => {
+            Judgement::Expected("the built-in of the same name raises it too")
+        }
+        (_, Category::Recursion) => {
+            let deepest = failure.frames.iter().rev().take(20).min_by_key(|frame| (&frame.function, &frame.statement));
+            breach(Oracle::Crash, case, deepest, failure.class.name())
+        }
+        _ => breach(Oracle::Crash, case, failure.frames.last(), failure.class.name()),
+    }
+}
+
+fn built_in_raises(action: &Action, category: Category) -> bool {
+    use Operation::*;
+    const TAKING: &[&str] = &["pop", "remove", "index", "peek", "del", "move_to_end"];
+    let missing = matches!(category, Category::Lookup | Category::Value);
+    match action {
+        Action::Method(name) => missing && TAKING.iter().any(|taking| name.starts_with(taking)),
+        Action::Operate(Index | SetIndex | DeleteIndex | Next) => missing,
+        Action::Operate(Divide | FloorDivide | Remainder | Power) => category == Category::Arithmetic,
+        _ => false,
+    }
+}
+
+fn return_type(index: &Index, mut case: Case, observation: &Observation) -> Judgement {
+    if matches!(case.steps.last().map(|step| &step.action), Some(Action::Check(Check::Fits(_)))) {
+        case.steps.pop();
+    }
+    let last = case.steps.len() - 1;
+    let promised = index.signature_of(&case.steps[last]).and_then(|signature| signature.returns.as_ref());
+    let (Some(promised), Outcome::Returned(result)) = (promised, &observation.outcomes[last]) else {
+        return Judgement::Fine;
+    };
+    if promised.basis > Basis::Documented || index.fit(result, &promised.shape) != Fit::No {
+        return Judgement::Fine;
+    }
+    case.steps.push(Step::new(Action::Check(Check::Fits(Box::new(promised.shape.clone()))), [Value::Result(last)]));
+    breach(Oracle::ReturnType, case, None, "")
+}
