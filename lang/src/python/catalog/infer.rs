@@ -110,6 +110,9 @@ impl<'a> Builder<'a> {
             return Shape::Any;
         }
         let mut shapes = self.infer(ids, depth);
+        if shapes.contains(&Shape::INT) {
+            shapes.retain(|shape| !matches!(shape, Shape::Pattern(_)));
+        }
         shapes.truncate(3);
         if shapes.is_empty() {
             shapes.extend(hunches::of_name(name));
@@ -125,8 +128,11 @@ impl<'a> Builder<'a> {
     pub(super) fn infer(&mut self, ids: &[Id], depth: u32) -> Vec<Shape> {
         let uses = self.uses(ids);
         let mut shapes = self.by_attributes(&uses, depth);
-        if shapes.is_empty() {
-            shapes = self.by_structure(&uses, depth);
+        let is_text = shapes == [Shape::Text];
+        let is_library =
+            |shape: &Shape| !matches!(shape, Shape::Made(_) | Shape::Instance(_)) || self.is_standard(shape);
+        if shapes.is_empty() || !shapes.iter().all(is_library) {
+            shapes.extend(self.by_structure(&uses, depth));
         }
         for node in &uses.0 {
             let written = node.annotation.iter().map(|text| doc_types::parse(text, self.facts));
@@ -135,9 +141,11 @@ impl<'a> Builder<'a> {
             shapes.extend(node.tested.iter().map(|(class, _)| self.of_tested(*class, &uses, depth)));
             shapes.extend(node.default.iter().chain(&node.likely).cloned());
         }
+        let peers = uses.0.iter().flat_map(|node| &node.peers).map(|peer| self.usage.node(*peer));
+        shapes.extend(peers.flat_map(|peer| peer.default.iter().chain(&peer.likely)).take(3).cloned());
         if uses.has(Trait::Whole) {
             shapes.push(Shape::INT);
-        } else if uses.has(Trait::Number) || (uses.has(Trait::Combined) && shapes.is_empty()) {
+        } else if (uses.has(Trait::Number) && !is_text) || (uses.has(Trait::Combined) && shapes.is_empty()) {
             shapes.extend([Shape::INT, Shape::FLOAT]);
         }
         if uses.has(Trait::Dataclass) {
@@ -151,6 +159,9 @@ impl<'a> Builder<'a> {
         if uses.has(Trait::Class) {
             shapes.push(Shape::OneOf(self.classes_like(None)));
         }
+        shapes.retain(|shape| !matches!(shape, Shape::Instance(class) if is_hidden(*class)));
+        // Numeric text is accepted wherever a number is converted, but is seldom what is meant.
+        shapes.sort_by_key(|shape| matches!(shape, Shape::Pattern(_)));
         let mut distinct = Vec::new();
         shapes
             .into_iter()
@@ -237,10 +248,15 @@ impl<'a> Builder<'a> {
         let standard = STANDARD
             .iter()
             .map(|(class, all)| (Symbol::from(*class), count(&|name| all.split(' ').any(|it| name == it))));
-        let own = self.facts.classes.iter().filter(|class| class.file.is_some() && !names.is_empty()).map(|class| {
-            let stored = |name| self.usage.fields(class.family).any(|(field, _, stored)| stored && field == name);
-            (class.symbol, count(&|name| class.attributes.contains(&name) || stored(name)))
-        });
+        let own = self
+            .facts
+            .classes
+            .iter()
+            .filter(|class| class.file.is_some() && !is_hidden(class.symbol) && !names.is_empty())
+            .map(|class| {
+                let stored = |name| self.usage.fields(class.family).any(|(field, _, stored)| stored && field == name);
+                (class.symbol, count(&|name| class.attributes.contains(&name) || stored(name)))
+            });
         let scored: Vec<(Symbol, usize)> = standard.chain(own).filter(|(_, score)| *score > 0).collect();
         let best = scored.iter().map(|(_, score)| *score).max().unwrap_or_default();
         // Code that takes several kinds of value uses attributes that no one class has.
@@ -250,8 +266,9 @@ impl<'a> Builder<'a> {
         let is_plain = best == names.len() && classes.first().is_some_and(|(class, _)| class.module() == "builtins");
         if is_plain {
             let first = classes[0].0;
-            classes.retain(|(class, _)| *class == first || (class.module() != "builtins" && first.name() != "str"));
-            classes.retain(|(class, _)| *class == first || self.facts.class(*class).is_some());
+
+            classes
+                .retain(|(class, _)| *class == first || (self.facts.class(*class).is_some() && first.name() != "str"));
             classes.truncate(2);
         }
         let mut shapes: Vec<Shape> = Vec::new();
@@ -262,7 +279,7 @@ impl<'a> Builder<'a> {
                 name => instance(name),
             });
         }
-        let is_standard = best == names.len() && best > 1 && shapes.iter().any(|shape| self.is_standard(shape));
+        let is_standard = best == names.len() && shapes.iter().any(|shape| self.is_standard(shape));
         if !names.is_empty() && !is_plain && !is_standard && names.iter().all(|name| !name.starts_with('_')) {
             let members = names.iter().take(12).map(|name| {
                 let member = self.member(&uses.ids(|part| part == Part::Attribute(*name)), name, depth + 1);
@@ -286,4 +303,9 @@ impl<'a> Builder<'a> {
         }
         Shape::Callback(Box::new(self.infer_part(&results, "", depth)))
     }
+}
+
+/// Whether a class is one that the project keeps to itself.
+fn is_hidden(class: Symbol) -> bool {
+    class.name().starts_with('_') || class.path().contains('<')
 }

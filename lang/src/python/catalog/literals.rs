@@ -77,6 +77,7 @@ impl<'a> Literals<'a> {
     fn constant(&mut self, value: &Value) {
         match value {
             Value::Null | Value::Bool(_) => {}
+            Value::Named(flag) if flag.module() == "re" => {}
             Value::Text(text) if text.len() > LONGEST_CONSTANT => self.sample(text),
             _ if self.seen.insert(value.clone()) => self.constants.push(value.clone()),
             _ => {}

@@ -42,7 +42,7 @@ use usage::Usage;
 
 const REFLECTION_DEADLINE: Duration = Duration::from_secs(20);
 /// For one statement of an example. The recorder's own timer ends it sooner, unless it is stuck in native code.
-const STATEMENT_DEADLINE: Duration = Duration::from_secs(1);
+const STATEMENT_DEADLINE: Duration = Duration::from_millis(500);
 
 pub fn catalog(
     worker: &mut dyn Ask,
@@ -75,16 +75,16 @@ pub fn catalog(
     choose_targets(&mut catalog, &facts, selection)?;
 
     let mut literals = Literals::of(&facts, &code, &usage);
-    let [docs, tests] = scripts(&catalog, &facts, &files, layout, selection, patience.is_some());
-    for piece in docs.iter().chain(&tests).flat_map(|script| &script.pieces) {
+    let groups = scripts(&catalog, &facts, &files, layout, selection, patience.is_some());
+    for piece in groups.iter().flatten().flat_map(|script| &script.pieces) {
         literals.sample_code(piece);
     }
     // Code that parses prose or markup finds some in its own documentation.
     let documented = catalog.targets.iter().map(|target| catalog.signatures[target].doc.as_str());
     documented.filter(|doc| doc.contains('\n')).take(6).for_each(|doc| literals.sample(doc));
     literals.fill(&mut catalog);
-    if let Some(patience) = patience {
-        record(worker, &mut catalog, &facts, selection, [docs, tests], Instant::now() + patience)?;
+    if let Some(patience) = patience.filter(|_| !catalog.targets.is_empty()) {
+        record(worker, &mut catalog, &facts, selection, &groups, Instant::now() + patience)?;
     }
     Ok(catalog)
 }
@@ -112,7 +112,7 @@ fn choose_targets(catalog: &mut Catalog, facts: &Facts, selection: &Selection) -
     Ok(())
 }
 
-/// The examples in docs, and the tests. Files other than the code's own are read only if they will be run.
+/// The examples in docstrings, those in other pages, and the tests. Files other than the code's own are read only if they will be run.
 fn scripts(
     catalog: &Catalog,
     facts: &Facts,
@@ -120,7 +120,7 @@ fn scripts(
     layout: &Layout,
     selection: &Selection,
     to_run: bool,
-) -> [Vec<Script>; 2] {
+) -> Vec<Vec<Script>> {
     let mut homes = Vec::from_iter(facts.file.as_ref().and_then(|file| files.get(file)));
     let located = catalog.targets.iter().filter_map(|target| catalog.signatures[target].location.as_ref());
     for source in located.filter_map(|location| files.values().find(|source| source.path == location.path)) {
@@ -132,12 +132,15 @@ fn scripts(
     let mut docs: Vec<_> = docstrings.map(|doc| Script { pieces: snippets::pieces(doc), test: None }).collect();
     docs.retain(|script| !script.pieces.is_empty());
     if !to_run {
-        return [docs, Vec::new()];
+        return vec![docs];
     }
     let mut names: Vec<&str> = facts.exports.iter().map(|export| export.name.as_str()).collect();
     names.sort_unstable();
-    docs.extend(snippets::documents(layout, &selection.module, &names));
-    [docs, snippets::tests(layout, &selection.module, &names)]
+    vec![
+        docs,
+        snippets::documents(layout, &selection.module, &names),
+        snippets::tests(layout, &selection.module, &names),
+    ]
 }
 
 /// Each group runs in a process of its own, so an example that kills it costs only that group.
@@ -146,7 +149,7 @@ fn record(
     catalog: &mut Catalog,
     facts: &Facts,
     selection: &Selection,
-    groups: [Vec<Script>; 2],
+    groups: &[Vec<Script>],
     until: Instant,
 ) -> Result<(), LangError> {
     let callees = catalog.signatures.values().filter(|signature| signature.location.is_some());
@@ -154,7 +157,7 @@ fn record(
         callees.filter_map(|signature| if let Action::Call(callee) = signature.action { Some(callee) } else { None });
     let instances = facts.exports.iter().filter(|export| export.instance_of.is_some()).map(|export| export.symbol);
     let known: Vec<Symbol> = callees.chain(instances).collect();
-    for scripts in groups.iter().filter(|scripts| !scripts.is_empty()) {
+    for scripts in groups.iter().filter(|scripts| !scripts.is_empty() && Instant::now() < until) {
         let seconds = until.saturating_duration_since(Instant::now()).as_secs_f64();
         let request = json!({ "module": selection.module, "scripts": scripts, "known": known, "seconds": seconds });
         match worker.ask("record", request, STATEMENT_DEADLINE) {

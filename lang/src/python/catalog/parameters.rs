@@ -15,7 +15,7 @@ struct Clues<'c> {
     nodes: Vec<Id>,
     entry: Option<&'c Entry>,
     owner: Option<Symbol>,
-    /// The name of its function.
+    /// The name of its function, which tends to speak of the first parameter.
     subject: &'c str,
 }
 
@@ -38,15 +38,21 @@ impl Builder<'_> {
             let field = family.filter(|_| function.generated).and_then(|family| self.usage.field(family, facts.name));
             let mut nodes =
                 Vec::from_iter(field.or(definition.and_then(|found| self.usage.parameter(found, facts.name))));
-            let entry = docs.parameters.get(facts.name.as_str());
+            // What the docs say of `*args` or `**kwargs` is most often said of the whole tuple or dict.
+            let is_variadic = matches!(facts.passing, Passing::Rest | Passing::NamedRest);
+            let entry = docs.parameters.get(facts.name.as_str()).filter(|_| !is_variadic);
             if facts.passing == Passing::NamedRest {
                 parameters.extend(self.keywords(function, &nodes, &docs, owner));
             }
-            if matches!(facts.passing, Passing::Rest | Passing::NamedRest) {
+            if function.generated {
+                nodes.extend(self.usage.attributes_named(facts.name));
+            }
+            if is_variadic {
                 let each = if facts.passing == Passing::Rest { Part::Item } else { Part::Element };
                 nodes = self.uses(&nodes).ids(|part| part == each || part == Part::Element);
             }
-            parameters.push(self.parameter(&Clues { facts, nodes, entry, owner, subject: symbol.name() }));
+            let subject = if parameters.is_empty() { symbol.name() } else { "" };
+            parameters.push(self.parameter(&Clues { facts, nodes, entry, owner, subject }));
         }
         let returns = match class_doc {
             Some(_) => owner.map(|class| Known::new(Shape::Instance(class), Basis::Observed)),
@@ -121,7 +127,8 @@ impl Builder<'_> {
 
         let takes_text = distinct.is_empty() || distinct.iter().any(|known| parts(&known.shape).contains(&Shape::Text));
         let mut values = Vec::new();
-        let realistic = [hunches::texts_for(&facts.name), hunches::texts_for(clues.subject)].concat();
+        let realistic =
+            [hunches::texts_for(&facts.name), hunches::texts_for(clues.subject.trim_start_matches("format"))].concat();
         let quoted = entry.map(Entry::choices).unwrap_or_default();
         let candidates = facts.default.iter().cloned().chain(quoted).chain(uses.values().cloned()).chain(realistic);
         candidates
@@ -141,9 +148,6 @@ impl Builder<'_> {
             let hint = doc_types::parse(&entry.kind, self.facts);
             let stated = self.shape(&hint, *owner);
             shapes.extend(parts(&stated).iter().map(|shape| Known::new(shape.clone(), Basis::Documented)));
-            let mentioned = docs::words(&entry.text).take(6).find_map(|word| doc_types::common(&word.to_lowercase()));
-            let mentioned = mentioned.filter(|hint| stated == Shape::Any && hint.of != "None");
-            shapes.extend(mentioned.map(|hint| Known::new(self.shape(&hint, *owner), Basis::Guessed)));
         }
         let own_class = facts.default_class.filter(|class| self.facts.class(*class).is_some_and(|class| class.public));
         shapes.extend(own_class.map(|class| Known::new(Shape::Instance(class), Basis::Observed)));
@@ -160,6 +164,12 @@ impl Builder<'_> {
             let callers: Vec<Id> = nodes.iter().flat_map(|id| self.usage.node(*id).callers.clone()).collect();
             guessed = self.infer(&callers, 0);
         }
+        if let Some(entry) =
+            entry.filter(|_| guessed.is_empty() && shapes.iter().all(|known| known.shape == Shape::Any))
+        {
+            let mentioned = docs::words(&entry.text).take(6).find_map(|word| doc_types::common(&word.to_lowercase()));
+            guessed.extend(mentioned.filter(|hint| hint.of != "None").map(|hint| self.shape(&hint, *owner)));
+        }
         let is_stated = shapes.iter().any(|known| known.shape != Shape::Any)
             || facts.default.as_ref().is_some_and(|default| *default != Value::Null);
         let named =
@@ -169,7 +179,10 @@ impl Builder<'_> {
             shape => shape,
         });
         let is_called = !uses.arities().is_empty();
-        if !is_stated && (guessed.is_empty() || !is_called || matches!(named, Some(Shape::OneOf(_)))) {
+        let is_plain =
+            |shape: &Shape| matches!(shape, Shape::Int { .. } | Shape::Float { .. } | Shape::List(_) | Shape::Text);
+        // A name may narrow or add to what the body shows, unless the body shows something particular.
+        if !is_stated && (guessed.iter().all(is_plain) || matches!(named, Some(Shape::OneOf(_)))) {
             guessed.extend(named);
         }
         if !is_called

@@ -10,14 +10,18 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from types import CoroutineType, FunctionType, GeneratorType
 from typing import Any
 
 from . import channel, effects, probes, steps
 from .record_log import Log
+from .record_pytest import FIXTURE, TABLES, Pytest
 from .record_rewrite import RECORDER, Rewriter
 
-FUEL, STATEMENT_SECONDS, MOST_ROWS = 200, 0.4, 80
+FUEL, MOST_ROWS = 200, 80
+# For one statement. Processor time, so that a busy machine changes nothing; wall time catches one that only waits.
+_TIMERS = {signal.ITIMER_PROF: 0.25, signal.ITIMER_REAL: 1.0}
 # What examples use without importing it.
 _USUAL = ("datetime", "decimal", "fractions", "collections", "functools", "itertools", "operator", "io", "pathlib")
 _MODULES = (*_USUAL, "re", "math", "json", "string", "os", "sys", "time", "random", "copy")
@@ -55,9 +59,10 @@ class Runner:
     def __init__(self, request: dict[str, Any]) -> None:
         self.module, self.log = request["module"], Log(request["known"])
         # The other clocks are virtual here.
-        self.until = os.times().elapsed + request["seconds"]
+        self.until: float = os.times().elapsed + request["seconds"]
         with effects.unwatched():
             signal.signal(signal.SIGALRM, _overdue)
+            signal.signal(signal.SIGPROF, _overdue)
 
     def has_time(self) -> bool:
         return os.times().elapsed < self.until
@@ -66,18 +71,17 @@ class Runner:
         channel.progress[channel.BEAT] += 1
         probes.allowance = FUEL
         effects.seen.clear()
-        try:
-            # It repeats, since an example may catch it.
-            signal.setitimer(signal.ITIMER_REAL, STATEMENT_SECONDS, STATEMENT_SECONDS / 4)
+        with suppress(BaseException):
             try:
-                if self.has_time():
-                    result = action(*arguments)
-                    if type(result) is CoroutineType:
-                        steps.wait(result)
+                # They repeat, since an example may catch the error.
+                for timer, seconds in _TIMERS.items():
+                    signal.setitimer(timer, seconds, seconds / 4)
+                result = action(*arguments) if self.has_time() else None
+                if type(result) is CoroutineType:
+                    steps.wait(result)
             finally:
-                signal.setitimer(signal.ITIMER_REAL, 0)
-        except BaseException:
-            return
+                for timer in _TIMERS:
+                    signal.setitimer(timer, 0)
 
     def script(self, pieces: list[str], test: tuple[str, str] | None) -> None:
         preset = {RECORDER: self.log, "__name__": "__example__"}
@@ -101,7 +105,7 @@ class Runner:
 
     def test(self, function: Any, scope: Lenient, owner: type | None) -> None:
         if type(function) is FunctionType:
-            for row in itertools.islice(_rows([*_marks(function), *_marks(owner)]), MOST_ROWS):
+            for row in itertools.islice(_rows((function, owner)), MOST_ROWS):
                 self.attempt(_run_test, function, row, scope, owner)
 
 
@@ -110,40 +114,24 @@ def _execute(statement: ast.stmt, scope: Lenient) -> Any:
     return eval(compile(tree, "<example>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True), scope)
 
 
-def _marks(holder: Any) -> list[Any]:
-    marks = getattr(holder, "pytestmark", [])
-    return [mark for mark in marks if mark.name == "parametrize"] if isinstance(marks, list) else []
-
-
-def _rows(marks: list[Any]) -> Iterator[dict[str, Any]]:
-    """Each combination of the arguments that `pytest.mark.parametrize` lists."""
-    tables = []
-    for mark in marks:
-        given = {**dict(zip(("argnames", "argvalues"), mark.args)), **mark.kwargs}
-        columns = given["argnames"].replace(",", " ").split() if isinstance(given["argnames"], str) else given["argnames"]
-        rows = list(itertools.islice(given["argvalues"], 20 * MOST_ROWS))
-        alone = len(columns) == 1 and isinstance(given["argnames"], str)
-        cells = [row.values if type(row).__name__ == "ParameterSet" else [row] if alone else row for row in rows]
-        tables.append([dict(zip(columns, row)) for row in cells[:: len(cells) // MOST_ROWS + 1]])
-    for combination in itertools.product(*tables):
+def _rows(holders: tuple[Any, ...]) -> Iterator[dict[str, Any]]:
+    """Each combination of the arguments that `parametrize` lists."""
+    tables = [table for holder in holders for table in getattr(holder, TABLES, ())]
+    for combination in itertools.product(*(table[:: len(table) // MOST_ROWS + 1] for table in tables)):
         yield {name: value for row in combination for name, value in row.items()}
 
 
 def _call(function: Any, given: dict[str, Any], scope: Lenient, instance: Any) -> Any:
     """Calls a test or a fixture. Fixtures come from the same file, and one that is not there is `None`."""
-    while hasattr(function, "__wrapped__") and "fixture" in f"{type(function)}{vars(function)}".lower():
-        function = function.__wrapped__
     code = function.__code__
-    arguments = []
-    for name in code.co_varnames[: code.co_argcount - len(function.__defaults__ or ())]:
-        if name not in given:
-            given[name] = instance if name == "self" else None
-            fixture = getattr(type(instance), name, None) or scope.get(name)
-            if hasattr(fixture, "__wrapped__"):
-                value = _call(fixture, given, scope, instance)
-                given[name] = next(value) if type(value) is GeneratorType else value
-        arguments.append(given[name])
-    return function(*arguments)
+    wanted = code.co_varnames[: code.co_argcount - len(function.__defaults__ or ())]
+    for name in (name for name in wanted if name not in given):
+        given[name] = instance if name == "self" else None
+        fixture = getattr(type(instance), name, None) or scope.get(name)
+        if type(fixture) is FunctionType and hasattr(fixture, FIXTURE):
+            value = _call(fixture, given, scope, instance)
+            given[name] = next(value) if type(value) is GeneratorType else value
+    return function(*(given[name] for name in wanted))
 
 
 def _run_test(function: FunctionType, row: dict[str, Any], scope: Lenient, owner: Any) -> Any:
@@ -159,11 +147,11 @@ def _run_test(function: FunctionType, row: dict[str, Any], scope: Lenient, owner
 
 def handle(request: dict[str, Any]) -> Any:
     importlib.import_module(request["module"])
+    sys.modules["pytest"] = Pytest("pytest")
     runner = Runner(request)
     for script in request["scripts"]:
-        try:
+        # A test file that is past our understanding costs only itself.
+        with suppress(BaseException):
             runner.script(script["pieces"], script["test"])
-        except BaseException:
-            continue  # A test file that is past our understanding costs only itself.
     effects.wipe()
     return runner.log.events

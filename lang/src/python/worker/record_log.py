@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import pickle
 import sys
+import zlib
 from collections import Counter
 from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
@@ -15,10 +16,12 @@ from .reflect_hints import literal
 from .steps import OPERATIONS
 
 MOST_EVENTS, MOST_ALIKE, MOST_ITEMS, DEEPEST = 6000, 200, 60, 6
+LARGEST_STATE = 50_000
 _SCALARS = (type(None), bool, int, float, str, bytes)
-_SEQUENCES = {list: "List", tuple: "Tuple", set: "Set"}
+_SEQUENCES: dict[type, str] = {list: "List", tuple: "Tuple", set: "Set"}
 _BUILT_IN = {"len": "Length", "str": "Text", "repr": "Repr", "list": "Iterate", "hash": "Hash", "bool": "Truth"}
 _BUILT_IN.update(abs="Absolute", int="ToInt", float="ToFloat", next="Next")
+_STEADY = ("Clock", "Sleep", "Random", "Warning")
 # Calls into these build values and do nothing else.
 _HARMLESS = ("builtins", "collections", "functools", "io", "itertools", "operator", "re", "types", "zoneinfo")
 
@@ -31,6 +34,10 @@ def _is_own(kind: type) -> bool:
     return names.is_own(getattr(sys.modules.get(kind.__module__), "__file__", None) or "")
 
 
+def _is_test(symbol: str) -> bool:
+    return any(part.startswith(("test", "conftest")) for part in symbol.partition(":")[0].split("."))
+
+
 def _lineage(value: Any) -> list[str]:
     return [names.symbol_of(kind) for kind in type(value).__mro__[:-1]]
 
@@ -40,10 +47,23 @@ def _identity(thing: Any) -> object:
     return (id(thing.__self__), id(thing.__func__)) if type(thing) is MethodType else id(thing)
 
 
+class _Digest:
+    """A file that keeps only a checksum, and gives up on a large object."""
+
+    sum = size = 0
+
+    def write(self, data: bytes) -> None:
+        self.sum, self.size = zlib.crc32(data, self.sum), self.size + len(data)
+        if self.size > LARGEST_STATE:
+            raise Unspellable
+
+
 def _state(thing: Any) -> object:
     """Equal before and after a step that changed nothing."""
+    digest = _Digest()
     try:
-        return pickle.dumps(thing if isinstance(thing, (list, dict, set)) else vars(thing))
+        pickle.dump(thing if isinstance(thing, (list, dict, set)) else vars(thing), digest)
+        return digest.sum
     except Exception:
         return object()
 
@@ -57,7 +77,6 @@ class Log:
         self.sources: dict[int, tuple[Any, str]] = {}
         self.changes: dict[int, list[int]] = {}
         self.counts: Counter[str] = Counter()
-        self.depth = 0
 
     def spelled(self, source: str | None) -> Callable[[Any], Any]:
         def note(function: Any) -> Any:
@@ -153,7 +172,7 @@ class Log:
 
     def keep(self, event: Any, noted: int) -> int | None:
         """A step that used files relies on the example's own set-up, which a case would lack."""
-        harmless = all(effect in ("Clock", "Sleep", "Random", "Warning") for effect in effects.seen[noted:])
+        harmless = all(effect in _STEADY or "Variable" in effect for effect in effects.seen[noted:])
         del effects.seen[noted:]
         if not event or not harmless:
             return None
@@ -179,6 +198,6 @@ class Log:
         if kind.__name__ == "method_descriptor" and value.__objclass__.__module__ == "builtins":
             return {"Code": value.__qualname__}
         described = None if _is_own(kind) and not isinstance(value, (enum.Enum, type)) else literal(value)
-        if described is None or "'Named': 'test" in repr(described):
+        if described is None or "Named" in described and _is_test(described["Named"]):
             raise Unspellable
         return described

@@ -7,12 +7,30 @@ import builtins
 from typing import Any
 
 RECORDER = "__recorder__"
-_PAIRS = (
-    "Add Add Sub Subtract Mult Multiply Div Divide FloorDiv FloorDivide Mod Remainder Pow Power BitAnd And BitOr Or "
-    "BitXor Xor MatMult MatrixMultiply LShift ShiftLeft RShift ShiftRight Eq Equal NotEq Unequal Lt Less Gt Greater "
-    "LtE LessOrEqual GtE GreaterOrEqual USub Negate UAdd Positive Invert Invert"
-).split()
-_OPERATIONS = dict(zip(_PAIRS[::2], _PAIRS[1::2]))
+_OPERATIONS = {
+    "Add": "Add",
+    "Sub": "Subtract",
+    "Mult": "Multiply",
+    "Div": "Divide",
+    "FloorDiv": "FloorDivide",
+    "Mod": "Remainder",
+    "Pow": "Power",
+    "BitAnd": "And",
+    "BitOr": "Or",
+    "BitXor": "Xor",
+    "MatMult": "MatrixMultiply",
+    "LShift": "ShiftLeft",
+    "RShift": "ShiftRight",
+    "Eq": "Equal",
+    "NotEq": "Unequal",
+    "Lt": "Less",
+    "Gt": "Greater",
+    "LtE": "LessOrEqual",
+    "GtE": "GreaterOrEqual",
+    "USub": "Negate",
+    "UAdd": "Positive",
+    "Invert": "Invert",
+}
 # These look at the frame that calls them.
 _FRAME_BOUND = ("super", "locals", "globals", "vars", "dir", "eval", "exec", "namedtuple")
 _LONGEST_LAMBDA = 70
@@ -34,7 +52,11 @@ def _spelling(parameters: ast.arguments, body: ast.expr) -> str | None:
     unfit = free - vars(builtins).keys() | free & {"print", "open", "input", "id"} | bound & {"l", "O", "I"}
     source = ast.unparse(function)
     annotated = any(isinstance(node, ast.arg) and node.annotation for node in nodes)
-    return None if unfit or annotated or len(source) > _LONGEST_LAMBDA or "yield" in source or "await" in source else source
+    return (
+        None
+        if unfit or annotated or len(source) > _LONGEST_LAMBDA or "yield" in source or "await" in source
+        else source
+    )
 
 
 class Rewriter(ast.NodeTransformer):

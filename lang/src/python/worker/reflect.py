@@ -20,6 +20,8 @@ from .reflect_scope import Looker, layers, names_in, own_function, place
 DEEPEST_CODE, DEEPEST_CLASS, MOST_CODE, MOST_CLASSES = 5, 3, 700, 60
 _PASSING = ("Position", "Either", "Rest", "Name", "NamedRest")
 _AS_TEXT: dict[str, Any] = {"annotation_format": 4} if sys.version_info >= (3, 14) else {}
+# What comes from these modules is known by name.
+_PLAIN = ("builtins", "typing", "collections", "collections.abc", "numbers")
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__attrs_post_init__", "model_post_init")
 
 
@@ -50,13 +52,19 @@ class Reflection:
         heapq.heappush(self.pending, (depth, self.pushed, thing))
 
     def meet(self, thing: Any) -> None:
-        if not isinstance(thing, type) or _file(thing) or issubclass(thing, enum.Enum):
+        if not isinstance(thing, type) or _file(thing) or issubclass(thing, enum.Enum) and thing.__module__ != "re":
             self.push(thing, self.depth + 1)
 
     def mention(self, kind: type) -> None:
         """An annotation names this class, so a case may have to build one, whoever defines it."""
-        if kind.__module__ not in ("builtins", "typing") and names.symbol_of(kind) not in self.spelled:
-            self.push(kind, self.depth + 1)
+        if kind.__module__ not in _PLAIN and names.symbol_of(kind) not in self.spelled:
+            self.push_family(kind, self.depth + 1)
+
+    def push_family(self, kind: type, depth: int) -> None:
+        self.push(kind, depth)
+        heirs: list[type] = type.__subclasses__(kind)
+        for heir in filter(_file, heirs) if depth < DEEPEST_CLASS else ():
+            self.push_family(heir, depth + 1)
 
     def follow(self) -> None:
         room = len(self.pending) + MOST_CLASSES
@@ -148,9 +156,8 @@ class Reflection:
             report["choices"] = list(filter(None, map(literal, list(kind.__members__.values())[:200])))
         else:
             report["constructor"] = self.constructor(kind, own)
-        for relative in [*lineage[1:], *type.__subclasses__(kind)]:
-            if _file(relative):
-                self.push(relative, self.depth + 1)
+        for base in filter(_file, lineage[1:]):
+            self.push(base, self.depth + 1)
         return report
 
     def constructor(self, kind: Any, own: dict[str, Any]) -> Any:
@@ -188,7 +195,7 @@ class Reflection:
         symbol = names.symbol_of(value) if known and names.is_importable(value) else f"{module}:{name}"
         report = {"name": name, "symbol": symbol}
         if isinstance(value, type):
-            self.push(value, 0)
+            self.push_family(value, 0)
             return {**report, "class": names.symbol_of(value)}
         if own_function(value, name) or isinstance(value, FunctionType):
             return {**report, "function": self.function(value, name)}
@@ -244,6 +251,8 @@ def _name(value: Any) -> str | None:
 def handle(request: dict[str, Any]) -> Any:
     name = request["module"]
     module = importlib.import_module(name)
+    # A module may put a proxy in its own place, to warn of old names.
+    module = next((it for it in vars(module).values() if type(it) is ModuleType and it.__name__ == name), module)
     names.named.update([name, *(f"{name}:{symbol}" for symbol in request["symbols"])])
     reflection = Reflection(request["spelled"])
     with effects.unwatched():

@@ -10,12 +10,13 @@ import sys
 import textwrap
 import typing
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from . import names
 from .values import describe
 
-DEEPEST = 7
+DEEPEST, MOST_PARTS = 8, 200
 ANY = {"of": "Any"}
 _BOUNDS = ("ge", "gt", "le", "lt", "min_length", "max_length", "pattern", "multiple_of", "func")
 _TRANSPARENT = ("Final", "ClassVar", "Required", "NotRequired", "ReadOnly")
@@ -70,11 +71,10 @@ class Namespace(dict[str, Any]):
                 return scope[name]
         self[name] = getattr(typing, name, Any)
         for module in self.modules:
-            try:
+            # Type checkers may import what is not installed.
+            with suppress(Exception):
                 for statement in (statement for statement in _guarded(module) if _binds(statement, name)):
                     self.run(statement, module, name)
-            except Exception:
-                continue  # Type checkers may import what is not installed.
         return self[name]
 
     def run(self, statement: ast.stmt, module: str, name: str) -> None:
@@ -116,16 +116,25 @@ def bounds(metadata: Any) -> dict[str, Any]:
 
 
 class Reader:
-    def __init__(self, namespace: Namespace, mention: Callable[[type], object], inside: tuple[Any, ...] = ()) -> None:
-        self.namespace, self.mention, self.inside = namespace, mention, inside
+    def __init__(self, namespace: Namespace, mention: Callable[[type], object]) -> None:
+        self.namespace, self.mention = namespace, mention
+        self.inside: list[Any] = []
+        self.parts = 0
 
     def read(self, hint: Any) -> dict[str, Any]:
-        if len(self.inside) > DEEPEST or any(hint is outer for outer in self.inside):
+        # Types that refer to one another unfold without end.
+        self.parts = self.parts + 1 if self.inside else 0
+        if self.parts > MOST_PARTS or len(self.inside) > DEEPEST or any(hint is outer for outer in self.inside):
             return ANY
+        namespace = self.namespace
+        self.inside.append(hint)
         try:
-            return Reader(self.namespace, self.mention, (*self.inside, hint)).convert(hint)
+            return self.convert(hint)
         except Exception:
             return ANY  # An annotation that cannot be read costs only itself.
+        finally:
+            self.inside.pop()
+            self.namespace = namespace
 
     def convert(self, hint: Any) -> dict[str, Any]:
         kind, origin, arguments = type(hint).__name__, typing.get_origin(hint), typing.get_args(hint)
@@ -167,8 +176,8 @@ class Reader:
         return {"of": "Union", "arguments": [self.read(part) for part in parts]}
 
     def record(self, base: Any) -> dict[str, Any]:
-        reader = Reader(Namespace(base), self.mention, self.inside)
-        fields = [(name, reader.read(hint), name in base.__required_keys__) for name, hint in hints_of(base).items()]
+        self.namespace = Namespace(base)
+        fields = [(name, self.read(hint), name in base.__required_keys__) for name, hint in hints_of(base).items()]
         return {"of": "Record", "alias": base.__name__, "fields": fields}
 
 

@@ -109,7 +109,9 @@ class Looker:
         if kind.__name__ == "builtin_function_or_method" and isinstance(value.__self__, re.Pattern):
             return {"Pattern": _pattern(value.__self__)}
         if kind is FunctionType or kind.__module__ == "builtins" and callable(value):
-            return {"Foreign": f"{getattr(value, '__module__', None) or 'builtins'}:{getattr(value, '__qualname__', name)}"}
+            return {
+                "Foreign": f"{getattr(value, '__module__', None) or 'builtins'}:{getattr(value, '__qualname__', name)}"
+            }
         described = _small(value)
         if described is None or issubclass(kind, enum.Enum):
             self.found(kind)
@@ -117,7 +119,8 @@ class Looker:
 
     def table(self, table: Any) -> dict[str, Any]:
         keys = [key for key in map(_small, _sample(table)) if key]
-        inner, patterns, pending = [], [], [(table, 0)]
+        inner: list[Any] = []
+        patterns, pending = [], [(table, 0)]
         for container, depth in pending:
             items = _sample(container)
             for item in items + [container[key] for key in items if isinstance(container, Mapping)]:
@@ -135,7 +138,7 @@ class Looker:
 def _sample(container: Any) -> list[Any]:
     """Items from all along a container, in an order that no hash seed changes."""
     base = next((base for base in (*_CONTAINERS, dict) if isinstance(container, base)), type(container))
-    items = list(islice(base.__iter__(container), 5000))  # type: ignore[union-attr]
+    items = list(islice(base.__iter__(container), 5000))
     if base in (set, frozenset):
         items = sorted((item for item in items if isinstance(item, (str, bytes, int, float, enum.Enum))), key=repr)
     return items[:: len(items) // MOST_KEYS + 1]

@@ -239,7 +239,7 @@ impl<'a> Walker<'a, '_> {
             ("append" | "add" | "appendleft", Some(item)) => {
                 part(self, Part::Item).into_iter().for_each(|to| self.usage.flow(item, to))
             }
-            ("extend", Some(items)) => drop(self.usage.part(items, Part::Item)),
+            ("extend", Some(items)) => _ = self.usage.part(items, Part::Item),
             ("update", Some(other)) => self.usage.mark(other, Trait::Mapping),
             (
                 "startswith" | "endswith" | "split" | "rsplit" | "partition" | "strip" | "find" | "encode" | "decode"
@@ -285,7 +285,7 @@ impl<'a> Walker<'a, '_> {
                 return (name == "__iter__" || !name.starts_with("__")).then_some(self.usage.part(first?, part));
             }
             ("builtins", "len") => mark_all(self, Trait::Sized),
-            ("builtins", "callable") => drop(call_with(self, None)),
+
             ("builtins", "range" | "chr" | "hex" | "bin" | "oct") => mark_all(self, Trait::Whole),
             ("builtins", "int" | "float") | ("decimal" | "fractions", _) => {
                 self.usage.mark(first?, Trait::Number);
@@ -347,9 +347,9 @@ impl<'a> Walker<'a, '_> {
                     self.usage.flow(item, parameter);
                 }
             }
-            ("functools", "partial" | "wraps" | "update_wrapper") | ("inspect", "signature") => {
-                drop(call_with(self, None))
-            }
+            ("builtins", "callable")
+            | ("functools", "partial" | "wraps" | "update_wrapper")
+            | ("inspect", "signature") => _ = call_with(self, None),
             ("builtins", "dict") | ("collections", "OrderedDict") => {
                 return first.inspect(|id| self.usage.mark(*id, Trait::Mapping));
             }

@@ -36,6 +36,8 @@ pub struct Node {
     pub traits: Vec<Trait>,
     pub parts: Vec<(Part, Id)>,
     flows: Vec<Id>,
+    /// The values that it is added to or compared with.
+    pub peers: Vec<Id>,
     /// The reverse of the flows into a parameter.
     pub callers: Vec<Id>,
 }
@@ -139,6 +141,12 @@ impl Usage {
         own.map(|((_, name), id)| (*name, *id, self.nodes[*id].traits.contains(&Trait::Stored)))
     }
 
+    /// Wherever an attribute of this name is read from a value of unknown class.
+    pub fn attributes_named(&self, name: Name) -> impl Iterator<Item = Id> {
+        let parts = self.nodes.iter().flat_map(|node| &node.parts);
+        parts.filter(move |(part, _)| *part == Part::Attribute(name)).map(|(_, id)| *id).take(8)
+    }
+
     /// `start`, then all that it flows into, the nearest first.
     pub fn reach(&self, start: &[Id]) -> Vec<&Node> {
         let mut ids = Vec::new();
@@ -211,6 +219,13 @@ impl Usage {
     fn expect(&mut self, id: Id, shape: Shape) {
         if !matches!(shape, Shape::Any | Shape::Null) {
             add(&mut self.nodes[id].likely, shape);
+        }
+    }
+
+    fn pair(&mut self, left: Option<Id>, right: Option<Id>) {
+        if let Some((left, right)) = left.zip(right) {
+            add(&mut self.nodes[left].peers, right);
+            add(&mut self.nodes[right].peers, left);
         }
     }
 

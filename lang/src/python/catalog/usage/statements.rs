@@ -145,6 +145,7 @@ impl<'a> Walker<'a, '_> {
                 self.note_change(target);
                 let Some(place) = self.eval(target) else { return };
                 self.usage.mark(place, Trait::Stored);
+                value.and_then(|value| self.shape(value)).into_iter().for_each(|shape| self.usage.expect(place, shape));
                 node.into_iter().for_each(|node| self.usage.flow(node, place));
             }
         }
@@ -170,7 +171,7 @@ impl<'a> Walker<'a, '_> {
         };
         match self.receiver.filter(|_| self.is_receiver(holder)) {
             Some(_) if self.definition.node.name.ends_with("init__") => {}
-            Some((_, family)) => drop(self.usage.mutable.insert(family)),
+            Some((_, family)) => _ = self.usage.mutable.insert(family),
             None => self.note_change(holder),
         }
     }

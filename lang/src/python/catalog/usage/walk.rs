@@ -239,11 +239,12 @@ impl<'a, 'u> Walker<'a, 'u> {
                 Some(Value::Text(text)) if !text.starts_with(char::is_alphabetic) => {
                     self.usage.expect(container, Shape::Text)
                 }
-                Some(Value::Text(name)) => drop(self.usage.part(container, Part::Field(name.as_str().into(), false))),
-                _ => drop(self.usage.part(container, Part::Item)),
+                Some(Value::Text(name)) => _ = self.usage.part(container, Part::Field(name.as_str().into(), false)),
+                _ => _ = self.usage.part(container, Part::Item),
             }
             return;
         }
+        self.usage.pair(left.1, right.1);
         for ((_, id), (other, _)) in [(left, right), (right, left)] {
             let Some(id) = id else { continue };
             match (self.constant(other), self.shape(other)) {
@@ -272,12 +273,15 @@ impl<'a, 'u> Walker<'a, 'u> {
         if op == Operator::Mod && self.shape(left) == Some(Shape::Text) {
             return None;
         }
+        if matches!(op, Operator::Add | Operator::Sub) {
+            self.usage.pair(ids[0], ids[1]);
+        }
         for (id, other) in ids.into_iter().zip([right, left]) {
             let Some(id) = id else { continue };
             match (op, self.shape(other)) {
-                (Operator::BitAnd | Operator::BitOr | Operator::BitXor, _) => match self.constant(other) {
-                    Some(flag) => self.offer(id, vec![flag]),
-                    None => self.usage.mark(id, Trait::Whole),
+                (Operator::BitAnd | Operator::BitOr | Operator::BitXor, _) => match self.flags(other) {
+                    none if none.is_empty() => self.usage.mark(id, Trait::Whole),
+                    flags => self.offer(id, flags),
                 },
                 (Operator::LShift | Operator::RShift, _) => self.usage.mark(id, Trait::Whole),
                 (Operator::Mult, Some(Shape::Text | Shape::Bytes | Shape::List(_))) => {
@@ -297,6 +301,16 @@ impl<'a, 'u> Walker<'a, 'u> {
         ids[0].filter(|_| {
             matches!(op, Operator::Add | Operator::Sub | Operator::BitAnd) && self.constant(right).is_some()
         })
+    }
+
+    /// The constants in `A | B | C`.
+    fn flags(&self, expression: &Expr) -> Vec<Value> {
+        match expression {
+            Expr::BinOp(both) if both.op == Operator::BitOr => {
+                [self.flags(&both.left), self.flags(&both.right)].concat()
+            }
+            _ => Vec::from_iter(self.constant(expression)),
+        }
     }
 
     /// Values that the code sets apart, and so the kind of value that it expects.
@@ -412,6 +426,7 @@ pub fn shape_of(value: &Value, facts: &Facts) -> Shape {
             facts.classes.iter().find(is_home).map_or_else(|| Shape::of(value), |class| Shape::Instance(class.symbol))
         }
         Value::Make(step) => match step.action {
+            Action::Call(class) if class.as_str() == "builtins:range" => Shape::Instance(class),
             Action::Call(class) if is_standard(class) || facts.class(class).is_some() => Shape::Instance(class),
             _ => Shape::of(value),
         },
