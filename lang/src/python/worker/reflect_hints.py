@@ -82,7 +82,7 @@ class Namespace(dict[str, Any]):
             self[name] = self.evaluate(ast.unparse(statement.value))
         else:
             scope = dict(vars(sys.modules[module]))
-            exec(compile(ast.Module([statement], []), "<annotation>", "exec"), scope)
+            exec(compile(ast.Module([statement], []), "<annotation>", "exec"), scope)  # noqa: S102
             self[name] = scope[name]
 
     def evaluate(self, source: str) -> Any:
@@ -130,7 +130,7 @@ class Reader:
         self.inside.append(hint)
         try:
             return self.convert(hint)
-        except Exception:
+        except Exception:  # noqa: BLE001
             return ANY  # An annotation that cannot be read costs only itself.
         finally:
             self.inside.pop()
