@@ -130,3 +130,17 @@ def check(a):
     assert_snapshot!(values(&catalog.constants), @r#"250 "^x" "none""#);
     assert_eq!(catalog.patterns, [r"([A-Z]{2})(?:)\d+", "(?i)^x"]);
 }
+
+#[test]
+fn a_generated_constructor_learns_from_reads_of_its_fields_but_not_from_a_method_of_that_name() {
+    let catalog = catalog_of(
+        r#"
+from collections import namedtuple
+Part = namedtuple("Part", "title kind")
+def _show(part, text): return text.title() if part.kind == 7 else ""
+def show(): return _show(Part("", 0), "")
+"#,
+    );
+    let shown = targets(&catalog);
+    assert!(shown.contains("Part(title: guess Text, kind: guess Int; try 7)"), "{shown}");
+}

@@ -141,10 +141,12 @@ impl Usage {
         own.map(|((_, name), id)| (*name, *id, self.nodes[*id].traits.contains(&Trait::Stored)))
     }
 
-    /// Wherever an attribute of this name is read from a value of unknown class.
+    /// Wherever an attribute of this name is read, as data, from a value of unknown class.
     pub fn attributes_named(&self, name: Name) -> impl Iterator<Item = Id> {
         let parts = self.nodes.iter().flat_map(|node| &node.parts);
-        parts.filter(move |(part, _)| *part == Part::Attribute(name)).map(|(_, id)| *id).take(8)
+        let is_called = |id: &Id| self.nodes[*id].parts.iter().any(|(part, _)| matches!(part, Part::Result(_)));
+        let named = parts.filter(move |(part, _)| *part == Part::Attribute(name)).map(|(_, id)| *id);
+        named.filter(move |id| !is_called(id)).take(8)
     }
 
     /// `start`, then all that it flows into, the nearest first.
