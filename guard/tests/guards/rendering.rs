@@ -110,6 +110,7 @@ fn what_linters_take_for_slips_is_spelled_otherwise() {
     let map = Value::Map(keys.iter().cloned().zip((0..).map(Int)).collect());
     let file = promoted(vec![
         vec![size(), equal(Null)],
+        vec![size(), equal(Value::Named("datetime:timezone.utc".into()))],
         vec![size(), equal(Result(0))],
         vec![call("shop:filter", [map])],
         vec![call("shop:is_free", [Value::Set(keys.into())])],

@@ -76,6 +76,12 @@ impl Writer<'_> {
                 let keys = distinct(pairs.iter().map(|(key, _)| key));
                 format!("{{{}}}", keys.iter().filter_map(pair).collect::<Vec<_>>().join(", "))
             }
+            // The same object. Linters ask for `datetime.UTC`, which Python 3.10 and earlier lack.
+            Value::Named(symbol) if symbol.as_str() == "datetime:timezone.utc" => {
+                let [zone, span] =
+                    ["datetime:timezone", "datetime:timedelta"].map(|class| self.imports.symbol(class.into()));
+                format!("{zone}({span}(0))")
+            }
             Value::Named(symbol) => self.imports.symbol(*symbol),
             Value::Make(step) => {
                 let step = idiomatic(step);
@@ -324,6 +330,7 @@ fn idiomatic(step: &Step) -> Step {
                 step.arguments[0].value = Value::Int(number);
             }
         }
+        ("builtins:frozenset", [Value::List(items)]) if items.is_empty() => step.arguments.clear(),
         ("builtins:range", [Value::Int(0), _]) => _ = step.arguments.remove(0),
         _ => {}
     }

@@ -25,14 +25,23 @@ pub struct Function<'a> {
     pub guard: Guard<'a>,
     pub outline: Outline,
     pub holes: Vec<Hole>,
+    /// The body where it is no row of a table.
+    pub alone: String,
     pub scope: Scope,
     pub helper: Option<Helper>,
     pub ending: TestEnding,
 }
 
 impl<'a> Function<'a> {
-    pub fn new(guard: Guard<'a>, imports: &mut Imports, parameters: &Parameters, failing: bool) -> Self {
+    pub fn new(guard: Guard<'a>, imports: &mut Imports, parameters: &Parameters, failing: bool, width: usize) -> Self {
+        let writer = Writer { room: width.saturating_sub(4), ..Writer::new(imports, parameters, Purpose::Test) };
+        let alone = Self::write(guard, writer, failing).alone;
         let mut writer = Writer::new(imports, parameters, Purpose::Test);
+        writer.tabular = matches!(guard.claim, Claim::Pin(_));
+        Self { alone, ..Self::write(guard, writer, failing) }
+    }
+
+    fn write(guard: Guard<'a>, mut writer: Writer, failing: bool) -> Self {
         let pytest = writer.imports.module("pytest");
         let fixtures = surroundings(&mut writer, guard.claim);
         let mut decorators = Vec::new();
@@ -42,7 +51,6 @@ impl<'a> Function<'a> {
                 (None, TestEnding::Pass)
             }
             Claim::Bug(bug) => {
-                writer.tabular = false;
                 let (helper, error) = bug_body(&mut writer, bug, guard.evidence.target);
                 if !failing {
                     let raises = error.map(|class| format!("raises={}, ", writer.imports.symbol(class)));
@@ -58,7 +66,7 @@ impl<'a> Function<'a> {
             decorators.push(format!("@{pytest}.mark.filterwarnings(\"ignore\")"));
         }
         let outline = Outline { decorators, fixtures, body: writer.lines.join("\n") };
-        Self { guard, outline, holes: writer.holes, scope: writer.scope, helper, ending }
+        Self { guard, alone: outline.body.clone(), outline, holes: writer.holes, scope: writer.scope, helper, ending }
     }
 }
 

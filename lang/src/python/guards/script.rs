@@ -126,7 +126,7 @@ impl Writer<'_> {
         if code.text == "None" {
             // A statement has no result to assert.
         } else if !facts.is_empty() {
-            self.assert_facts(code.clone(), is_async_iterator(script.seen(index)), &name, "expected", &facts);
+            self.assert_result(&code, is_async_iterator(script.seen(index)), &name, &facts);
         } else if is_last {
             self.finish(script, code.clone());
         } else if !is_needed {
@@ -140,6 +140,20 @@ impl Writer<'_> {
             self.assert_facts(argument, false, "value", &column, &facts);
         }
         code
+    }
+
+    /// A call gets a line of its own where the formatter would otherwise tear its assertion apart.
+    fn assert_result(&mut self, code: &Code, is_async: bool, name: &str, facts: &[Remainder]) {
+        let (start, scope) = (self.lines.len(), self.scope.clone());
+        self.assert_facts(code.clone(), is_async, name, "expected", facts);
+        let is_crowded =
+            matches!(&self.lines[start..], [line] if line.len() > self.room) && code.text.len() > self.room / 4;
+        if is_crowded {
+            self.lines.truncate(start);
+            self.scope = scope;
+            let result = self.bind(code.clone(), name);
+            self.assert_facts(result, is_async, name, "expected", facts);
+        }
     }
 
     fn awaited(&mut self, code: Code, is_awaited: bool) -> Code {

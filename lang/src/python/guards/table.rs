@@ -28,7 +28,7 @@ pub fn tests(functions: &[Function], imports: &mut Imports, extra_decorator: Opt
         let columns = columns(functions, group);
         let mut scope = first.scope.clone();
         let mut texts: Vec<_> = first.holes.iter().map(|hole| hole.literal.clone()).collect();
-        let mut body = first.outline.body.clone();
+        let mut body = if columns.is_empty() { &first.alone } else { &first.outline.body }.clone();
         for column in &columns {
             texts[*column] = take_variable(&mut body, *column)
                 .unwrap_or_else(|| scope.fresh(&column_name(functions, group, &columns, *column), imports));

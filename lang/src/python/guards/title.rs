@@ -11,8 +11,10 @@ use crate::{Claim, Guard};
 
 /// Leaves room for `def` and the parentheses in a line of 88.
 const LONGEST: usize = 80;
+const DETAILS: usize = 6;
 /// Every pin's name has one of these after its target.
-pub const VERBS: [&str; 8] = ["builds", "keeps", "raises", "rejects", "returns", "sets", "updates", "yields"];
+pub const VERBS: [&str; 10] =
+    ["builds", "keeps", "leaves", "raises", "rejects", "returns", "sets", "then", "updates", "yields"];
 
 /// What can be said of a test. Each phrase has the most telling wording first.
 pub struct Title {
@@ -21,7 +23,7 @@ pub struct Title {
     /// Said whenever there is room.
     conditions: [Vec<String>; 2],
     /// Said only to tell two tests apart.
-    details: [Vec<String>; 4],
+    details: [Vec<String>; DETAILS],
 }
 
 pub fn subject(target: Symbol) -> String {
@@ -32,7 +34,10 @@ pub fn subject(target: Symbol) -> String {
 impl Title {
     pub fn of(guard: &Guard) -> Self {
         let case = guard.claim.case();
-        let at = focus(case, guard.evidence.target);
+        let own = focus(case, guard.evidence.target);
+        // A pin asserts what its last step does, which may come after the target's.
+        let at = if let Claim::Pin(_) = guard.claim { case.steps.len().saturating_sub(1) } else { own };
+        let sequel = case.steps.get(at).filter(|_| at != own).map(|step| format!("_then_{}", words::verb(step)));
         let inputs = case.steps.get(at).map(inputs).unwrap_or_default();
         let positional: Vec<_> = inputs.iter().filter(|(name, _)| name.is_none()).map(|(_, value)| *value).collect();
         let mut edges = Vec::from_iter(positional.first().and_then(|value| words::edge(value)));
@@ -45,13 +50,15 @@ impl Title {
             Claim::Pin(pin) => behaviour(pin, &mut edges, positional.first().copied()),
         };
         let earlier = case.steps.iter().take(at).rev();
-        let before = earlier.clone().find(|step| !matches!(step.action, Action::Call(_) | Action::StandIn(_)));
+        let is_event = |step: &&Step| !matches!(step.action, Action::Call(_) | Action::StandIn(_));
+        let before =
+            earlier.clone().filter(is_event).find(|step| step.signature != Some(guard.evidence.target) || at == own);
         let settings = earlier.clone().filter(|step| matches!(step.action, Action::Call(_))).find_map(keywords);
         let kinds: Vec<_> = positional.iter().take(3).map(|value| words::kind(value)).collect();
         let first = positional.first().and_then(|value| words::spelled(value));
         let phrase = |lead: &str, words: Option<String>| Vec::from_iter(words.map(|words| format!("{lead}_{words}")));
         Self {
-            subject: subject(guard.evidence.target),
+            subject: subject(guard.evidence.target) + &sequel.unwrap_or_default(),
             behaviour,
             conditions: [phrase("for", edges.pop()), phrase("with", case.steps.get(at).and_then(keywords))],
             details: [
@@ -59,6 +66,8 @@ impl Title {
                 phrase("using", settings),
                 phrase("given", Some(if kinds.is_empty() { "nothing".to_owned() } else { kinds.join("_and_") })),
                 phrase("of", first),
+                phrase("from", case.steps.first().filter(|_| at > 0).and_then(|step| sample(step.values()))),
+                phrase("like", sample(positional.iter().copied())),
             ],
         }
     }
@@ -85,7 +94,7 @@ pub fn names(titles: &[Title], taken: &mut BTreeSet<String>) -> Vec<String> {
         title.conditions.iter().for_each(|phrase| extend(&mut name, phrase));
         names.push(name);
     }
-    for detail in 0..4 {
+    for detail in 0..DETAILS {
         let before = names.clone();
         for (index, name) in names.iter_mut().enumerate() {
             let mut namesakes = titles.iter().zip(&before).filter(|(_, other)| *other == name);
@@ -113,6 +122,21 @@ fn focus(case: &Case, target: Symbol) -> usize {
 fn inputs(step: &Step) -> Vec<(Option<&str>, &Value)> {
     let receivers = usize::from(!matches!(step.action, Action::Call(_) | Action::StandIn(_)));
     step.arguments.iter().skip(receivers).map(|given| (given.name.map(|name| name.as_str()), &given.value)).collect()
+}
+
+/// A few words from the first literals among these values.
+fn sample<'a>(values: impl Iterator<Item = &'a Value>) -> Option<String> {
+    let mut parts = Vec::new();
+    for value in values {
+        value.walk(&mut |inner| match inner {
+            Value::Text(text) if !text.is_empty() => parts.push(text.clone()),
+            Value::Int(number) => parts.push(number.to_string().replace('-', "minus ")),
+            _ => parts.extend(words::edge(inner)),
+        });
+    }
+    let words = snake(&parts.join(" "));
+    let words: Vec<_> = words.split('_').filter(|word| (1..=12).contains(&word.len())).take(4).collect();
+    (!words.is_empty()).then(|| words.join("_"))
 }
 
 fn keywords(step: &Step) -> Option<String> {
@@ -147,8 +171,12 @@ fn behaviour(pin: &Pin, edges: &mut Vec<String>, input: Option<&Value>) -> Vec<S
     let Outcome::Returned(returned) = pin.observation.end() else { return Vec::new() };
     if let Some((at, fact)) = left.filter(|_| result.is_none() || *returned == Value::Null) {
         let given = step.arguments.get(at).map(|argument| &argument.value);
-        let verb =
-            if matches!(&fact.expect, Expect::Equal(after) if Some(after) == given) { "keeps" } else { "updates" };
+        let verb = match (&fact.expect, given) {
+            (Expect::Equal(after), Some(given)) if after == given => "keeps",
+            // Only a call that gives nothing back is sure to be there for its effect.
+            (_, given) if *returned != Value::Null || matches!(given, Some(Value::Make(_))) => "leaves",
+            _ => "updates",
+        };
         let part = fact.path.first().map(words::access).or(given.map(words::noun));
         // Of several parts, there is no telling which one changed.
         let is_alone =

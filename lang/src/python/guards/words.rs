@@ -35,7 +35,10 @@ pub fn noun(value: &Value) -> String {
         Value::List(_) | Value::Tuple(_) | Value::Set(_) => "items",
         Value::Map(_) => "mapping",
         Value::Callback(_) | Value::Code(_) => "function",
-        Value::Make(step) => return result(step, None, false).replace("result", "value"),
+        Value::Make(step) => {
+            let made = result(step, None, false);
+            return if made == "result" { verb(step) } else { made };
+        }
         Value::Object(object) => return snake(object.class.name()),
         Value::Named(symbol) => {
             return symbol.path().rsplit_once('.').map_or("value".to_owned(), |(class, _)| snake(class));

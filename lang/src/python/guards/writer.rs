@@ -61,6 +61,8 @@ pub struct Writer<'a> {
     pub holes: Vec<Hole>,
     /// Whether literals become holes.
     pub tabular: bool,
+    /// What a line of the body holds.
+    pub room: usize,
     /// Whether the lines go inside a coroutine.
     pub in_coroutine: bool,
 }
@@ -106,8 +108,18 @@ impl Scope {
 impl<'a> Writer<'a> {
     pub fn new(imports: &'a mut Imports, parameters: &'a Parameters, purpose: Purpose) -> Self {
         let (lines, scope, results, holes) = Default::default();
-        let tabular = purpose == Purpose::Test;
-        Self { imports, parameters, purpose, lines, scope, results, holes, tabular, in_coroutine: false }
+        Self {
+            imports,
+            parameters,
+            purpose,
+            lines,
+            scope,
+            results,
+            holes,
+            tabular: false,
+            room: usize::MAX,
+            in_coroutine: false,
+        }
     }
 
     pub fn fresh(&mut self, wanted: &str) -> String {
