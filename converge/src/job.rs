@@ -212,21 +212,20 @@ fn search<'m>(
         (_, until) => (Effort::Until(until.unwrap_or_else(|| Instant::now() + Duration::from_secs(30))), scouts),
     };
     let mut explorer = Explorer::new(index, functions, seed, seeds);
-    let mut for_triage = Generator::new(index, seed);
     let (started, mut on_bugs) = (Instant::now(), Duration::ZERO);
     let searched = std::thread::scope(|scope| {
         let scout = |nth: usize| {
             move || scout::scout(lab, &task.selection, index, functions, (seed.wrapping_add(nth as u64), seeds), effort)
         };
         let threads: Vec<_> = (1..=scouts).map(|nth| scope.spawn(scout(nth))).collect();
-        let mut searched = scout::search(lab, worlds, &mut explorer, effort, |worlds, finding: Finding| {
+        let mut searched = scout::search(lab, worlds, &mut explorer, effort, |worlds, generator, finding: Finding| {
             // A finding that is likely to stand is shown at once, so long as the search keeps most of its time.
             let affordable = share.until.is_none() || on_bugs < started.elapsed() / 3 + Duration::from_millis(300);
             if finding.basis == Basis::Guessed || finding.breach.cause.oracle == Oracle::Hang || !affordable {
                 return Ok(Some(finding));
             }
             let began = Instant::now();
-            until_out_of_time(ledger.examine(module, worlds, &mut for_triage, finding, budget.share(0.15)))?;
+            until_out_of_time(ledger.examine(module, worlds, generator, finding, budget.share(0.15)))?;
             on_bugs += began.elapsed();
             Ok(None)
         })?;

@@ -1,7 +1,7 @@
 //! A search from start to end. Spare cores run further ones on the same module, each with its own seed.
 
 use ecg_evidence::{Case, Event, Selection};
-use ecg_explore::{Effort, Explorer, Finding, Index, TargetState};
+use ecg_explore::{Effort, Explorer, Finding, Generator, Index, TargetState};
 use ecg_lang::{Function, LangError};
 
 use crate::worlds::Worlds;
@@ -21,7 +21,7 @@ pub fn search<'w>(
     worlds: &mut Worlds<'w>,
     explorer: &mut Explorer,
     effort: Effort,
-    mut urgent: impl FnMut(&mut Worlds<'w>, Finding) -> Result<Option<Finding>, LabError>,
+    mut urgent: impl FnMut(&mut Worlds<'w>, &mut Generator, Finding) -> Result<Option<Finding>, LabError>,
 ) -> Result<Searched, LabError> {
     let mut findings = Vec::new();
     while !lab.stop.load(std::sync::atomic::Ordering::Relaxed) {
@@ -31,7 +31,7 @@ pub fn search<'w>(
         };
         (lab.events)(Event::Cases(progress.cases));
         for finding in progress.findings {
-            findings.extend(urgent(worlds, finding)?);
+            findings.extend(urgent(worlds, explorer.generator(), finding)?);
         }
         if progress.finished {
             break;
@@ -51,7 +51,7 @@ pub fn scout(
     let mut worlds = Worlds::start(lab, lab.until())?;
     worlds.load(selection)?;
     let mut explorer = Explorer::new(index, functions, seed, seeds);
-    search(lab, &mut worlds, &mut explorer, effort, |_, finding| Ok(Some(finding)))
+    search(lab, &mut worlds, &mut explorer, effort, |_, _, finding| Ok(Some(finding)))
 }
 
 impl Searched {

@@ -68,7 +68,13 @@ fn neighbours(worlds: &mut Worlds, generator: &mut Generator, case: &Case) -> Re
         let mut other = generator.rng().choice(&near).filter(|_| near.len() % 3 > 0).unwrap_or(case).clone();
         generator.vary(&mut other);
         let alike = case.steps.iter().zip(&other.steps).all(|(a, b)| same_arguments(a, b));
-        if alike && other != *case && near.len() < NEIGHBOURS && oddity(&other).is_none() && !near.contains(&other) {
+        if alike
+            && other != *case
+            && near.len() < NEIGHBOURS
+            && oddity(&other).is_none()
+            && generator.allows(&other)
+            && !near.contains(&other)
+        {
             near.push(other);
         }
     }

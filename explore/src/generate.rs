@@ -5,6 +5,7 @@ use fastrand::Rng;
 use rustc_hash::FxHashMap;
 
 use crate::Index;
+use crate::ceilings::Ceilings;
 use crate::dictionary::{Dictionary, Pool, pick};
 use crate::pattern::Patterns;
 
@@ -24,6 +25,7 @@ pub struct Generator<'c> {
     pub(crate) real: Pool<String>,
     pub(crate) patterns: Patterns,
     pub(crate) boldness: u32,
+    pub(crate) ceilings: Ceilings,
     /// What each parameter took in cases that returned.
     accepted: FxHashMap<(Symbol, usize), Pool<Value>>,
     /// Steps known to give an instance, by class and by each of its ancestors.
@@ -47,6 +49,7 @@ impl<'c> Generator<'c> {
             real: Pool::default(),
             patterns: Patterns::default(),
             boldness: BOLDEST,
+            ceilings: Ceilings::default(),
             accepted: FxHashMap::default(),
             made: FxHashMap::default(),
             callables: Pool::of(32),
@@ -58,6 +61,11 @@ impl<'c> Generator<'c> {
         &mut self.rng
     }
 
+    /// Whether a case keeps below the sizes that have proved costly.
+    pub fn allows(&self, case: &Case) -> bool {
+        self.ceilings.allow(self.index, case)
+    }
+
     /// Remembers the inputs and the result of a case that returned, to offer them to other calls.
     pub(crate) fn learn(&mut self, case: &Case, result: &Value) {
         case.steps.iter().for_each(|step| self.learn_step(step));
@@ -67,7 +75,7 @@ impl<'c> Generator<'c> {
         };
         match (result, recipe) {
             (Value::Text(text), _) if text.len() < 300 => self.real.add(text),
-            (Value::Object(object), Some(recipe)) if !object.is_data() || !object.views.is_empty() => {
+            (Value::Object(object), Some(recipe)) if object.callable || self.index.class(object.class).is_some() => {
                 if object.callable {
                     self.callables.add(&recipe);
                 }

@@ -2,6 +2,7 @@
 //!
 //! This crate knows no particular language and no enforcer: it sees a catalog and a session.
 
+mod ceilings;
 mod compose;
 mod dictionary;
 mod fit;

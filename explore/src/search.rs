@@ -132,6 +132,10 @@ impl<'c> Explorer<'c> {
         self.entries.iter().map(|entry| entry.case.clone()).collect()
     }
 
+    pub fn generator(&mut self) -> &mut Generator<'c> {
+        &mut self.generator
+    }
+
     /// With all that the search has learnt.
     pub fn into_generator(self) -> Generator<'c> {
         let mut generator = self.generator;
@@ -221,7 +225,12 @@ impl<'c> Explorer<'c> {
             }
             let timed = matches!(effort, Effort::Until(_)).then_some(took);
             let slow = timed.is_some_and(|took| took.as_millis() > 60);
-            let costly = sweep.costly.len() as u32 + 4 * u32::from(sweep.died.is_some() || slow);
+            let blamed = sweep
+                .costly
+                .iter()
+                .chain(&sweep.died)
+                .map(|at| self.generator.ceilings.was_costly(self.index, &cases[*at]));
+            let costly = blamed.filter(|blamed| *blamed).count() as u32 + u32::from(slow);
             unit.boldness = if costly > 0 {
                 (unit.boldness >> costly.min(8)).max(2)
             } else {
@@ -253,12 +262,19 @@ impl<'c> Explorer<'c> {
             let queued = queued
                 .and_then(|case| Some((wanted.iter().position(|it| Some(it.0) == self.index.target_of(&case))?, case)));
             let (at, case) = match queued {
-                Some((at, case)) => (at, Some(case)),
-                None => {
+                Some((at, case)) if self.generator.allows(&case) => (at, Some(case)),
+                _ => {
                     let [a, b] = [(); 2].map(|()| self.generator.rng.usize(..wanted.len()));
                     let idle = |at: usize| self.targets[wanted[at].0].spent.idle_cases;
                     let at = if idle(a) <= idle(b) { a } else { b };
-                    (at, self.case_for(wanted[at].0, unit))
+                    let mut made = self.case_for(wanted[at].0, unit);
+                    for _ in 0..8 {
+                        if made.as_ref().is_none_or(|case| self.generator.allows(case)) {
+                            break;
+                        }
+                        made = self.case_for(wanted[at].0, unit);
+                    }
+                    (at, made)
                 }
             };
             wanted[at].1 -= 1;
@@ -336,7 +352,9 @@ impl<'c> Explorer<'c> {
         }
         // An ordinary case now and then, for the comparisons that it makes.
         if let Some(at) =
-            self.generator.rng.choice(0..sweep.ran).filter(|at| !sweep.costly.contains(at) && sweep.died != Some(*at))
+            self.generator.rng.choice(0..sweep.ran).filter(|at| {
+                !sweep.costly.contains(at) && sweep.died != Some(*at) && (!chosen.is_empty() || at % 3 == 0)
+            })
         {
             chosen.push((at, None));
         }
@@ -359,6 +377,9 @@ impl<'c> Explorer<'c> {
                 {
                     unit.failures.insert(key, None);
                 }
+            }
+            if observation.returned().is_some() {
+                self.generator.ceilings.was_cheap(self.index, &cases[at]);
             }
             news |= self.admit(unit, &cases[at], &observation, &judgement);
             if let Judgement::Breach(breach) = judgement

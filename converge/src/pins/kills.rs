@@ -212,6 +212,7 @@ impl Pool<'_> {
             generator.rng().shuffle(&mut suggested);
             cases.extend(suggested.into_iter().take(2 * each));
         }
+        cases.retain(|case| generator.allows(case));
         Ok(cases)
     }
 

@@ -1,6 +1,6 @@
 //! Keeps only the facts that hold in other worlds and in other orders.
 
-use ecg_evidence::{Case, Effect, Fact, Observation, Subject};
+use ecg_evidence::{Case, Effect, Fact, Observation, Subject, Value};
 use ecg_explore::{Judgement, judge};
 use ecg_lang::{Ending, LangError, Run, Session};
 use rustc_hash::FxHashSet;
@@ -19,7 +19,19 @@ const VARIES: &str = "its results vary with the hash seed, the clock, the folder
 
 /// Whether a guard with these facts would still say something about its last step.
 fn is_telling(case: &Case, facts: &[Fact]) -> bool {
-    facts.iter().any(|fact| !matches!(fact.subject, Subject::Result(step) if step + 1 < case.steps.len()))
+    facts.iter().any(|fact| fact.subject == Subject::Result(case.steps.len() - 1))
+}
+
+/// A date that is still to come, or only just past, may one day be "today" or "this year" in someone's CI.
+fn names_a_coming_date(case: &Case) -> bool {
+    let is_year = |value: &Value| matches!(value, Value::Int(2021..3000));
+    let is_timestamp = |value: &Value| value.as_number().is_some_and(|number| (1.6e9..3e10).contains(&number));
+    let spells_year = |text: &str| {
+        text.split(|it: char| !it.is_ascii_digit()).any(|it| it.parse().is_ok_and(|it| is_year(&Value::Int(it))))
+    };
+    case.values().any(|value| {
+        value.any(&|it| is_timestamp(it) || is_year(it) || matches!(it, Value::Text(text) if spells_year(text)))
+    })
 }
 
 /// Each world takes the cases in its own order. Odd ones go twice, to catch a case that spoils its own rerun.
@@ -72,6 +84,8 @@ impl Pool<'_> {
                 self.reasons[candidate.target].get_or_insert("none of its cases returns, or fails on purpose");
             } else if !is_telling(&candidate.case, &facts) {
                 self.reasons[candidate.target] = Some("its results show nothing that a test could assert");
+            } else if observation.effects.contains(&Effect::Clock) && names_a_coming_date(&candidate.case) {
+                self.reasons[candidate.target].get_or_insert(VARIES);
             } else {
                 if observation.effects.contains(&Effect::Clock) {
                     self.sensitive.insert(candidate.target);

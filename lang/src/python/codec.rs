@@ -90,6 +90,10 @@ impl Encoder {
         self.list(texts, |this, text| _ = this.text(text.as_ref()))
     }
 
+    pub fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        self.counted(b's', bytes.len()).raw(bytes)
+    }
+
     pub fn raw(&mut self, encoded: &[u8]) -> &mut Self {
         self.0.extend_from_slice(encoded);
         self
@@ -107,7 +111,7 @@ impl Encoder {
             Value::Big(Big(number)) => self.big(number),
             Value::Float(real) => self.tag(b'g').raw(&real.0.to_le_bytes()),
             Value::Text(text) => self.text(text),
-            Value::Bytes(bytes) => self.counted(b's', bytes.len()).raw(bytes),
+            Value::Bytes(bytes) => self.bytes(bytes),
             Value::List(items) if is_plain(value) => self.list(items.iter(), Self::value),
             Value::Tuple(items) if is_plain(value) => {
                 self.tuple(items.len());

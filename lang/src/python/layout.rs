@@ -20,6 +20,7 @@ use modules::{is_props, is_test};
 const MOST_PAGES: usize = 200;
 
 pub struct Layout {
+    pub(super) compiled: super::link::Compiled,
     root: PathBuf,
     environment: Environment,
     snapshot: Arc<Snapshot>,
@@ -45,7 +46,18 @@ impl Layout {
         let roots = modules::roots(snapshot.root(), &files, editable);
         let modules = modules::of_files(snapshot.root(), &files, &roots);
         let (installed, digests, distributions) = Default::default();
-        Self { root, environment, snapshot, files, roots, modules, installed, digests, distributions }
+        Self {
+            compiled: Default::default(),
+            root,
+            environment,
+            snapshot,
+            files,
+            roots,
+            modules,
+            installed,
+            digests,
+            distributions,
+        }
     }
 
     pub fn interpreter(&self) -> &Path {

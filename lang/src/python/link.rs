@@ -1,6 +1,7 @@
 //! One worker process and the stack of forks inside it. serve.py is the other end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use ecg_evidence::Conditions;
@@ -64,6 +65,10 @@ enum Message<T> {
     Unloadable(String),
     Broken(String),
     Source(Wanted),
+    /// Asks for the compiled form of a file, by its path and its build.
+    Code(Key),
+    /// The next frame is one.
+    Compiled(Key),
 }
 
 #[derive(Debug, Deserialize)]
@@ -81,8 +86,21 @@ pub struct Wanted {
     pub build: String,
 }
 
+type Key = (String, String);
+
+/// Compiled code, which one worker makes for all the others. To ecg it is only bytes.
+#[derive(Clone, Default)]
+pub struct Compiled(Arc<Mutex<HashMap<Key, Arc<[u8]>>>>);
+
+impl Compiled {
+    fn get(&self, key: &Key) -> Option<Arc<[u8]>> {
+        self.0.lock().expect("no panic holds this lock").get(key).cloned()
+    }
+}
+
 pub struct Link {
     worker: Worker,
+    compiled: Compiled,
     /// How many forks stand between the first process and the one that reads.
     pub depth: u8,
     /// When to give up waiting.
@@ -121,10 +139,13 @@ impl Link {
         let mut first = Encoder::default();
         first.tuple(2).raw(b"{");
         for (name, text) in FILES {
-            first.text(name).text(text);
+            match layout.compiled.get(&((*name).to_owned(), "worker".to_owned())) {
+                Some(code) => first.text(name).bytes(&code),
+                None => first.text(name).text(text),
+            };
         }
         worker.send(&first.raw(b"0").text(&settings.to_string()).0).map_err(failed)?;
-        Ok(Self { worker, depth: 0, until: None })
+        Ok(Self { worker, compiled: layout.compiled.clone(), depth: 0, until: None })
     }
 
     /// Ends forks until the process at `depth` reads again.
@@ -156,6 +177,11 @@ impl Link {
             match serde_json::from_slice(&reply).map_err(|error| LangError::Worker(error.to_string()))? {
                 Message::Done(answer) => return Ok(Ok(answer)),
                 Message::Source(wanted) => self.worker.send(instrument(wanted).as_bytes()).map_err(failed)?,
+                Message::Code(key) => self.worker.send(&self.compiled.get(&key).unwrap_or_default()).map_err(failed)?,
+                Message::Compiled(key) => {
+                    let code = self.worker.receive(LONGEST_SILENCE).map_err(failed)?;
+                    self.compiled.0.lock().expect("no panic holds this lock").insert(key, code.into());
+                }
                 Message::Died(death) => {
                     self.depth = death.depth;
                     return Ok(Err(death));

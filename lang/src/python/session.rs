@@ -137,12 +137,13 @@ impl<'a> PythonSession<'a> {
         let named: Vec<String> =
             symbols.iter().map(|path| format!("{module}:{path}")).chain([module.clone()]).collect();
         let mut encoder = Encoder::default();
-        encoder.tuple(5).text(module).texts(self.own.keys().map(|file| file.to_string_lossy())).texts(named.iter());
+        encoder.tuple(6).text(module).texts(self.own.keys().map(|file| file.to_string_lossy())).texts(named.iter());
         encoder.text(if self.build == Build::Plain { "plain" } else { "probed" });
         match mutated {
             Some((file, text)) => encoder.tuple(2).text(&file.to_string_lossy()).text(text),
             None => encoder.none(),
         };
+        encoder.flag(self.build == Build::Instrumented && mutated.is_none());
         encoder.0
     }
 

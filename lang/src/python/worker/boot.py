@@ -23,7 +23,12 @@ class Embedded:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        exec(compile(SOURCES[module.__name__], f"<{module.__name__}>", "exec"), vars(module))
+        name = module.__name__
+        source = SOURCES[name]
+        code = compile(source, f"<{name}>", "exec") if isinstance(source, str) else marshal.loads(source)
+        exec(code, vars(module))  # noqa: S102
+        if isinstance(source, str) and hasattr(channel := sys.modules.get("_ecg.channel"), "share"):
+            channel.share(name, "worker", code)  # type: ignore[union-attr]
 
 
 SOURCES, SETTINGS = marshal.loads(read(int.from_bytes(read(4), "little")))

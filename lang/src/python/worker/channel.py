@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import marshal
 import mmap
 import os
+from types import CodeType
 
 _incoming, _outgoing = os.dup(0), os.dup(1)
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -44,7 +46,15 @@ def receive() -> bytes:
 
 
 def send(kind: str, body: object) -> None:
-    data = _encode({kind: body}).encode()
+    _send(_encode({kind: body}).encode())
+
+
+def share(path: str, build: str, code: CodeType) -> None:
+    send("Compiled", [path, build])
+    _send(marshal.dumps(code))
+
+
+def _send(data: bytes) -> None:
     rest = memoryview(len(data).to_bytes(4, "little") + data)
     while rest:
         rest = rest[_write(_outgoing, rest) :]

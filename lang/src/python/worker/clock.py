@@ -10,6 +10,7 @@ import selectors
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from . import effects
@@ -68,6 +69,16 @@ def _urandom(size: int) -> bytes:
     return _entropy.randbytes(size)
 
 
+def _steady(real: Callable[[], float]) -> Callable[[], float]:
+    """Timeouts in threads need a clock that really runs."""
+
+    def read() -> float:
+        effects.note("Clock")
+        return real() + _slept
+
+    return read
+
+
 def _or_now(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda seconds=None: function(_read() if seconds is None else seconds)
 
@@ -100,10 +111,8 @@ def install() -> None:
         "strftime": lambda form, moment=None: strftime(form, moment or localtime()),
     }
     for name in ("monotonic", "perf_counter"):
-        replacements[name] = lambda real=getattr(time, name): effects.note("Clock") or real() + _slept
+        replacements[name] = _steady(getattr(time, name))
     # Callable objects, because a plain function stored on a class would turn into a method.
-    from functools import partial
-
     vars(time).update({name: partial(function) for name, function in replacements.items()})
     selectors.DefaultSelector.select = _select  # type: ignore[method-assign,assignment]
 

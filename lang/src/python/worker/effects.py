@@ -112,18 +112,21 @@ def _process(change: str) -> Callable[..., None]:
     return lambda *_: _refuse({"Process": change})
 
 
-def _environment(*_: Any) -> None:
-    if not importing:
-        note({"Process": "changes the environment"})
-
-
 def _import(*_: Any) -> None:
     # A first import can be slow, and is not the case's fault.
     channel.progress[channel.BEAT] += 1
 
 
 def _writes(count: int) -> Callable[..., object]:
-    return lambda *arguments: [_touch(path, True) for path in arguments[:count]]
+    def record(*arguments: Any) -> None:
+        for path in arguments[:count]:
+            _touch(path, True)
+
+    return record
+
+
+def _in_a_case(effect: object) -> Callable[..., None]:
+    return lambda *_: None if importing else note(effect)
 
 
 _EVENTS: dict[str, Callable[..., object]] = {
@@ -131,7 +134,7 @@ _EVENTS: dict[str, Callable[..., object]] = {
     "open": lambda path, mode, flags: note("Stdin") if path == 0 else _touch(path, bool(flags & _WRITING)),
     "os.listdir": lambda path: _touch(path or ".", False),
     "os.scandir": lambda path: _touch(path or ".", False),
-    "sqlite3.connect": lambda path: path in (":memory:", "") or _touch(path, True),
+    "sqlite3.connect": lambda path: None if path in (":memory:", "") else _touch(path, True),
     "os.fork": lambda: _program(None),
     "os.forkpty": lambda: _program(None),
     "os.system": lambda command: _program("sh"),
@@ -142,7 +145,7 @@ _EVENTS: dict[str, Callable[..., object]] = {
     "resource.setrlimit": _process("changes its limits"),
     "builtins.breakpoint": lambda *_: _refuse("Stdin"),
     "syslog.syslog": lambda *_: _refuse({"Write": "the system log"}),
-    **dict.fromkeys(("os.putenv", "os.unsetenv"), _environment),
+    **dict.fromkeys(("os.putenv", "os.unsetenv"), _in_a_case({"Process": "changes the environment"})),
     **dict.fromkeys(("subprocess.Popen", "os.exec", "os.posix_spawn", "webbrowser.open"), _program),
     **{f"socket.{name}": lambda _, address: _network(address) for name in ("connect", "bind", "sendto")},
     **{f"socket.get{name}": lambda host, *_: _network(host) for name in ("addrinfo", "hostbyname", "hostbyaddr")},
@@ -204,12 +207,12 @@ def install() -> None:
     for name in ("mkfifo", "mknod"):
         before(os, name, _writes(1))
     for name in ("signal", "alarm", "setitimer", "raise_signal"):
-        before(signal, name, lambda *_: importing or _by_project() and note({"Process": "handles signals"}))
-    before(os, "getcwd", lambda: importing or note("Scratch"))
-    before(os, "read", lambda descriptor, *_: descriptor == 0 and note("Stdin"))
+        before(signal, name, _signal)
+    before(os, "getcwd", _in_a_case("Scratch"))
+    before(os, "read", lambda descriptor, *_: None if descriptor else note("Stdin"))
     before(_posixsubprocess, "fork_exec", lambda words, *_: _program(words[0]))
     before(type(os.environ), "__getitem__", _variable)
-    before(type(os.environ), "__iter__", lambda _: importing or note({"Hidden": "the whole environment"}))
+    before(type(os.environ), "__iter__", _in_a_case({"Hidden": "the whole environment"}))
     sys.stdin = _Stdin()
     warnings.simplefilter("always")
     warnings.showwarning = lambda *_, **__: note("Warning")
@@ -217,8 +220,10 @@ def install() -> None:
     _watching = True
 
 
-def _by_project() -> bool:
-    return names.is_own(sys._getframe(3).f_code.co_filename)
+def _signal(*_: Any) -> None:
+    # An event loop handles signals too, and puts them back.
+    if not importing and names.is_own(sys._getframe(2).f_code.co_filename):
+        note({"Process": "handles signals"})
 
 
 def wipe() -> None:

@@ -8,9 +8,8 @@ import marshal
 import os
 import sys
 import warnings
-import zlib
 from importlib.machinery import SourceFileLoader
-from importlib.util import decode_source
+from importlib.util import cache_from_source, decode_source
 from types import CodeType
 from typing import Any
 
@@ -36,33 +35,36 @@ def compiled(text: str, path: str, flags: int = 0) -> CodeType:
 
 
 def code_of(path: str, build: str) -> CodeType:
-    """A project file's code. It is kept in scratch, because each module's import starts afresh."""
-    with effects.unwatched():
-        kept = f"{effects.scratch}/{build}-{zlib.crc32(os.fsencode(path))}-{os.path.basename(path)}c"
-        if os.path.exists(kept):
-            with open(kept, "rb") as file:
-                code: CodeType = marshal.loads(file.read())
-                return code
-        deadline, channel.progress[channel.DEADLINE] = channel.progress[channel.DEADLINE], 0
-        try:
-            with open(path, "rb") as file:
-                text = decode_source(file.read())
+    """A file's code. ecg keeps it, so that no other import or worker has to compile it again."""
+    deadline, channel.progress[channel.DEADLINE] = channel.progress[channel.DEADLINE], 0
+    try:
+        channel.send("Code", [path, build])
+        if kept := channel.receive():
+            code: CodeType = marshal.loads(kept)
+            return code
+        with effects.unwatched(), open(path, "rb") as file:
+            text = decode_source(file.read())
+        if names.is_own(path):
             channel.send("Source", {"path": path, "text": text, "build": build})
-            code = compiled(channel.receive().decode() or text, path)
-        finally:
-            channel.progress[channel.DEADLINE] = deadline
-        with open(f"{kept}.part", "wb") as part:
-            part.write(marshal.dumps(code))
-        os.rename(f"{kept}.part", kept)
+            text = channel.receive().decode() or text
+        code = compiled(text, path)
+        channel.share(path, build, code)
         return code
+    finally:
+        channel.progress[channel.DEADLINE] = deadline
 
 
 def _get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
     path = loader.path
-    if not names.is_own(path):
-        return _real_get_code(loader, name)
-    loaded[path] = compiled(_mutated[1], path) if _mutated and _mutated[0] == path else code_of(path, _build)
-    return loaded[path]
+    if names.is_own(path):
+        loaded[path] = compiled(_mutated[1], path) if _mutated and _mutated[0] == path else code_of(path, _build)
+        return loaded[path]
+    with effects.unwatched():
+        uncompiled = type(loader) is SourceFileLoader and not os.path.exists(cache_from_source(path))
+    # Two threads must not use the channel at once.
+    if uncompiled and not path.startswith(effects.scratch) and len(sys._current_frames()) == 1:
+        return code_of(path, "plain")
+    return _real_get_code(loader, name)
 
 
 def _explain(error: BaseException) -> str:
@@ -100,7 +102,9 @@ def _dependencies(before: set[str]) -> dict[str, str]:
     return found
 
 
-def load(module: str, own: list[str], named: list[str], build: str, mutated: tuple[str, str] | None) -> Any:
+def load(
+    module: str, own: list[str], named: list[str], build: str, mutated: tuple[str, str] | None, tracing: bool
+) -> Any:
     global _build, _mutated
     _build, _mutated = build, mutated
     names.own_files.update(own)
@@ -131,6 +135,8 @@ def load(module: str, own: list[str], named: list[str], build: str, mutated: tup
     from . import switch
 
     switch.index()
+    if tracing:
+        switch.traced()  # Paired once here, not in every fork.
     # Frozen objects are never traversed, so forks share their pages.
     gc.freeze()
     gc.set_threshold(20_000, 20, 100)

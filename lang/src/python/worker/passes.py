@@ -13,7 +13,7 @@ from . import channel, clock, effects, names, probes, steps, switch
 from .channel import BEAT, CASE
 from .probes import OutOfFuel, hit
 from .steps import Broken, Discarded, Drained
-from .values import describe
+from .values import FULL, OUTLINE, ROUNDED, describe
 
 FUEL = 60
 MOST_COSTLY = 2
@@ -158,8 +158,8 @@ def _raised(error: BaseException, brief: bool) -> Any:
     return {"Raised": {**raised, "frames": _frames(error.__traceback__), "on_purpose": on_purpose}}
 
 
-def _observe(case: list[Any], brief: bool = False) -> tuple[dict[str, Any], list[int]]:
-    """A `brief` observation holds only what a guard could assert."""
+def _observe(case: list[Any], detail: int = FULL) -> tuple[dict[str, Any], list[int]]:
+    brief = detail == ROUNDED  # Then it holds only what a guard could assert.
     hit.clear()
     results: list[Any] = []
     outcomes: list[Any] = []
@@ -176,15 +176,15 @@ def _observe(case: list[Any], brief: bool = False) -> tuple[dict[str, Any], list
             # Looking into an object could change it for the later steps, so only the last is looked into.
             plain = type(result) in _SCALARS
             unseen = {"Object": {"class": names.symbol_of(type(result)), "ancestors": [":data"]}} if not plain else None
-            outcomes.append({"Returned": unseen or describe(result, brief)})
+            outcomes.append({"Returned": unseen or describe(result, detail)})
         if not plain:
             result = steps.drain(result)
         reached = list(hit)
         if not plain:
-            outcomes[-1] = {"Returned": describe(result, brief)}
-        for position, argument in enumerate([*arguments, *named.values()]):
+            outcomes[-1] = {"Returned": describe(result, detail)}
+        for position, argument in enumerate([*arguments, *named.values()] if detail != OUTLINE else ()):
             if type(argument) not in _SCALARS and not callable(argument) or position == 0 and step[0] in (1, 3):
-                after.append((position, describe(argument, brief)))
+                after.append((position, describe(argument, detail)))
     except Discarded:
         outcomes.append("Discarded")
     except Broken as broken:
@@ -241,10 +241,9 @@ def observe(cases: list[bytes], fuel: int, tracing: bool) -> list[Any]:
             channel.progress[CASE] = index
             switch.clear_caches()
             clock.reset()
-            observation, observation["probes"] = _observe(marshal.loads(case))
+            observation, observation["probes"] = _observe(marshal.loads(case), OUTLINE if tracing else FULL)
             if tracing:
-                hints = (_hint(*hint) for hint in probes.take_hints())
-                observation["hints"] = list({repr(hint): hint for hint in hints if hint}.values())[:400]
+                observation["hints"] = [hint for found in probes.take_hints() if (hint := _hint(*found))]
                 effects.seen.clear()
             answers.append(observation)
     hit.clear()
@@ -256,7 +255,7 @@ def _digest(case: bytes) -> tuple[int, str, list[int]]:
     switch.clear_caches()
     clock.reset()
     decoded = marshal.loads(case)
-    observation, reached = _observe(decoded, brief=True)
+    observation, reached = _observe(decoded, ROUNDED)
     end, seen = observation["outcomes"][-1], observation["effects"]
     ending = "Returned" if "Returned" in end else "Failed"
     if "Raised" in end and len(observation["outcomes"]) == len(decoded):

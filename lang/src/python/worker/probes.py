@@ -10,15 +10,20 @@ from typing import Any, NoReturn
 
 from . import channel, effects
 
+_SEARCHED = (dict, set, frozenset, list, tuple)
+# Iterating any other container could run the project's code.
+_PLAIN = ("builtins", "collections")
 TANK = 500
+MOST_HINTS = 120
 # Ordered, so that the newest probes can be taken back out.
 hit: dict[int, None] = {}
 # In tanks. It is renewed whenever the case or the request changes.
 allowance = 0
-# (how, left, right) of each comparison in a traced case.
-operands: list[tuple[str, Any, Any]] = []
+# (how, left, right, site) of each comparison in a traced case.
+operands: list[tuple[str, Any, Any, int]] = []
 _lefts: list[Any] = []
 _budget: dict[int, int] = {}
+_told: dict[int, int] = {}
 
 
 class OutOfFuel(BaseException):
@@ -49,17 +54,28 @@ def _right(value: Any, how: str, site: int) -> Any:
     left = _lefts.pop() if _lefts else None
     # A loop must not crowd out the comparisons that come after it.
     spent = _budget[site] = _budget.get(site, 0) + 1
-    if spent <= 6 and len(operands) < 600:
-        operands.append((how, left, value))
+    if spent <= 4 and len(operands) < 1000:
+        operands.append((how, left, value, site))
     return value
 
 
 def take_hints() -> list[tuple[Any, str, Any]]:
     """(seen, kind, wanted) for the operands since the last call."""
-    hints = [hint for operand in operands for hint in _hints(*operand)]
+    # Describing is the dear part, so the sites that have been told of least go first.
+    hints: dict[object, tuple[Any, str, Any]] = {}
+    for how, left, right, site in sorted(operands[::-1], key=lambda operand: _told.get(operand[3], 0)):
+        if len(hints) < MOST_HINTS:
+            _told[site] = _told.get(site, 0) + 1
+            hints.update(((id(hint[0]), hint[1], id(hint[2])), hint) for hint in _hints(how, left, right))
     for used in (operands, _lefts, _budget):
         used.clear()
-    return hints
+    return list(hints.values())
+
+
+def _some(members: Any, most: int) -> Any:
+    """An even sample, and another one each time."""
+    stride = len(members) // most + 1
+    return members[sum(_told.values()) % stride :: stride]
 
 
 def _hints(how: str, left: Any, right: Any) -> Iterator[tuple[Any, str, Any]]:
@@ -81,12 +97,10 @@ def _hints(how: str, left: Any, right: Any) -> Iterator[tuple[Any, str, Any]]:
                 if type(part) is type(container):
                     yield container, "Part", part
             if how == "in" and isinstance(container, str):
-                yield from ((item, "Value", letter) for letter in container[:: len(container) // 12 + 1])
-        elif type(container).__module__ in ("builtins", "collections"):
-            if isinstance(container, dict) or how == "in" and isinstance(container, (set, frozenset, list, tuple)):
-                members = list(islice(container, 2000))
-                yield from ((item, "Value", member) for member in members[:: len(members) // 24 + 1])
-                yield container, "Part", item
+                yield from ((item, "Value", letter) for letter in _some(container, 10))
+        elif isinstance(container, _SEARCHED if how == "in" else dict) and type(container).__module__ in _PLAIN:
+            yield from ((item, "Value", member) for member in _some(list(islice(container, 2000)), 16))
+            yield container, "Part", item
 
 
 def install() -> None:

@@ -64,7 +64,7 @@ def _state(thing: Any) -> object:
     try:
         pickle.dump(thing if isinstance(thing, (list, dict, set)) else vars(thing), digest)
         return digest.sum
-    except Exception:  # noqa: BLE001
+    except Exception:
         return object()
 
 

@@ -261,7 +261,7 @@ def handle(request: dict[str, Any]) -> Any:
         for props in request["props"]:
             try:
                 functions = vars(importlib.import_module(props)).items()
-            except Exception as error:  # noqa: BLE001
+            except Exception as error:
                 broken.append((props, text(f"{type(error).__name__}: {error}")))
                 continue
             makers += [reflection.export(props, *item) for item in functions if (_name(item[1]) or "")[:5] == "make_"]

@@ -130,7 +130,7 @@ class Reader:
         self.inside.append(hint)
         try:
             return self.convert(hint)
-        except Exception:  # noqa: BLE001
+        except Exception:
             return ANY  # An annotation that cannot be read costs only itself.
         finally:
             self.inside.pop()

@@ -41,16 +41,26 @@ def _from_module(module: str, function: Callable[[Any, Any], Any]) -> Callable[[
     return lambda value: function(resolve(f"{module}:"), value)
 
 
-_OPERATORS = (
-    "Equal eq Unequal ne Less lt LessOrEqual le Greater gt GreaterOrEqual ge Add add Subtract sub Multiply mul "
-    "Divide truediv FloorDivide floordiv Remainder mod Power pow MatrixMultiply matmul And and_ Or or_ Xor xor "
-    "ShiftLeft lshift ShiftRight rshift AddInPlace iadd SubtractInPlace isub MultiplyInPlace imul AndInPlace iand "
-    "OrInPlace ior XorInPlace ixor Negate neg Positive pos Invert invert Absolute abs Truth truth Index getitem "
-    "SetIndex setitem DeleteIndex delitem Contains contains"
-).split()
+# fmt: off
+_OPERATORS = {
+    "Equal": "eq", "Unequal": "ne", "Less": "lt", "LessOrEqual": "le", "Greater": "gt", "GreaterOrEqual": "ge",
+    "Add": "add", "Subtract": "sub", "Multiply": "mul", "Divide": "truediv", "FloorDivide": "floordiv",
+    "Remainder": "mod", "Power": "pow", "MatrixMultiply": "matmul", "And": "and_", "Or": "or_", "Xor": "xor",
+    "ShiftLeft": "lshift", "ShiftRight": "rshift", "AddInPlace": "iadd", "SubtractInPlace": "isub",
+    "MultiplyInPlace": "imul", "AndInPlace": "iand", "OrInPlace": "ior", "XorInPlace": "ixor", "Negate": "neg",
+    "Positive": "pos", "Invert": "invert", "Absolute": "abs", "Truth": "truth", "Index": "getitem",
+    "SetIndex": "setitem", "DeleteIndex": "delitem", "Contains": "contains",
+}
+# fmt: on
 OPERATIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(operator, function) for name, function in zip(_OPERATORS[::2], _OPERATORS[1::2])},
-    **{"Hash": hash, "Length": len, "Text": str, "Repr": repr, "ToInt": int, "ToFloat": float, "Next": next},
+    **{name: getattr(operator, function) for name, function in _OPERATORS.items()},
+    "Hash": hash,
+    "Length": len,
+    "Text": str,
+    "Repr": repr,
+    "ToInt": int,
+    "ToFloat": float,
+    "Next": next,
     "Iterate": list,
     "Reverse": lambda value: list(reversed(value)),
     "Copy": _from_module("copy", lambda copy, value: copy.copy(value)),
@@ -61,7 +71,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 
 
 def _check(kind: str, *values: Any) -> None:
-    if kind == "Equal" and not values[0] == values[1] or kind == "True" and not values[0]:  # noqa: SIM201
+    if kind == "Equal" and not values[0] == values[1] or kind == "True" and not values[0]:
         raise Broken(*values)
     if kind == "Assume" and not values[0]:
         raise Discarded
@@ -81,8 +91,8 @@ def _file(_: None, name: str, content: str | bytes) -> str:
 ACTIONS: list[Callable[..., Any]] = [
     lambda symbol, /, *arguments, **named: resolve(symbol)(*arguments, **named),
     lambda name, receiver, /, *arguments, **named: getattr(receiver, name)(*arguments, **named),
-    lambda name, receiver: getattr(receiver, name),
-    lambda name, receiver, value: setattr(receiver, name, value),
+    lambda name, *arguments: getattr(arguments[0], name),
+    lambda name, *arguments: setattr(arguments[0], name, arguments[1]),
     lambda _, function, /, *arguments, **named: function(*arguments, **named),
     lambda name, *arguments: OPERATIONS[name](*arguments),
     _check,

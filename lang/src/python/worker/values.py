@@ -18,9 +18,11 @@ from .steps import MOST_ITEMS, Drained
 MOST_VALUES, MOST_TEXT, MOST_BITS, DEEPEST, DEEPEST_OBJECT = 600, 20_000, 4_000, 10, 3
 # Stands among an object's ancestors if it also is, or passes for, a built-in value. See `Object::is_data`.
 DATA = ":data"
+# Everything; blurred where an assertion cannot tell values apart, for digests; or objects by their class alone.
+FULL, ROUNDED, OUTLINE = range(3)
 _BUILT_IN = (str, bytes, int, float, list, tuple, dict, set, frozenset)
 _UNSTEADY = re.compile(r" at 0x[0-9a-f]{6}|[\ud800-\udfff]")
-_SEQUENCES = {list: "List", tuple: "Tuple", set: "Set", frozenset: "Set"}
+_SEQUENCES: dict[type, str] = {list: "List", tuple: "Tuple", set: "Set", frozenset: "Set"}
 _classes: dict[type, tuple[dict[str, Any], list[str]]] = {}
 
 
@@ -105,8 +107,8 @@ _STORED = ("member_descriptor", "_tuplegetter")
 
 
 class _Describer:
-    def __init__(self, rounded: bool) -> None:
-        self.rounded, self.left = rounded, MOST_VALUES
+    def __init__(self, detail: int) -> None:
+        self.rounded, self.outline, self.left = detail == ROUNDED, detail == OUTLINE, MOST_VALUES
         self.open: list[int] = []
 
     def value(self, value: Any, depth: int) -> Any:
@@ -161,7 +163,8 @@ class _Describer:
         spelled = _SPELLED[header["class"]](value) if header["class"] in _SPELLED else self.record(value, depth)
         if spelled:
             return spelled
-        views = list(self.views(value, attributes, depth)) if len(self.open) <= 2 * DEEPEST_OBJECT else []
+        shown = not self.outline and len(self.open) <= 2 * DEEPEST_OBJECT
+        views = list(self.views(value, attributes, depth)) if shown else []
         return {"Object": {**header, "callable": callable(value), "views": views}}
 
     def record(self, value: Any, depth: int) -> Any:
@@ -226,6 +229,5 @@ def _readers(value: Any, attributes: list[str]) -> Iterator[tuple[Any, Callable[
         yield "Repr", lambda: repr(value)
 
 
-def describe(value: object, rounded: bool = False) -> Any:
-    """`rounded` blurs what an assertion cannot tell apart, for digests."""
-    return _Describer(rounded).value(value, 0)
+def describe(value: object, detail: int = FULL) -> Any:
+    return _Describer(detail).value(value, 0)

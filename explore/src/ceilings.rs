@@ -1,0 +1,77 @@
+//! Learns which parameters are sizes, where a huge number only makes a case slow.
+
+use ecg_evidence::{Case, Step, Symbol, Value};
+use rustc_hash::FxHashMap;
+
+use crate::Index;
+
+/// No number up to this is ever blamed.
+const HARMLESS: f64 = 300.0;
+
+type Place = (Symbol, usize);
+
+#[derive(Default)]
+pub struct Ceilings {
+    /// The largest number that each parameter took in a case that returned.
+    largest: FxHashMap<Place, f64>,
+    ceilings: FxHashMap<Place, f64>,
+}
+
+fn magnitude(value: &Value) -> f64 {
+    match value {
+        Value::Make(_) => 0.0,
+        // Text may be read as a number.
+        Value::Text(text) => {
+            text.split(|it: char| !it.is_ascii_digit()).filter_map(|it| it.parse().ok()).fold(0.0, f64::max)
+        }
+        _ => {
+            value.as_number().map_or_else(|| value.children().into_iter().map(magnitude).fold(0.0, f64::max), f64::abs)
+        }
+    }
+}
+
+fn visit(index: &Index, step: &Step, each: &mut impl FnMut(Place, &Value)) {
+    for (at, value) in step.values().enumerate() {
+        match (value, step.signature, index.parameter(step, at)) {
+            (Value::Make(inner), ..) => visit(index, inner, each),
+            (_, Some(symbol), Some((parameter, _))) => each((symbol, parameter), value),
+            _ => {}
+        }
+    }
+}
+
+fn large(index: &Index, case: &Case) -> Vec<(Place, f64)> {
+    let mut found = Vec::new();
+    case.steps.iter().for_each(|step| visit(index, step, &mut |place, value| found.push((place, magnitude(value)))));
+    found.retain(|(_, size)| *size > HARMLESS);
+    found
+}
+
+impl Ceilings {
+    pub fn was_cheap(&mut self, index: &Index, case: &Case) {
+        for (place, size) in large(index, case) {
+            let largest = self.largest.entry(place).or_default();
+            *largest = largest.max(size);
+        }
+    }
+
+    /// Blames the number that is furthest beyond what its parameter is known to bear. False if there is none.
+    pub fn was_costly(&mut self, index: &Index, case: &Case) -> bool {
+        let borne = |place: &Place| self.largest.get(place).copied().unwrap_or(HARMLESS);
+        let beyond = large(index, case).into_iter().filter(|(place, size)| *size > borne(place));
+        let Some((place, size)) = beyond.min_by(|a, b| borne(&a.0).total_cmp(&borne(&b.0))) else { return false };
+        let ceiling = (size / 10.0).clamp(HARMLESS, 2000.0);
+        self.ceilings.entry(place).and_modify(|known| *known = known.min(ceiling)).or_insert(ceiling);
+        true
+    }
+
+    pub fn allow(&self, index: &Index, case: &Case) -> bool {
+        let mut allowed = true;
+        for step in case.steps.iter().filter(|_| !self.ceilings.is_empty()) {
+            visit(index, step, &mut |place, value| {
+                allowed &= self.ceilings.get(&place).is_none_or(|most| magnitude(value) <= *most)
+            });
+        }
+        allowed
+    }
+}
