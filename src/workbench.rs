@@ -115,7 +115,7 @@ impl<'a> Workbench<'a> {
         let flags = &self.context.flags;
         let budget = flags.budget.or(usual).filter(|_| flags.cases.is_none())?;
         let teardown = Duration::from_millis(match sandbox.enforcer() {
-            Enforcer::Docker => 400,
+            Enforcer::Docker => 600,
             Enforcer::Local => 80,
         });
         Some(self.context.started + budget.saturating_sub(teardown + budget / 100))

@@ -6,7 +6,7 @@ use super::markdown::{Page, code, prose};
 
 pub fn render(evidence: &Evidence) -> String {
     let mut page = Page::default();
-    page.block(format!("# {}", prose(&evidence.summary)));
+    page.block(format!("# {}: {}", code(evidence.target.as_str()), prose(&evidence.summary)));
     let (verdict, review) = match &evidence.review {
         None => (evidence.verdict, "nobody has reviewed it".to_owned()),
         Some(Review::Accepted) => (evidence.verdict, "a person accepted it".to_owned()),
@@ -16,7 +16,6 @@ pub fn render(evidence: &Evidence) -> String {
     let before = if verdict == evidence.verdict { String::new() } else { format!("; otherwise {verdict}") };
     page.list([
         format!("Evidence: {}", code(&evidence.id)),
-        format!("Target: {}", code(evidence.target.as_str())),
         format!("Verdict: {}{before}{reason}", evidence.verdict),
         format!("Review: {review}"),
     ]);
