@@ -1,0 +1,11 @@
+//! End-to-end tests, through the `ecg` binary. `scripts/test` provides the engine and the pytest that they need.
+
+#[macro_use]
+mod harness;
+
+mod bad_input;
+mod commands;
+mod example;
+mod interruption;
+mod promises;
+mod python;
