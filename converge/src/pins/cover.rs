@@ -123,7 +123,7 @@ impl Pool<'_> {
             targets[self.candidates[*at].target].cases.extend(self.pin(*at, goals));
             entered[self.candidates[*at].target].extend(&self.candidates[*at].probes);
         }
-        let reached: FxHashSet<Probe> = entered.iter().flatten().copied().collect();
+        let reached: FxHashSet<Probe> = entered.iter().flatten().chain(&self.module.loaded.probes).copied().collect();
         let killed: FxHashSet<String> =
             targets.iter().flat_map(|pins| &pins.cases).flat_map(|pin| pin.kills.clone()).collect();
         let tried: FxHashSet<&String> = self.quarries.iter().filter(|it| it.tried).map(|it| &it.mutant.id).collect();

@@ -116,6 +116,9 @@ impl Pool<'_> {
                 .collect();
             generator.rng().shuffle(&mut alive);
             let mut probes: Vec<Probe> = alive.iter().map(|at| self.quarries[*at].mutant.probe).collect();
+            if probes.iter().any(|probe| self.module.loaded.probes.contains(probe)) {
+                probes.extend(self.module.functions.iter().map(|function| function.entry));
+            }
             probes.sort_unstable();
             probes.dedup();
             let cases = self.near(worlds, generator, &probes, &mut bases, each, round % 4 == 1)?;
@@ -144,6 +147,15 @@ impl Pool<'_> {
                     own.truncate(MOST_BASES);
                     own.insert(generator.rng().usize(..=own.len()), other.case.clone());
                 }
+            }
+            // A table that the import filled may be read by any case. Each trial costs an import, so they are few.
+            let on_import = alive
+                .iter()
+                .filter(|at| round % 8 == 1 && self.module.loaded.probes.contains(&self.quarries[**at].mutant.probe));
+            for quarry in on_import.take_while(|_| budget.affords(worlds.cost * 4)) {
+                let trial = Trial { switch: Switch::Import, most: 2, observe: true };
+                let differing = self.differ(worlds, *quarry, &fresh.iter().collect::<Vec<_>>(), trial)?;
+                found.extend(differing.into_iter().map(|(at, observation)| (*quarry, at, observation)));
             }
             self.take_in(worlds, fresh, found)?;
             idle = if alive.iter().any(|at| self.is_killed(*at)) { 0 } else { idle + 1 };

@@ -71,6 +71,28 @@ fn other_comparison(op: CmpOp) -> &'static str {
     }
 }
 
+/// Making an ordering strict or lax moves its boundary one way. This moves it the other way, where one side
+/// looks like a count or a limit.
+fn past_boundary(left: &Expr, op: CmpOp, right: &Expr, source: &Source) -> Option<Edit> {
+    let is_limit = |expr: &&Expr| match expr {
+        Expr::NumberLiteral(number) => number.value.is_int(),
+        Expr::Name(name) => name.id.len() > 1 && !name.id.contains(char::is_lowercase),
+        Expr::Attribute(attribute) => !attribute.attr.contains(char::is_lowercase),
+        Expr::Call(call) => call.func.as_name_expr().is_some_and(|name| name.id == "len"),
+        _ => false,
+    };
+    let lowers_right = match op {
+        CmpOp::Lt | CmpOp::GtE => true,
+        CmpOp::Gt | CmpOp::LtE => false,
+        _ => return None,
+    };
+    let limit = [right, left].into_iter().find(is_limit)?;
+    let lowers = lowers_right == (limit.range() == right.range());
+    // Raising a literal is a mutant already.
+    (lowers || !limit.is_number_literal_expr())
+        .then(|| edit(limit.range(), format!("({} {} 1)", &source.text[limit.range()], if lowers { '-' } else { '+' })))
+}
+
 pub fn of_expression(expr: &Expr, source: &Source) -> Vec<Edit> {
     match expr {
         Expr::BinOp(sum) => {
@@ -79,7 +101,13 @@ pub fn of_expression(expr: &Expr, source: &Source) -> Vec<Edit> {
         Expr::Compare(compare) => {
             let lefts = [&*compare.left].into_iter().chain(&*compare.comparators);
             let pairs = lefts.zip(&*compare.comparators).zip(&*compare.ops);
-            pairs.map(|((left, right), op)| edit(between(left, right, source), other_comparison(*op))).collect()
+            let edits = pairs.flat_map(|((left, right), op)| {
+                [
+                    Some(edit(between(left, right, source), other_comparison(*op))),
+                    past_boundary(left, *op, right, source),
+                ]
+            });
+            edits.flatten().collect()
         }
         Expr::BoolOp(chain) => {
             let other = if chain.op == BoolOp::And { "or" } else { "and" };

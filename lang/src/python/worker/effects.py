@@ -6,7 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -152,6 +152,10 @@ _EVENTS: dict[str, Callable[..., object]] = {
     **{f"os.{name}": _writes(1) for name in ("remove", "rmdir", "mkdir", "chmod", "chown", "utime", "truncate")},
     **{f"os.{name}": _writes(2) for name in ("rename", "link", "symlink")},
     "shutil.rmtree": _writes(1),
+    # Some enforcers refuse the socket itself, before there is an address. Family 1 is a local pair.
+    "socket.__new__": lambda _, family, *__: None if family == 1 else note({"Network": "a socket"}),
+    # What native code does cannot be seen from here.
+    **dict.fromkeys(("ctypes.dlopen", "ctypes.dlsym"), lambda *_: note({"Program": "native code, through ctypes"})),
 }
 
 
@@ -230,9 +234,9 @@ def wipe() -> None:
     """Empties the working folder, so that no case sees another's files."""
     with unwatched():
         for folder in (work, _temporary):
-            if os.path.isdir(folder) and os.listdir(folder):
-                import shutil
-
-                shutil.rmtree(folder, ignore_errors=True)
             os.makedirs(folder, exist_ok=True)
+            # The folder itself stays, because it is the working folder of this process's parent too.
+            for entry in list(os.scandir(folder)):
+                with suppress(OSError):
+                    names.resolve("shutil:rmtree")(entry) if entry.is_dir(follow_symlinks=False) else os.remove(entry)
         os.chdir(work)

@@ -63,7 +63,8 @@ def take_hints() -> list[tuple[Any, str, Any]]:
     """(seen, kind, wanted) for the operands since the last call."""
     # Describing is the dear part, so the sites that have been told of least go first.
     hints: dict[object, tuple[Any, str, Any]] = {}
-    for how, left, right, site in sorted(operands[::-1], key=lambda operand: _told.get(operand[3], 0)):
+    operands.reverse()  # Among equals, the latest: it is where the case got to.
+    for how, left, right, site in sorted(operands, key=lambda operand: _told.get(operand[3], 0)):
         if len(hints) < MOST_HINTS:
             _told[site] = _told.get(site, 0) + 1
             hints.update(((id(hint[0]), hint[1], id(hint[2])), hint) for hint in _hints(how, left, right))

@@ -104,6 +104,8 @@ def serve(depth: int, alive: int) -> NoReturn:
             why = watch(child, ended, progress)
         os.close(ended)
         if why:
+            if depth:
+                effects.wipe()
             channel.send("Died", {"why": why, "case": progress[CASE], "depth": depth})
 
 
