@@ -30,7 +30,9 @@ fn its_guards_turn_red_when_a_boundary_moves_by_one() {
     project.pytest("").exits(0);
     for (path, before, after) in [
         ("shop/shipping.py", "FREE_SHIPPING_CENTS = 5000", "FREE_SHIPPING_CENTS = 5001"),
+        ("shop/shipping.py", "FREE_SHIPPING_CENTS = 5000", "FREE_SHIPPING_CENTS = 4999"),
         ("shop/pricing.py", "quantity >= BULK_QUANTITY", "quantity > BULK_QUANTITY"),
+        ("shop/pricing.py", "percent <= 100", "percent <= 101"),
         ("shop/labels.py", "width < 4", "width < 5"),
         ("shop/cart.py", "0) < item.quantity", "0) <= item.quantity"),
     ] {
@@ -48,7 +50,11 @@ fn its_bugs_become_fixed_once_they_are() {
     project.pytest("").exits(1).says("3 failed");
 
     project.edit("shop/labels.py", r#"name.split(" ")"#, "name.split()");
-    project.edit("shop/labels.py", "return \"FedEx\"\n", "return \"FedEx\"\n    return \"other\"\n");
+    project.edit(
+        "shop/labels.py",
+        "return \"FedEx\"\n",
+        "return \"FedEx\"\n    raise ValueError(\"unknown carrier\")\n",
+    );
     project.edit(
         "shop/shipping.py",
         "    days = 0\n",

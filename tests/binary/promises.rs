@@ -155,13 +155,14 @@ fn careless_code_leaves_the_host_unchanged_and_its_guards_are_harmless(set_up: S
     let run = project.ecg("run --cases 30 --json").exits(0).says(set_up.name());
     assert_eq!(host.state(), before);
     assert!(!run.stdout.contains(SECRET));
-    for (name, word) in [("log", "writes outside"), ("notify", "program"), ("host_token", "hides")] {
+    for (name, word) in [("log", "writes outside"), ("ping", "network"), ("notify", "program"), ("host_token", "hides")]
+    {
         let target = run.target(&format!("careless:{name}"));
         assert!(target["reason"].as_str().is_some_and(|reason| reason.contains(word)), "{target}");
     }
 
     project.ecg("promote --all").exits(0);
-    let guards = project.pytest("-v -v").exits(0).says("test_double").says("test_token");
+    let guards = project.pytest("-v -v").exits(0).says("test_double").says("test_save_note").says("test_token");
     assert!(!guards.stdout.contains("triple"), "{}", guards.stdout);
     assert_eq!(host.state(), before);
     host.assert_no_secret_was_written();
@@ -172,6 +173,10 @@ fn native_code_is_held_as_well(set_up: SetUp) {
     let (project, before) = (&host.project, host.state());
     let run = project.ecg("run --cases 5 --json");
     assert_ne!(run.json()["cases"], 0);
+    assert_eq!(host.state(), before);
+
+    project.ecg("promote --all");
+    project.pytest("");
     assert_eq!(host.state(), before);
     host.assert_no_secret_was_written();
 }

@@ -83,7 +83,7 @@ assert len(Size) == 2 and Crate.own == ["holds"]
 }
 
 #[test]
-fn a_cache_hides_no_mutant() {
+fn a_cache_or_a_table_filled_on_import_hides_no_mutant() {
     let source = r#"
 from functools import lru_cache
 
@@ -103,8 +103,11 @@ def fee(level: int) -> int:
     is_guarded(&project, &["cached:is_adult", "cached:fee"]);
     let mutants = &project.ecg("run --cases 200 --json").target("cached:is_adult")["mutants"];
     assert_eq!(mutants["hit"], mutants["total"]);
-    project.edit("cached.py", ">= 18", "> 18");
-    project.pytest("").exits(1);
+    for (before, after) in [(">= 18", "> 18"), ("level > 1", "level > 2")] {
+        project.edit("cached.py", before, after);
+        project.pytest("").exits(1);
+        project.edit("cached.py", after, before);
+    }
 }
 
 under_every_set_up!(a_coroutine_can_wait_for_a_thread_and_ask_who_it_is);

@@ -152,7 +152,8 @@ impl Pool<'_> {
             let on_import = alive
                 .iter()
                 .filter(|at| round % 8 == 1 && self.module.loaded.probes.contains(&self.quarries[**at].mutant.probe));
-            for quarry in on_import.take_while(|_| budget.affords(worlds.cost * 4)) {
+            let import = worlds.cost;
+            for quarry in on_import.take_while(|_| budget.affords(import * 4)) {
                 let trial = Trial { switch: Switch::Import, most: 2, observe: true };
                 let differing = self.differ(worlds, *quarry, &fresh.iter().collect::<Vec<_>>(), trial)?;
                 found.extend(differing.into_iter().map(|(at, observation)| (*quarry, at, observation)));
