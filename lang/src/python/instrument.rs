@@ -424,3 +424,6 @@ impl<'a> Visitor<'a> for Splicer<'a> {
         visitor::walk_expr(self, expr);
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,7 @@
+//! Cases in, observations out: with a real interpreter, in the local sandbox.
+
+mod codec;
+mod failures;
+mod instrumented;
+mod module;
+mod mutants;
