@@ -235,7 +235,11 @@ fn reproduce(index: &Index, session: &mut dyn Session, finding: &Finding) -> Res
     if shows(index, cause, case, &run_once(session, case, Run::APART)?).is_some() {
         return Ok(Some(case.clone()));
     }
-    let earlier: Vec<&Case> = finding.earlier.iter().filter(|case| index.basis(case).is_some()).collect();
+    if case.derivation().is_some() {
+        return Ok(None);
+    }
+    let earlier: Vec<&Case> =
+        finding.earlier.iter().map(Case::base).filter(|case| index.basis(case).is_some()).collect();
     let mut whole = Case::default();
     for (before, observation) in earlier.iter().zip(session.observe(&earlier, Run::TOGETHER)?) {
         if observation.returned().is_some() && observation.blocked().is_none() {

@@ -65,7 +65,7 @@ struct Neighbours {
 fn neighbours(worlds: &mut Worlds, generator: &mut Generator, case: &Case) -> Result<Neighbours, LangError> {
     let mut near: Vec<Case> = Vec::new();
     for _ in 0..10 * NEIGHBOURS {
-        let mut other = generator.rng().choice(&near).filter(|_| near.len() % 3 > 0).unwrap_or(case).clone();
+        let mut other = generator.rng().choice(&near).filter(|_| !near.len().is_multiple_of(3)).unwrap_or(case).clone();
         generator.vary(&mut other);
         let alike = case.steps.iter().zip(&other.steps).all(|(a, b)| same_arguments(a, b));
         if alike

@@ -1,7 +1,7 @@
 //! Says a breach in words: the rule, its ground, the risk, expected and actual.
 
 use ecg_evidence::{Action, Basis, Bug, Case, Check, Frame, Observation, Oracle, Outcome, Shape};
-use ecg_explore::Breach;
+use ecg_explore::{Breach, template_of};
 
 use crate::Lab;
 use crate::job::Module;
@@ -45,6 +45,26 @@ fn shape(wanted: &Shape) -> String {
     }
 }
 
+/// The rule, its ground, the risk and what was expected.
+fn under_rule(
+    module: &Module,
+    case: &Case,
+    observation: &Observation,
+    actual: &mut String,
+) -> (String, String, &'static str, String) {
+    let Some((template, derivation)) = template_of(case).zip(case.derivation()) else { return Default::default() };
+    let partner = derivation.rule.partner.map_or("", |partner| partner.path());
+    let rule = template.rule.replace("{0}", derivation.rule.about.path()).replace("{1}", partner);
+    let mut expected = "the rule holds".to_owned();
+    if let Outcome::Broken(values) = observation.end()
+        && let [given, wanted] = values.as_slice()
+    {
+        let guards = module.lab.language.guards();
+        (*actual, expected) = (format!("it gives {}", guards.value(given)), guards.value(wanted));
+    }
+    (rule, template.ground.to_owned(), template.risk, expected)
+}
+
 pub fn bug(module: &Module, breach: Breach, original: Case, mut observation: Observation) -> Bug {
     let Breach { cause, case, mut site } = breach;
     let signature = case.subject().and_then(|subject| module.index.signature(subject));
@@ -64,6 +84,12 @@ pub fn bug(module: &Module, breach: Breach, original: Case, mut observation: Obs
             "One such input blocks its thread for good, and may use up the memory.",
             "a result or an error, at once".to_owned(),
         ),
+        Oracle::Property => (
+            format!("The assertions of `{name}` hold."),
+            "A user wrote this rule.".to_owned(),
+            "The code does not do what its owners say that it does.",
+            "its assertions hold".to_owned(),
+        ),
         Oracle::ReturnType => {
             let promised = match case.steps.last().map(|step| &step.action) {
                 Some(Action::Check(Check::Fits(promised))) => shape(promised),
@@ -79,6 +105,7 @@ pub fn bug(module: &Module, breach: Breach, original: Case, mut observation: Obs
                 promised,
             )
         }
+        _ => under_rule(module, &case, &observation, &mut actual),
     };
     if site.is_none()
         && let Some(location) = signature.and_then(|signature| signature.location.clone())
@@ -97,6 +124,7 @@ pub fn summary(bug: &Bug) -> String {
     let line = match bug.cause.oracle {
         Oracle::ReturnType => format!("{actual}, not {}", bug.expected),
         Oracle::Crash | Oracle::Hang => actual.to_owned(),
+        _ => format!("breaks the rule: {}", bug.rule.replace('`', "")),
     };
     if line.chars().count() > 110 { line.chars().take(109).chain(['…']).collect() } else { line }
 }

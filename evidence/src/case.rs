@@ -20,6 +20,31 @@ pub struct Step {
     /// The catalog's signature that these arguments answer to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Symbol>,
+    /// Only on the last step of a case that tests a rule.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub derivation: Option<Box<Derivation>>,
+}
+
+/// How a case that tests a rule came from an ordinary one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Derivation {
+    pub rule: Rule,
+    pub base: Case,
+    /// A failure of an earlier step than this does not break the rule.
+    pub from: usize,
+}
+
+/// A template, and what it is applied to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Rule {
+    pub name: Name,
+    /// A class or a signature.
+    pub about: Symbol,
+    pub partner: Option<Symbol>,
+    /// Whether it concerns the base's result, or its receiver.
+    pub on_result: bool,
+    /// The place of the item that it looks at, in a container.
+    pub item: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -48,6 +73,8 @@ pub enum Action {
     StandIn(Symbol),
     /// Writes a file in the scratch folder and returns its relative path as text: (name, text or bytes).
     File,
+    /// Gives its argument a name, so that later steps can share it.
+    Hold,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -129,7 +156,12 @@ impl Argument {
 
 impl Step {
     pub fn new(action: Action, values: impl IntoIterator<Item = Value>) -> Self {
-        Self { action, arguments: values.into_iter().map(Argument::positional).collect(), signature: None }
+        Self {
+            action,
+            arguments: values.into_iter().map(Argument::positional).collect(),
+            signature: None,
+            derivation: None,
+        }
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Value> {
@@ -152,12 +184,22 @@ impl Case {
 
     /// See [`Value::weight`].
     pub fn weight(&self) -> u64 {
-        20 * self.steps.len() as u64 + self.values().map(|value| 6 + value.weight()).sum::<u64>()
+        let (base, item) = (self.base(), self.derivation().map_or(0, |it| it.rule.item));
+        20 * base.steps.len() as u64 + base.values().map(|value| 6 + value.weight()).sum::<u64>() + u64::from(item != 0)
+    }
+
+    pub fn derivation(&self) -> Option<&Derivation> {
+        self.steps.last()?.derivation.as_deref()
+    }
+
+    /// The ordinary case that this one was derived from, or itself.
+    pub fn base(&self) -> &Case {
+        self.derivation().map_or(self, |derivation| &derivation.base)
     }
 
     /// The signature of the last step that has one: what the case is about.
     pub fn subject(&self) -> Option<Symbol> {
-        self.steps.iter().rev().find_map(|step| step.signature)
+        self.base().steps.iter().rev().find_map(|step| step.signature)
     }
 
     /// Whether any step uses the result of step `index`.

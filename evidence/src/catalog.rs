@@ -37,6 +37,25 @@ pub struct Catalog {
     pub fallbacks: Vec<Shape>,
     /// Real calls, from doctests, READMEs and the project's tests. Each step has its signature.
     pub examples: Vec<Case>,
+    pub references: Vec<Reference>,
+    /// Classes outside the project whose instances compare by value.
+    pub comparable: Vec<Symbol>,
+    /// The targets that are rules which a user wrote. They fail by an assertion.
+    pub properties: Vec<Symbol>,
+}
+
+/// A built-in container, as the model for classes that claim to be one.
+#[derive(Clone, Debug)]
+pub struct Reference {
+    /// Called on such a container, it gives a built-in one with the same contents.
+    pub built_in: Symbol,
+    /// The ancestors by which a class makes the claim.
+    pub claims: Vec<Symbol>,
+    /// Whether iterating gives keys.
+    pub keyed: bool,
+    /// Members whose result and effect must match, and those of which only the effect must.
+    pub answering: Vec<Action>,
+    pub changing: Vec<Action>,
 }
 
 /// One thing that a step can do, and what it takes.

@@ -107,6 +107,19 @@ pub enum Oracle {
     Hang,
     /// The case ends in a `Check::Fits`.
     ReturnType,
+    /// A law of the language, or an agreement between two members.
+    Law,
+    Reference,
+    RoundTrip,
+    Idempotence,
+    /// Something changed that should not have.
+    Purity,
+    /// An example in the docs.
+    Docs,
+    /// A user's rule on generated arguments.
+    Property,
+    /// A user's rule on an object, checked after every step.
+    Invariant,
 }
 
 /// What a target does today.
@@ -189,6 +202,14 @@ impl Oracle {
             Self::Crash => "crash",
             Self::Hang => "hang",
             Self::ReturnType => "return-type",
+            Self::Law => "law",
+            Self::Reference => "reference",
+            Self::RoundTrip => "round-trip",
+            Self::Idempotence => "idempotence",
+            Self::Purity => "purity",
+            Self::Docs => "docs",
+            Self::Property => "property",
+            Self::Invariant => "invariant",
         }
     }
 }

@@ -107,7 +107,29 @@ impl Index<'_> {
 
     /// The weakest basis among a case's inputs, or `None` if one is outside its declared shape.
     pub fn basis(&self, case: &Case) -> Option<Basis> {
-        case.steps.iter().try_fold(Basis::Declared, |weakest, step| Some(weakest.max(self.step_basis(step)?)))
+        case.base().steps.iter().try_fold(Basis::Declared, |weakest, step| Some(weakest.max(self.step_basis(step)?)))
+    }
+
+    /// The arguments, by step and place, that fit none of the shapes known for them.
+    pub fn misfits(&self, case: &Case) -> Vec<(usize, usize)> {
+        let mut found = Vec::new();
+        for (at, step) in case.steps.iter().enumerate() {
+            for (place, value) in step.values().enumerate() {
+                let strange = |step: &Step, place: usize| {
+                    let value = &step.arguments[place].value;
+                    let shapes = self.parameter(step, place).map_or(&[][..], |(_, parameter)| &parameter.shapes);
+                    // A guess counts only where nothing firmer is known.
+                    let firm = shapes.iter().any(|known| known.basis < Basis::Guessed && known.shape != Shape::Null);
+                    let mut counted = shapes.iter().filter(|known| !firm || known.basis < Basis::Guessed).peekable();
+                    counted.peek().is_some() && counted.all(|known| self.fit(value, &known.shape) == Fit::No)
+                };
+                let inside = |value: &Value| matches!(value, Value::Make(inner) if (0..inner.arguments.len()).any(|it| strange(inner, it)));
+                if strange(step, place) || value.any(&inside) {
+                    found.push((at, place));
+                }
+            }
+        }
+        found
     }
 
     fn step_basis(&self, step: &Step) -> Option<Basis> {
@@ -156,9 +178,13 @@ impl Index<'_> {
 }
 
 /// The part of `shape` that is of the same kind as `value`, whatever they hold.
-pub fn narrow<'s>(shape: &'s Shape, value: &Value) -> Option<&'s Shape> {
+pub fn narrow<'s>(index: &Index, shape: &'s Shape, value: &Value) -> Option<&'s Shape> {
     let same_kind = match (shape, value) {
-        (Shape::Union(shapes), _) => return shapes.iter().find_map(|shape| narrow(shape, value)),
+        (Shape::Union(shapes), _) => {
+            let mut alike = shapes.iter().filter_map(|shape| narrow(index, shape, value));
+            let first = alike.next()?;
+            return Some(alike.fold(first, |best, next| if index.fit(value, best) == Fit::No { next } else { best }));
+        }
         (Shape::OneOf(values), _) => values.contains(value),
         (Shape::Tuple(shapes), Value::Tuple(items)) => shapes.len() == items.len(),
         (Shape::Made(maker), Value::Make(step)) => step.signature == Some(*maker),

@@ -34,6 +34,8 @@ pub struct Generator<'c> {
     callables: Pool<Value>,
     /// Other data that targets returned.
     outputs: Pool<Value>,
+    /// The data that each signature returned. Passing it reads better than passing the call.
+    given: FxHashMap<Symbol, Pool<Value>>,
 }
 
 impl<'c> Generator<'c> {
@@ -54,6 +56,7 @@ impl<'c> Generator<'c> {
             made: FxHashMap::default(),
             callables: Pool::of(32),
             outputs: Pool::of(200),
+            given: FxHashMap::default(),
         }
     }
 
@@ -73,6 +76,12 @@ impl<'c> Generator<'c> {
             [only] => Some(Value::make(only.clone())).filter(|recipe| recipe.weight() < 600),
             _ => None,
         };
+        if let Some(subject) = case
+            .subject()
+            .filter(|_| !result.any(&|it| matches!(it, Value::Object(_) | Value::Make(_))) && result.weight() < 1500)
+        {
+            self.given.entry(subject).or_insert_with(|| Pool::of(48)).add(result);
+        }
         match (result, recipe) {
             (Value::Text(text), _) if text.len() < 300 => self.real.add(text),
             (Value::Object(object), Some(recipe)) if object.callable || self.index.class(object.class).is_some() => {
@@ -145,7 +154,7 @@ impl<'c> Generator<'c> {
                 }
             }
         }
-        Step { action: signature.action.clone(), arguments, signature: Some(signature.symbol) }
+        Step { action: signature.action.clone(), arguments, signature: Some(signature.symbol), derivation: None }
     }
 
     /// Now and then an earlier argument, or nearly: much code turns on two arguments being related.
@@ -313,7 +322,10 @@ impl<'c> Generator<'c> {
             Shape::OneOf(values) if !values.is_empty() => pick(&mut self.rng, values).clone(),
             Shape::Union(_) | Shape::OneOf(_) => Value::Null,
             Shape::Instance(class) => self.instance(*class, depth).unwrap_or(Value::Null),
-            Shape::Made(maker) => self.make(*maker, depth).unwrap_or(Value::Null),
+            Shape::Made(maker) => {
+                let given = self.given.get(maker).and_then(|pool| pool.pick(&mut self.rng)).cloned();
+                given.or_else(|| self.make(*maker, depth)).unwrap_or(Value::Null)
+            }
             Shape::Callback(result) => self.callable(result, depth),
         }
     }

@@ -46,7 +46,7 @@ impl<'c> Index<'c> {
 
     /// The place in `catalog.targets` of the last target that a case calls.
     pub fn target_of(&self, case: &Case) -> Option<usize> {
-        case.steps.iter().rev().find_map(|step| self.targets.get(&step.signature?).copied())
+        case.base().steps.iter().rev().find_map(|step| self.targets.get(&step.signature?).copied())
     }
 
     pub fn descends(&self, class: Symbol, ancestor: Symbol) -> bool {

@@ -1,12 +1,12 @@
 //! Judges one observation: did a rule break, and which?
 
 use ecg_evidence::{
-    Action, Basis, Case, Category, Cause, Check, Failure, Frame, Observation, Operation, Oracle, Origin, Outcome, Step,
-    Value,
+    Action, Basis, Case, Category, Cause, Check, Derivation, Failure, Frame, Observation, Operation, Oracle, Origin,
+    Outcome, Rule, Step, Value,
 };
 
-use crate::Index;
 use crate::fit::Fit;
+use crate::{Index, rules};
 
 pub enum Judgement {
     Fine,
@@ -57,6 +57,9 @@ pub fn judge(index: &Index, case: &Case, observation: &Observation) -> Judgement
     if observation.blocked().is_some() {
         return Judgement::Noise;
     }
+    if let Some(derivation) = case.derivation() {
+        return under_rule(case, derivation, observation);
+    }
     let ran = as_run(case, observation);
     match observation.end() {
         Outcome::Returned(_) => return_type(index, ran, observation),
@@ -73,12 +76,39 @@ pub fn judge(index: &Index, case: &Case, observation: &Observation) -> Judgement
     }
 }
 
+fn under_rule(case: &Case, derivation: &Derivation, observation: &Observation) -> Judgement {
+    let Some(template) = rules::template(&derivation.rule) else { return Judgement::Noise };
+    let is_its_step = (derivation.from + 1..=case.steps.len()).contains(&observation.outcomes.len());
+    let site = match observation.end() {
+        Outcome::Returned(_) => return Judgement::Fine,
+        Outcome::Broken(_) => None,
+        Outcome::Raised(failure) if is_its_step && !is_the_machines(failure.category) => failure.frames.last().cloned(),
+        _ => return Judgement::Noise,
+    };
+    let Rule { about, partner, .. } = derivation.rule;
+    // The ways of copying share their faults.
+    let name = if template.name.contains("copy") || template.name == "reload" { "copy" } else { template.name };
+    let statement = partner.map_or(name.to_owned(), |partner| format!("{name} {partner}"));
+    let error = observation.failure().map(|failure| failure.class.name().to_owned()).unwrap_or_default();
+    let cause = Cause { oracle: template.oracle, function: about.to_string(), statement, error };
+    Judgement::Breach(Box::new(Breach { cause, case: case.clone(), site }))
+}
+
+fn is_the_machines(category: Category) -> bool {
+    matches!(category, Category::Environment | Category::Exit | Category::Memory)
+}
+
 fn crash(index: &Index, case: Case, failure: &Failure) -> Judgement {
     let documented = case.steps.iter().rev().find_map(|step| index.signature_of(step)).is_some_and(|signature| {
         signature.raises.iter().any(|raised| failure.lineage.iter().any(|name| raised.rsplit('.').next() == Some(name)))
     });
     match (failure.origin, failure.category) {
-        (Origin::Caller, _) | (_, Category::Environment | Category::Exit | Category::Memory) => Judgement::Noise,
+        (origin, category) if origin == Origin::Caller || is_the_machines(category) => Judgement::Noise,
+        (_, Category::Assertion)
+            if failure.frames.len() == 1 && case.subject().is_some_and(|it| index.catalog.properties.contains(&it)) =>
+        {
+            breach(Oracle::Property, case, failure.frames.last(), failure.class.name())
+        }
         (Origin::Raise, _) => Judgement::Expected("the project raises it on purpose"),
         (Origin::Precondition, _) => Judgement::Expected("it comes from an assertion on the arguments"),
         // What a wrong type does to a conversion is no behaviour to pin.

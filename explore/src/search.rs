@@ -1,10 +1,11 @@
 //! The guided search over one module's targets.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Instant;
 
 use ecg_evidence::{
-    Basis, Case, Category, Cause, Observation, Oracle, Outcome, Probe, Signature, Symbol, Value, Wanted,
+    Basis, Case, Category, Cause, Observation, Oracle, Outcome, Probe, Rule, Signature, Symbol, Value, Wanted,
 };
 use ecg_lang::{Function, LangError, Reached, Run, Session, Sweep};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,7 +15,7 @@ use crate::dictionary::{Dictionary, pick};
 use crate::generate::BOLDEST;
 use crate::hints::check_digits;
 use crate::schedule::{BatchSize, Effort, Spent};
-use crate::{Breach, Generator, Index, Judgement, judge};
+use crate::{Breach, Generator, Index, Judgement, judge, rules};
 
 const MOST_QUEUED: usize = 6000;
 const MOST_FROM_HINTS: usize = 160;
@@ -88,6 +89,7 @@ pub struct Explorer<'c> {
     /// Entries whose result is an instance, by its class and each ancestor.
     instances: FxHashMap<Symbol, Vec<usize>>,
     reached: FxHashSet<Probe>,
+    rules: FxHashMap<Symbol, Arc<[Rule]>>,
     reported: FxHashMap<Cause, Basis>,
     progress: Progress,
 }
@@ -119,6 +121,7 @@ impl<'c> Explorer<'c> {
             entries: Vec::new(),
             instances: FxHashMap::default(),
             reached: FxHashSet::default(),
+            rules: FxHashMap::default(),
             reported: FxHashMap::default(),
             progress: Progress::default(),
         }
@@ -274,7 +277,7 @@ impl<'c> Explorer<'c> {
                         }
                         made = self.case_for(wanted[at].0, unit);
                     }
-                    (at, made)
+                    (at, made.map(|case| self.under_a_rule(case)))
                 }
             };
             wanted[at].1 -= 1;
@@ -283,6 +286,22 @@ impl<'c> Explorer<'c> {
         }
         owners.append(&mut unmade);
         (cases, owners)
+    }
+
+    fn rules_for(&mut self, case: &Case) -> Arc<[Rule]> {
+        let Some(last) = case.steps.last().and_then(|last| self.index.signature_of(last)) else {
+            return Arc::default();
+        };
+        self.rules.entry(last.symbol).or_insert_with(|| rules::offered(self.index, last).into()).clone()
+    }
+
+    /// Now and then, the case with a rule's checks on it.
+    fn under_a_rule(&mut self, case: Case) -> Case {
+        if self.generator.rng.u8(..3) > 0 {
+            return case;
+        }
+        let rules = self.rules_for(&case);
+        self.generator.rng.choice(&*rules).and_then(|rule| rules::derive(self.index, rule, &case)).unwrap_or(case)
     }
 
     fn case_for(&mut self, target: usize, unit: &Unit) -> Option<Case> {
@@ -342,7 +361,7 @@ impl<'c> Explorer<'c> {
                 chosen.push((*at, Some(*key)));
             }
         }
-        for case in sweep.costly.iter().map(|at| &cases[*at]) {
+        for case in sweep.costly.iter().chain(&sweep.died).map(|at| cases[*at].base()) {
             let cost = |case: &Case| (self.index.basis(case).is_none_or(|it| it == Basis::Guessed), case.weight());
             if let Some(state) = self.index.target_of(case).map(|target| &mut self.targets[target])
                 && state.hungriest.as_ref().is_none_or(|known| cost(case) < cost(known))
@@ -367,7 +386,7 @@ impl<'c> Explorer<'c> {
             }
         }
         let observations = session.trace(&chosen.iter().map(|(at, _)| &cases[*at]).collect::<Vec<_>>())?;
-        let mut news = false;
+        let (mut news, mut bases) = (false, Vec::new());
         for ((at, key), observation) in chosen.into_iter().zip(observations) {
             let judgement = judge(self.index, &cases[at], &observation);
             if let (Some(key), Judgement::Expected(_)) = (key, &judgement) {
@@ -381,12 +400,21 @@ impl<'c> Explorer<'c> {
             if observation.returned().is_some() {
                 self.generator.ceilings.was_cheap(self.index, &cases[at]);
             }
-            news |= self.admit(unit, &cases[at], &observation, &judgement);
+            match cases[at].derivation() {
+                // Its base may be news by itself.
+                Some(derivation) if key.is_none() && sweep.news.contains(&at) => bases.push(&derivation.base),
+                Some(_) => {}
+                None => news |= self.admit(unit, &cases[at], &observation, &judgement),
+            }
             if let Judgement::Breach(breach) = judgement
                 && breach.cause.oracle != Oracle::Hang
             {
                 self.report(*breach, &observation, &cases[at.saturating_sub(30)..at]);
             }
+        }
+        bases.truncate(8);
+        for (base, observation) in bases.iter().zip(session.trace(&bases)?) {
+            news |= self.admit(unit, base, &observation, &judge(self.index, base, &observation));
         }
         Ok(news)
     }
@@ -453,6 +481,7 @@ impl<'c> Explorer<'c> {
         };
         if let Some(result) = result {
             self.generator.learn(&case, result);
+            unit.queue.extend(self.rules_for(&case).iter().filter_map(|rule| rules::derive(self.index, rule, &case)));
         }
         let misused =
             observation.failure().is_some_and(|it| it.category == Category::Type) || self.index.basis(&case).is_none();

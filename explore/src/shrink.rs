@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use ecg_evidence::{Action, Case, Step, Value};
+use ecg_evidence::{Action, Case, Derivation, Step, Value};
 use num_bigint::BigInt;
 use num_traits::Signed;
 use rustc_hash::FxHashSet;
 
-use crate::Index;
 use crate::generate::tidy;
+use crate::{Index, rules};
 
 const BATCH: usize = 48;
 
@@ -60,6 +60,15 @@ pub fn shrink<E>(
 
 /// Lighter cases that differ in one way and whose inputs are known at least as firmly, the lightest first.
 pub fn simpler(index: &Index, case: &Case) -> Vec<Case> {
+    let Some(Derivation { rule, base, .. }) = case.derivation() else { return simpler_bases(index, case) };
+    let mut cases = rules::simpler(index, rule, base);
+    cases.retain(|it| it.weight() < case.weight());
+    cases.extend(simpler_bases(index, base).iter().filter_map(|base| rules::derive(index, rule, base)));
+    cases.sort_by_key(Case::weight);
+    cases
+}
+
+fn simpler_bases(index: &Index, case: &Case) -> Vec<Case> {
     let mut cases = Vec::new();
     for (at, step) in case.steps.iter().enumerate() {
         let mut without = case.clone();

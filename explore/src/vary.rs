@@ -14,7 +14,7 @@ static ANY: Shape = Shape::Any;
 impl Generator<'_> {
     /// The known shape that is of the value's kind. With nothing known, that is any shape.
     pub(crate) fn shape_for<'p>(&self, parameter: &'p Parameter, value: &Value) -> Option<&'p Shape> {
-        let found = parameter.shapes.iter().find_map(|known| narrow(&known.shape, value));
+        let found = parameter.shapes.iter().find_map(|known| narrow(self.index, &known.shape, value));
         found.or(parameter.shapes.is_empty().then_some(&ANY))
     }
 
@@ -35,6 +35,42 @@ impl Generator<'_> {
                 self.vary_step(&mut case.steps[at], 0);
             }
         }
+    }
+
+    /// The case with a fitting value in place of one that does not fit, in several ways.
+    pub fn mended(&mut self, case: &Case) -> Vec<Case> {
+        let mut cases = Vec::new();
+        // The same call on a receiver that is simply made.
+        let last = case.steps.last().filter(|_| case.steps.len() > 1);
+        if let Some((last, signature)) = last.zip(last.and_then(|last| self.index.signature_of(last))) {
+            for mut plain in (0..4).filter_map(|_| self.case(signature)) {
+                let (mut call, made) = (last.clone(), plain.steps.pop());
+                let receiver = made
+                    .zip(signature.receiver)
+                    .and_then(|(made, at)| Some((made.arguments.get(at)?.value.clone(), at)));
+                let Some((receiver, at)) = receiver.filter(|(_, at)| *at < call.arguments.len()) else { continue };
+                call.arguments[at].value = Value::Null;
+                if !call.values().any(|value| value.any(&|it| matches!(it, Value::Result(_)))) {
+                    call.arguments[at].value = receiver;
+                    plain.steps.truncate(1);
+                    plain.steps.push(call);
+                    cases.push(plain);
+                }
+            }
+        }
+        for (at, place) in self.index.misfits(case) {
+            let (Some(signature), Some((parameter, _))) =
+                (self.index.signature_of(&case.steps[at]), self.index.parameter(&case.steps[at], place))
+            else {
+                continue;
+            };
+            for _ in 0..6 {
+                let mut mended = case.clone();
+                mended.steps[at].arguments[place].value = self.argument(signature, parameter, 0);
+                cases.extend(self.allows(&mended).then_some(mended));
+            }
+        }
+        cases
     }
 
     /// Passes a value from elsewhere in the case: a key that was stored, an item that is in the list.
@@ -136,7 +172,7 @@ impl Generator<'_> {
     }
 
     pub(crate) fn vary_value(&mut self, value: &mut Value, whole: &Shape, depth: u32) {
-        let shape = narrow(whole, value).unwrap_or(&ANY);
+        let shape = narrow(self.index, whole, value).unwrap_or(&ANY);
         let afresh = matches!(shape, Shape::OneOf(_)) || depth > DEEPEST || self.rng.u8(..12) == 0;
         match (&mut *value, shape) {
             (Value::Result(_), _) => {}

@@ -1,6 +1,6 @@
 //! The cases that could become pins, and what is known of each.
 
-use ecg_evidence::{Basis, Case, Fact, Mutant, Observation, Probe};
+use ecg_evidence::{Case, Fact, Mutant, Observation, Probe};
 use ecg_lang::{Digest, Ending, LangError};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -125,9 +125,7 @@ impl<'m> Pool<'m> {
                 Origin::Kept => case.weight() / 16,
                 Origin::Example => case.weight() / 5,
                 Origin::Search | Origin::Simplified => {
-                    case.weight()
-                        + if basis < Some(Basis::Guessed) && basis.is_some() { 0 } else { 40 }
-                        + 500 * u64::from(strays)
+                    case.weight() + 70 * index.misfits(case).len() as u64 + 500 * u64::from(strays)
                 }
             };
             let (case, vetted) = (case.clone(), Vetted::NotYet);

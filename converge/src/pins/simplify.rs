@@ -77,6 +77,9 @@ impl Pool<'_> {
             let bold = cases.len().min(EACH_ROUND / 3);
             generator.rng().shuffle(&mut cases[bold..]);
             cases.truncate(EACH_ROUND);
+            if !one.goals.is_empty() && one.tried.len() < 8 * EACH_ROUND {
+                cases.extend(generator.mended(&now.case).into_iter().filter(|case| !one.tried.contains(case)));
+            }
             one.tried.extend(cases.iter().cloned());
             proposed.push(cases);
         }

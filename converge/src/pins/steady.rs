@@ -2,7 +2,7 @@
 
 use ecg_evidence::{Case, Effect, Fact, Observation, Subject, Value};
 use ecg_explore::{Judgement, judge};
-use ecg_lang::{Ending, LangError, Run, Session};
+use ecg_lang::{Ending, LangError, Run};
 use rustc_hash::FxHashSet;
 
 use super::pool::{Pool, Vetted};
@@ -102,7 +102,7 @@ impl Pool<'_> {
                 varied.extend(sift(facts, &seen).then_some(*candidate));
             }
         }
-        if let Some(polluter) = self.polluter(&mut *worlds.probed, &due, &varied)? {
+        if let Some(polluter) = self.polluter(worlds, &due, &varied)? {
             fit.iter().for_each(|(at, ..)| self.candidates[*at].vetted = Vetted::NotYet);
             self.ban(worlds, polluter)?;
             return self.vet(worlds, candidates);
@@ -124,12 +124,7 @@ impl Pool<'_> {
     }
 
     /// A target whose case changes what another target's case gives. Its guard would spoil other tests too.
-    fn polluter(
-        &self,
-        session: &mut dyn Session,
-        batch: &[usize],
-        varied: &[usize],
-    ) -> Result<Option<usize>, LangError> {
+    fn polluter(&self, worlds: &mut Worlds, batch: &[usize], varied: &[usize]) -> Result<Option<usize>, LangError> {
         let mut examined = FxHashSet::default();
         for victim in varied.iter().map(|at| &self.candidates[*at]).filter(|it| examined.insert(it.target)).take(4) {
             let owner = |target: usize| {
@@ -140,12 +135,14 @@ impl Pool<'_> {
             };
             let others: Vec<_> =
                 batch.iter().map(|at| &self.candidates[*at]).filter(|it| is_apart(it.target)).collect();
+            let elsewhere = worlds.plain(0)?.digest(&[&victim.case])?.pop().map(|only| only.digest);
             let mut after = |count: usize| {
                 let cases: Vec<&Case> = others[..count].iter().chain([&victim]).map(|it| &it.case).collect();
-                Ok::<_, LangError>(session.digest(&cases)?.pop().map(|last| last.digest))
+                Ok::<_, LangError>(worlds.probed.digest(&cases)?.pop().map(|last| last.digest))
             };
             let (alone, mut clean, mut spoilt) = (after(0)?, 0, others.len());
-            if after(spoilt)? == alone {
+            // What varies even when it runs alone, such as an address, would blame whoever came before.
+            if elsewhere != alone || after(spoilt)? == alone {
                 continue;
             }
             while clean + 1 < spoilt {

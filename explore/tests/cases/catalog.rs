@@ -47,6 +47,7 @@ pub fn shapes() -> Vec<Shape> {
         Shape::Bytes,
         Shape::list(small.clone()),
         Shape::list(Shape::list(Shape::Text)),
+        Shape::union([Shape::list(Shape::INT), Shape::list(Shape::Text)]),
         Shape::Set(Box::new(Shape::INT)),
         Shape::Repeated(Box::new(Shape::FLOAT)),
         Shape::Tuple(vec![Shape::Text, small.clone(), Shape::Null]),

@@ -3,7 +3,7 @@
 //! Plain data stands for itself. Anything that has to be built is `(..., kind, inner)`. A step is
 //! `(action, operand, positional, named)`, and a case is a list of steps.
 
-use ecg_evidence::{Action, Big, Case, Check, Step, Symbol, Value};
+use ecg_evidence::{Action, Big, Case, Check, Name, Step, Symbol, Value};
 use num_bigint::{BigInt, Sign};
 
 #[derive(Default)]
@@ -115,7 +115,8 @@ impl Encoder {
             Value::List(items) if is_plain(value) => self.list(items.iter(), Self::value),
             Value::Tuple(items) if is_plain(value) => {
                 self.tuple(items.len());
-                return items.iter().for_each(|item| self.value(item));
+                items.iter().for_each(|item| self.value(item));
+                self
             }
             Value::Map(_) if is_plain(value) => {
                 self.tag(b'{');
@@ -130,7 +131,10 @@ impl Encoder {
             Value::Named(symbol) => self.built("named").text(symbol.as_str()),
             Value::Code(code) => self.built("code").text(code),
             Value::Result(step) => self.built("result").int(*step as i64),
-            Value::Make(step) => return self.built("make").step(step),
+            Value::Make(step) => {
+                self.built("make").step(step);
+                self
+            }
         };
     }
 
@@ -164,6 +168,7 @@ impl Encoder {
             Action::Check(check) => self.int(6).text(&format!("{check:?}")),
             Action::StandIn(base) => self.int(7).text(base.as_str()),
             Action::File => self.int(8).none(),
+            Action::Hold => self.int(9).none(),
         };
         self.arguments(step);
     }
@@ -180,14 +185,14 @@ impl Encoder {
     /// The two arguments of the fast pass. A lone call on plain data needs no interpreting: it is
     /// `(subject, positional, named or None)`. Any other case is `(subject, steps, False)`.
     pub fn batch(&mut self, cases: &[Case]) -> &mut Self {
-        let mut subjects: Vec<(Option<Symbol>, Option<Symbol>)> = Vec::new();
+        let mut subjects: Vec<(Option<Symbol>, Option<Symbol>, Option<Name>)> = Vec::new();
         let mut body = Self(Vec::with_capacity(cases.len() * 64));
         body.list(cases.iter(), |body, case| {
             let callee = match case.steps.as_slice() {
                 [step @ Step { action: Action::Call(callee), .. }] if step.values().all(is_plain) => Some(*callee),
                 _ => None,
             };
-            let subject = (case.subject(), callee);
+            let subject = (case.subject(), callee, case.derivation().map(|it| it.rule.name));
             let index = subjects.iter().rposition(|known| *known == subject).unwrap_or_else(|| {
                 subjects.push(subject);
                 subjects.len() - 1
@@ -199,8 +204,12 @@ impl Encoder {
                 body.list(case.steps.iter(), Self::step).flag(false);
             }
         });
-        self.list(subjects.into_iter(), |this, (subject, callee)| {
-            this.tuple(2).text(subject.map_or("", Symbol::as_str)).text(callee.map_or("", Symbol::as_str));
+        self.list(subjects.into_iter(), |this, (subject, callee, rule)| {
+            // The worker tells failures under a rule apart by this name, and knows them by the space in it.
+            let name = subject.map_or("", Symbol::as_str);
+            this.tuple(2)
+                .text(&rule.map_or(name.into(), |rule| format!("{name} {rule}")))
+                .text(callee.map_or("", Symbol::as_str));
         })
         .raw(&body.0)
     }

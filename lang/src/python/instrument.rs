@@ -413,10 +413,11 @@ impl<'a> Visitor<'a> for Splicer<'a> {
                     self.operands(pair[0], pair[1], how);
                 }
             }
-            Expr::Subscript(item) if item.ctx.is_load() => {
-                if !matches!(*item.slice, Expr::Slice(_) | Expr::Tuple(_) | Expr::NumberLiteral(_)) {
-                    self.operands(&item.value, &item.slice, "index");
-                }
+            Expr::Subscript(item)
+                if item.ctx.is_load()
+                    && !matches!(*item.slice, Expr::Slice(_) | Expr::Tuple(_) | Expr::NumberLiteral(_)) =>
+            {
+                self.operands(&item.value, &item.slice, "index");
             }
             Expr::Call(call) => self.call(call),
             _ => {}

@@ -159,8 +159,12 @@ fn case_for(last: usize, events: &[Event], matched: &[Option<Symbol>]) -> Option
     let mut placed = HashMap::<usize, Value>::new();
     for index in needed {
         let event = &events[index];
-        let mut step =
-            Step { action: event.action.clone(), arguments: event.arguments.clone(), signature: matched[index] };
+        let mut step = Step {
+            derivation: None,
+            action: event.action.clone(),
+            arguments: event.arguments.clone(),
+            signature: matched[index],
+        };
         step.arguments.iter_mut().for_each(|argument| substitute(&mut argument.value, &placed));
         let is_receiver = |user: &Event| {
             !matches!(user.action, Action::Call(_))

@@ -16,6 +16,7 @@ mod literals;
 mod operators;
 mod parameters;
 mod patterns;
+mod references;
 mod snippets;
 mod standard;
 mod types;
@@ -53,6 +54,7 @@ pub fn catalog(
 ) -> Result<Catalog, LangError> {
     let mut catalog = Catalog { callables: callables::taking(None), ..Catalog::default() };
     standard::install(&mut catalog);
+    references::install(&mut catalog);
     let request = json!({
         "module": selection.module,
         "symbols": selection.symbols,

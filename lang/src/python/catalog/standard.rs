@@ -59,7 +59,7 @@ pub fn dataclass() -> Value {
 
 pub fn dataclass_instance() -> Value {
     let arguments = [dataclass(), Value::text("pen"), Value::Int(2)].map(Argument::positional).into();
-    Value::make(Step { action: Action::Invoke, arguments, signature: None })
+    Value::make(Step { derivation: None, action: Action::Invoke, arguments, signature: None })
 }
 
 pub fn install(catalog: &mut Catalog) {
@@ -108,7 +108,9 @@ impl Table<'_> {
 
     fn moments(&mut self) {
         let number = |name, min, max| required(name, between(min, max));
-        let day = || vec![number("year", 1900, 2100), number("month", 1, 12), number("day", 1, 31)];
+        // Mostly recent and past, which reads naturally and stays past. The wide range has the leap centuries.
+        let year = || Shape::Union(vec![between(2000, 2020), between(2016, 2020), between(1900, 2100)]);
+        let day = || vec![required("year", year()), number("month", 1, 12), number("day", 1, 31)];
         let clock = || [("hour", 23), ("minute", 59), ("second", 59), ("microsecond", 999_999)];
         let time = || Vec::from(clock().map(|(name, most)| optional(number(name, 0, most))));
         let zone = || keyword("tzinfo", instance("datetime:timezone"));
@@ -124,6 +126,7 @@ impl Table<'_> {
         let offset = |unit: &str, count| {
             let argument = Argument { name: Some(unit.into()), value: Value::Int(count) };
             Value::make(Step {
+                derivation: None,
                 action: Action::Call("datetime:timedelta".into()),
                 arguments: vec![argument],
                 signature: None,

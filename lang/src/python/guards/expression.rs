@@ -206,6 +206,7 @@ impl Writer<'_> {
                 nothing
             }
             Action::StandIn(base) => self.stand_in(*base, step, &arguments),
+            Action::Hold => Code::new(Form::Atom, at(0).text.clone()),
             Action::File => {
                 let path = Code::call(&self.imports.symbol("pathlib:Path".into()), &at(0).text).text;
                 self.lines.push(match step.values().nth(1) {

@@ -110,6 +110,8 @@ fn bug_body(writer: &mut Writer, bug: &Bug, target: Symbol) -> (Option<Helper>, 
             }
             (Helper::NoCrash, format!("with no_crash({arguments}):"), failure.class)
         }
+        // Turning the input away is a fix too.
+        (Oracle::ReturnType, _) => (Helper::NoCrash, "with no_crash(AssertionError):".to_owned(), assertion),
         (_, Some(failure)) => return (None, Some(failure.class)),
         (_, None) => {
             let ends_in_check = bug.case.steps.last().is_some_and(|step| matches!(step.action, Action::Check(_)));

@@ -120,7 +120,8 @@ def sweep(subjects: list[tuple[str, str]], cases: list[Any]) -> Any:
                 news.append(index)
                 known = len(hit)
             continue
-        failed.append((index, _key(way)))
+        name = subjects[subject][0]
+        failed.append((index, _key(way) ^ _key(name) if " " in name else _key(way)))
         if len(hit) > known:
             fresh = [hit.popitem()[0] for _ in range(len(hit) - known)]
             if not _failing.issuperset(fresh):

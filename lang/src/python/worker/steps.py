@@ -98,6 +98,7 @@ ACTIONS: list[Callable[..., Any]] = [
     _check,
     _stand_in,
     _file,
+    lambda _, value: value,
 ]
 _code: dict[str, Any] = {}
 
