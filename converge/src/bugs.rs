@@ -13,8 +13,8 @@ use crate::worlds::{self, WARM, Worlds};
 use crate::{Lab, LabError, Replay, triage, wording};
 
 /// What a small input must use up before it is called a hang.
-const STARVED: Run = Run { apart: true, fuel: 100, deadline: Duration::from_secs(3) };
-const UNINSTRUMENTED: Run = Run { apart: true, fuel: 1, deadline: Duration::from_secs(1) };
+const STARVED: Run = Run { fuel: 100, deadline: Duration::from_secs(3), ..Run::APART };
+const UNINSTRUMENTED: Run = Run { deadline: Duration::from_secs(1), ..Run::APART };
 
 /// The bugs of one module, old and new.
 pub struct Ledger {
@@ -172,7 +172,7 @@ impl Ledger {
                 0,
             );
         };
-        let (breach, observation) = smallest(index, &mut *worlds.probed, &cause, case, budget)?
+        let (breach, observation) = smallest(index, &mut *worlds.probed, &finding, case, budget)?
             .unwrap_or((finding.breach, finding.observation));
         if cause.oracle == Oracle::Hang && !hangs(index, &mut *worlds.probed, &breach)? {
             return Ok(());
@@ -253,18 +253,19 @@ fn reproduce(index: &Index, session: &mut dyn Session, finding: &Finding) -> Res
 fn smallest(
     index: &Index,
     session: &mut dyn Session,
-    cause: &Cause,
+    finding: &Finding,
     case: Case,
     budget: Budget,
 ) -> Result<Option<(Breach, Observation)>, LangError> {
-    let mut best = None;
+    let (cause, mut best) = (&finding.breach.cause, None);
     let mut confirm = |session: &mut dyn Session, case: &Case| {
         let observation = run_once(session, case, Run::APART)?;
         let found = shows(index, cause, case, &observation).filter(|breach| index.target_of(&breach.case).is_some());
         Ok::<_, LangError>(found.map(|breach| best = Some((breach, observation))).is_some())
     };
     confirm(session, &case)?;
-    let mut rounds = 0..400;
+    // Each candidate that stalls costs a whole deadline, and the smallest one that does would soon end.
+    let mut rounds = if matches!(finding.observation.end(), Outcome::Stalled) { 0..0 } else { 0..400 };
     shrink(
         index,
         case,
@@ -272,7 +273,7 @@ fn smallest(
         |candidates| {
             // Candidates share state, which is quick. The one that is kept must also fail by itself.
             for (chunk, start) in candidates.chunks(16).zip((0..).step_by(16)) {
-                let observations = session.observe(&chunk.iter().collect::<Vec<_>>(), Run::TOGETHER)?;
+                let observations = session.observe(&chunk.iter().collect::<Vec<_>>(), Run::OUTLINE)?;
                 for (at, (candidate, observation)) in chunk.iter().zip(&observations).enumerate() {
                     if shows(index, cause, candidate, observation).is_some() && confirm(session, candidate)? {
                         return Ok(Some(start + at));
@@ -286,7 +287,7 @@ fn smallest(
 }
 
 fn hangs(index: &Index, session: &mut dyn Session, breach: &Breach) -> Result<bool, LangError> {
-    if !triage::is_small(&breach.case) {
+    if !crate::oddity::is_small(&breach.case) {
         return Ok(false);
     }
     let observation = run_once(session, &breach.case, STARVED)?;

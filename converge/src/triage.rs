@@ -1,122 +1,44 @@
 //! Would a maintainer believe it? Is the input one that a user could pass, and has the rule a ground?
 
-use std::mem::discriminant;
-
-use ecg_evidence::{Basis, Bug, Case, Category, Oracle, Origin, Value, Verdict};
-use ecg_explore::Generator;
-use ecg_lang::{Ending, LangError};
+use ecg_evidence::{Basis, Bug, Category, Failure, Oracle, Origin, Value, Verdict};
+use ecg_explore::{Footing, Generator, Index, template_of};
+use ecg_lang::LangError;
 
 use crate::job::Module;
+use crate::oddity::{carelessness, is_small, oddity};
+use crate::property::{Sample, sample};
 use crate::worlds::Worlds;
 
-const NEIGHBOURS: usize = 80;
-
-pub fn is_small(case: &Case) -> bool {
-    let is_large = |value: &Value| {
-        value.as_number().is_some_and(|number| number != 0.0 && !(0.01..=3000.0).contains(&number.abs()))
-    };
-    case.weight() < 400 && !case.values().any(|value| value.any(&is_large))
-}
-
-/// What is far from anything that a user would pass, if the case holds such a thing.
-fn oddity(case: &Case) -> Option<&'static str> {
-    let has = |test: &dyn Fn(&Value) -> bool| case.values().any(|value| value.any(&test));
-    let number = |test: fn(f64) -> bool| has(&|value| value.as_number().is_some_and(test));
-    let letter = |test: fn(char) -> bool| has(&|value| matches!(value, Value::Text(text) if text.contains(test)));
-    if number(|number| !number.is_finite()) {
-        Some("it needs an infinity or a NaN")
-    } else if number(|number| number.abs() > 1e15 || number != 0.0 && number.abs() < 1e-15) {
-        Some("it needs an extreme number")
-    } else if letter(|letter| {
-        letter.is_control() && !letter.is_whitespace() || letter.is_numeric() && !letter.is_ascii()
-    }) {
-        Some("it needs a very unusual character")
-    } else {
-        None
-    }
-}
-
-/// Whether two values are of the same types throughout. An empty container is of any.
-fn same_types(a: &Value, b: &Value) -> bool {
-    match (a, b) {
-        (Value::Make(a), Value::Make(b)) => a.action == b.action && same_arguments(a, b),
-        (Value::Named(_) | Value::Code(_), _) => a == b,
-        _ => {
-            let others = b.children();
-            discriminant(a) == discriminant(b)
-                && a.children().iter().all(|child| others.iter().any(|other| same_types(child, other)))
-        }
-    }
-}
-
-fn same_arguments(a: &ecg_evidence::Step, b: &ecg_evidence::Step) -> bool {
-    let mut pairs = a.arguments.iter().zip(&b.arguments);
-    a.arguments.len() == b.arguments.len() && pairs.all(|(a, b)| a.name == b.name && same_types(&a.value, &b.value))
-}
-
-/// How the target takes other inputs of the same types.
-#[derive(Default)]
-struct Neighbours {
-    returned: usize,
-    refused: usize,
-    raised: usize,
-}
-
-fn neighbours(worlds: &mut Worlds, generator: &mut Generator, case: &Case) -> Result<Neighbours, LangError> {
-    let mut near: Vec<Case> = Vec::new();
-    for _ in 0..10 * NEIGHBOURS {
-        let mut other = generator.rng().choice(&near).filter(|_| !near.len().is_multiple_of(3)).unwrap_or(case).clone();
-        generator.vary(&mut other);
-        let alike = case.steps.iter().zip(&other.steps).all(|(a, b)| same_arguments(a, b));
-        if alike
-            && other != *case
-            && near.len() < NEIGHBOURS
-            && oddity(&other).is_none()
-            && generator.allows(&other)
-            && !near.contains(&other)
-        {
-            near.push(other);
-        }
-    }
-    let mut tally = Neighbours::default();
-    for digest in worlds.probed.digest(&near.iter().collect::<Vec<_>>())? {
-        match digest.ending {
-            Ending::Returned => tally.returned += 1,
-            Ending::Refused => tally.refused += 1,
-            Ending::Raised => tally.raised += 1,
-            Ending::Failed => {}
-        }
-    }
-    Ok(tally)
-}
+/// A rule that only names promise may break on this share of ordinary inputs at most.
+const MOSTLY_HOLDS: f64 = 0.3;
+const UNKNOWN_TYPES: &str = "nothing shows that the target is meant to take inputs of these types";
 
 /// Also sets the bug's rank.
 pub fn triage(
-    _module: &Module,
+    module: &Module,
     worlds: &mut Worlds,
     generator: &mut Generator,
     bug: &mut Bug,
 ) -> Result<(Verdict, String), LangError> {
-    let near = neighbours(worlds, generator, &bug.case)?;
-    let failure = bug.observation.failure();
-    let category = failure.map(|failure| failure.category);
-    let usual = near.returned > 0 && near.raised <= near.returned + near.refused;
-    let doubt = if let Some(oddity) = oddity(&bug.case) {
-        Some(oddity)
-    } else if bug.basis == Basis::Guessed
-        && (near.returned == 0 || category == Some(Category::Type) || bug.cause.oracle != Oracle::Crash)
-    {
-        Some("nothing shows that the target is meant to take inputs of these types")
-    } else if category == Some(Category::Overflow) || category == Some(Category::Recursion) && !is_small(&bug.case) {
-        Some("the input is beyond what the runtime can hold")
-    } else if failure.is_some_and(|failure| failure.origin == Origin::Dependency) {
-        Some("a library turns the value away on purpose")
-    } else if bug.basis >= Basis::Observed && bug.cause.oracle == Oracle::Crash && !usual {
-        Some("most inputs like it fail too, so the target probably needs more than is known of its arguments")
-    } else {
-        None
+    let index = module.index;
+    let footing = template_of(&bug.case).map(|template| template.footing);
+    let written = footing == Some(Footing::Written) || matches!(bug.cause.oracle, Oracle::Property | Oracle::Docs);
+    let mut doubt = if written { of_written(index, bug) } else { at_sight(index, bug, footing) };
+    if doubt.is_none() && !written && bug.cause.oracle != Oracle::Hang {
+        let sample = sample(module, worlds, generator, bug)?;
+        doubt = match (footing, bug.observation.failure()) {
+            (Some(footing), _) => of_rule(footing, &sample),
+            (None, Some(failure)) => of_crash(bug, failure, &sample),
+            (None, None) => None,
+        };
+        bug.rank += (40.0 * sample.near.share_broken().unwrap_or(0.5)) as u32;
+    }
+    bug.rank += match footing {
+        _ if written => 0,
+        None | Some(Footing::Written | Footing::Required) => 20,
+        Some(Footing::Promised) => 40,
+        Some(Footing::Customary) => 80,
     };
-    bug.rank += if usual { 0 } else { 60 };
     Ok(match doubt {
         Some(doubt) => (Verdict::Suspect, doubt.to_owned()),
         None => (
@@ -124,4 +46,67 @@ pub fn triage(
             "a user could pass this input, the rule has a ground, and it fails the same way every time".to_owned(),
         ),
     })
+}
+
+fn of_written(index: &Index, bug: &Bug) -> Option<&'static str> {
+    (bug.basis == Basis::Guessed && !index.misfits(bug.case.base()).is_empty()).then_some(UNKNOWN_TYPES)
+}
+
+/// What can be told from the case alone.
+fn at_sight(index: &Index, bug: &Bug, footing: Option<Footing>) -> Option<&'static str> {
+    let failure = bug.observation.failure().filter(|_| footing.is_none());
+    let category = failure.map(|failure| failure.category);
+    let guessed = bug.basis == Basis::Guessed;
+    if let Some(oddity) = oddity(index, &bug.case).or_else(|| carelessness(index, &bug.case)) {
+        Some(oddity)
+    } else if footing == Some(Footing::Customary) {
+        Some("much code does this by design, and the docs do not say")
+    } else if guessed && (category == Some(Category::Type) || footing.is_none() && bug.cause.oracle != Oracle::Crash) {
+        Some(UNKNOWN_TYPES)
+    } else if footing.is_some() && !index.misfits(bug.case.base()).is_empty() {
+        Some(UNKNOWN_TYPES)
+    } else if category == Some(Category::Overflow) || category == Some(Category::Recursion) && !is_small(&bug.case) {
+        Some("the input is beyond what the runtime can hold")
+    } else if failure.is_some_and(|failure| failure.origin == Origin::Dependency) {
+        Some("a library turns the value away on purpose")
+    } else {
+        None
+    }
+}
+
+fn of_rule(footing: Footing, sample: &Sample) -> Option<&'static str> {
+    let broken = sample.general.share_broken();
+    if footing == Footing::Required {
+        return broken
+            .is_some_and(|share| share > 0.9)
+            .then_some("the rule fails for nearly all inputs, so it is probably not meant to hold");
+    }
+    let by_type = !sample.arguments.is_empty()
+        && sample.arguments.iter().all(|(_, fates)| fates.held == 0)
+        && sample.near.held == 0;
+    match broken {
+        None => Some("too few other inputs could be judged to tell whether the rule is meant to hold"),
+        Some(share) if share > MOSTLY_HOLDS => Some("the rule fails for many inputs, so it is probably the wrong rule"),
+        Some(_) => {
+            by_type.then_some("the rule fails for every input of these types, so it is probably not meant for them")
+        }
+    }
+}
+
+fn of_crash(bug: &Bug, failure: &Failure, sample: &Sample) -> Option<&'static str> {
+    let is_text = |value: &Value| value.any(&|inner| matches!(inner, Value::Text(_) | Value::Bytes(_)));
+    let validates = sample.near.refused > 0 || sample.arguments.iter().any(|(_, fates)| fates.refused > 0);
+    let cured = |at: usize| sample.arguments[at].1.held + sample.arguments[at].1.refused > 0;
+    let ever_held = sample.near.held > 0 || sample.arguments.iter().any(|(_, fates)| fates.held > 0);
+    let rare = sample.arguments.iter().any(|(_, fates)| fates.share_broken().is_some_and(|share| share <= 0.25));
+    let has_format = !rare && (0..sample.arguments.len()).any(|at| is_text(&sample.arguments[at].0) && !cured(at));
+    if bug.basis == Basis::Guessed && !(ever_held && rare) {
+        Some(UNKNOWN_TYPES)
+    } else if has_format && !validates && failure.category != Category::Unbound {
+        Some("most text fails here, so the target expects a format that it does not check")
+    } else if bug.basis == Basis::Observed && !ever_held {
+        Some("every input like it fails too, so the target probably needs more than is known of its arguments")
+    } else {
+        None
+    }
 }

@@ -6,7 +6,7 @@ use ecg_evidence::{
 };
 
 use crate::fit::Fit;
-use crate::{Index, rules};
+use crate::{Index, hunger, rules};
 
 pub enum Judgement {
     Fine,
@@ -37,7 +37,7 @@ fn as_run(case: &Case, observation: &Observation) -> Case {
     if matches!(observation.end(), Outcome::Stalled | Outcome::Died(_)) {
         ran = case.clone();
     } else if observation.outcomes.len() > case.steps.len() {
-        ran.steps.push(Step::new(Action::Operate(Operation::Iterate), [Value::Result(case.steps.len() - 1)]));
+        ran = hunger::consumed(case);
     }
     ran
 }
@@ -65,6 +65,9 @@ pub fn judge(index: &Index, case: &Case, observation: &Observation) -> Judgement
         Outcome::Returned(_) => return_type(index, ran, observation),
         Outcome::Raised(failure) => crash(index, ran, failure),
         // Where fuel runs out within a loop is chance, so the cause is the outermost function that was running.
+        Outcome::OutOfFuel { yielding: true, .. } if !hunger::has_an_end(index, &ran) => Judgement::Noise,
+        // Native code burns no fuel. What stalls on a little text is a pattern that backtracks.
+        Outcome::Stalled if hunger::is_only_text(&ran) => breach(Oracle::Hang, ran, None, ""),
         Outcome::OutOfFuel { frames, .. } if !frames.is_empty() => {
             let mut judgement = breach(Oracle::Hang, ran, frames.last(), "");
             if let Judgement::Breach(breach) = &mut judgement {
@@ -113,7 +116,13 @@ fn crash(index: &Index, case: Case, failure: &Failure) -> Judgement {
         (Origin::Precondition, _) => Judgement::Expected("it comes from an assertion on the arguments"),
         // What a wrong type does to a conversion is no behaviour to pin.
         (Origin::Conversion, Category::Type) => Judgement::Noise,
+        (Origin::Conversion, _) if !documented && is_predicate(index, &case) => {
+            breach(Oracle::Crash, case, failure.frames.last(), failure.class.name())
+        }
         (Origin::Conversion, _) => Judgement::Expected("it comes from converting an argument as given"),
+        (_, Category::Lookup) if names_an_argument(&case, &failure.message) => {
+            Judgement::Expected("it comes from looking up an argument as given")
+        }
         (_, Category::Type) if documented => Judgement::Noise,
         _ if documented => Judgement::Expected("the docs say that it is raised"),
         _ if case.steps.last().is_some_and(|step| built_in_raises(&step.action, failure.category)) => {
@@ -125,6 +134,29 @@ fn crash(index: &Index, case: Case, failure: &Failure) -> Judgement {
         }
         _ => breach(Oracle::Crash, case, failure.frames.last(), failure.class.name()),
     }
+}
+
+/// A question about some text should answer no, not raise.
+fn is_predicate(index: &Index, case: &Case) -> bool {
+    let asks = |name: &str| {
+        rules::words(name).first().is_some_and(|word| ["is", "isvalid", "has", "looks"].contains(&word.as_str()))
+    };
+    let last = case
+        .steps
+        .last()
+        .filter(|last| matches!(last.arguments.as_slice(), [only] if matches!(only.value, Value::Text(_))));
+    last.and_then(|last| index.signature_of(last)).is_some_and(|signature| asks(signature.symbol.name()))
+}
+
+/// Whether the missing key is just what the case passed.
+fn names_an_argument(case: &Case, message: &str) -> bool {
+    let key = message.trim_matches(['\'', '"']).trim();
+    let is_key = |value: &Value| match value {
+        Value::Text(text) => text.trim().eq_ignore_ascii_case(key) && (message != key || !key.is_empty()),
+        Value::Int(number) => number.to_string() == key,
+        _ => false,
+    };
+    case.values().any(|value| value.any(&is_key))
 }
 
 fn built_in_raises(action: &Action, category: Category) -> bool {

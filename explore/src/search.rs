@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use ecg_evidence::{
-    Basis, Case, Category, Cause, Observation, Oracle, Outcome, Probe, Rule, Signature, Symbol, Value, Wanted,
+    Action, Basis, Case, Category, Cause, Observation, Operation, Oracle, Outcome, Probe, Rule, Signature, Symbol,
+    Value, Wanted,
 };
 use ecg_lang::{Function, LangError, Reached, Run, Session, Sweep};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -15,7 +16,7 @@ use crate::dictionary::{Dictionary, pick};
 use crate::generate::BOLDEST;
 use crate::hints::check_digits;
 use crate::schedule::{BatchSize, Effort, Spent};
-use crate::{Breach, Generator, Index, Judgement, judge, rules};
+use crate::{Breach, Generator, Index, Judgement, hunger, judge, rules};
 
 const MOST_QUEUED: usize = 6000;
 const MOST_FROM_HINTS: usize = 160;
@@ -308,6 +309,13 @@ impl<'c> Explorer<'c> {
         let signature = self.index.signature(self.index.catalog.targets[target])?;
         let roll = self.generator.rng.u8(..16);
         let own = &self.targets[target].entries;
+        if let (Action::Operate(Operation::Equal | Operation::Less), 8.., Some(owner)) =
+            (&signature.action, roll, signature.owner)
+            && let Some(at) = self.instances.get(&owner).and_then(|made| self.generator.rng.choice(made))
+            && let [made] = self.entries[*at].case.steps.as_slice()
+        {
+            return Some(self.generator.twins(made, signature));
+        }
         if signature.receiver.is_some() && roll < if own.is_empty() { 10 } else { 4 } {
             let made = signature.owner.and_then(|owner| self.instances.get(&owner)).filter(|_| roll == 0);
             let lenders = made.unwrap_or(&self.targets[*pick(&mut self.generator.rng, &unit.targets)].entries);
@@ -361,12 +369,18 @@ impl<'c> Explorer<'c> {
                 chosen.push((*at, Some(*key)));
             }
         }
-        for case in sweep.costly.iter().chain(&sweep.died).map(|at| cases[*at].base()) {
-            let cost = |case: &Case| (self.index.basis(case).is_none_or(|it| it == Basis::Guessed), case.weight());
-            if let Some(state) = self.index.target_of(case).map(|target| &mut self.targets[target])
-                && state.hungriest.as_ref().is_none_or(|known| cost(case) < cost(known))
+        let long = sweep
+            .long
+            .iter()
+            .map(|at| &cases[*at])
+            .filter(|case| case.derivation().is_none() && hunger::has_an_end(self.index, case));
+        let costly = sweep.costly.iter().chain(&sweep.died).map(|at| cases[*at].base().clone());
+        for case in costly.chain(long.map(hunger::consumed)) {
+            let innocence = |case: &Case| hunger::innocence(self.index, case);
+            if let Some(state) = self.index.target_of(&case).map(|target| &mut self.targets[target])
+                && state.hungriest.as_ref().is_none_or(|known| innocence(&case) < innocence(known))
             {
-                state.hungriest = Some(case.clone());
+                state.hungriest = Some(case);
             }
         }
         // An ordinary case now and then, for the comparisons that it makes.

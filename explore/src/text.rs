@@ -138,6 +138,10 @@ impl Generator<'_> {
             11..=12 => text.replace_range(piece, &self.token()),
             13 => *text = format!("{text}{}{}", pick(&mut self.rng, SEPARATORS), self.token()),
             14 => {
+                // A long run of one short piece, with a wrong end, is what makes a pattern backtrack.
+                if piece.len() <= 3 && text.len() < 40 && self.rng.u32(..16 * 1024) < self.boldness {
+                    return text.insert_str(piece.end, &(text[piece.clone()].repeat(36) + "!"));
+                }
                 let copy = text[piece.clone()].repeat(*pick(&mut self.rng, &[1, 1, 1, 2, 3]));
                 text.insert_str(if self.rng.bool() { piece.start } else { at }, &copy);
             }

@@ -1,6 +1,6 @@
 //! Small changes to the arguments of a case, which keep to their shapes.
 
-use ecg_evidence::{Action, Argument, Basis, Case, Parameter, Passing, Shape, Step, Value};
+use ecg_evidence::{Action, Argument, Basis, Case, Parameter, Passing, Shape, Signature, Step, Value};
 
 use crate::Generator;
 use crate::dictionary::pick;
@@ -35,6 +35,18 @@ impl Generator<'_> {
                 self.vary_step(&mut case.steps[at], 0);
             }
         }
+    }
+
+    /// Compares two objects that are made almost alike, since only those can be equal in a surprising way.
+    pub(crate) fn twins(&mut self, made: &Step, comparison: &Signature) -> Case {
+        let mut first = made.clone();
+        if self.rng.u8(..3) == 0 {
+            self.vary_step(&mut first, 0);
+        }
+        let mut second = first.clone();
+        self.vary_step(&mut second, 0);
+        let compare = Step::new(comparison.action.clone(), [Value::Result(0), Value::make(second)]);
+        Case { steps: vec![first, Step { signature: Some(comparison.symbol), ..compare }] }
     }
 
     /// The case with a fitting value in place of one that does not fit, in several ways.

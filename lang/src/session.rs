@@ -83,6 +83,8 @@ pub struct Sweep {
     pub failed: Vec<(usize, u32)>,
     /// Those among them that used up their fuel, stack or memory.
     pub costly: Vec<usize>,
+    /// Cases that returned an iterator which went on past the items that are taken.
+    pub long: Vec<usize>,
     /// The case that killed its process, or passed its deadline.
     pub died: Option<usize>,
 }
@@ -110,6 +112,8 @@ pub enum Switch {
 pub struct Run {
     /// Whether each case gets fresh state of its own, or they follow one another.
     pub apart: bool,
+    /// Whether objects are observed by their class alone, which is enough to judge a case.
+    pub outline: bool,
     /// In multiples of the fast pass's fuel.
     pub fuel: u32,
     pub deadline: Duration,
@@ -148,6 +152,7 @@ pub struct Function {
 }
 
 impl Run {
-    pub const TOGETHER: Self = Self { apart: false, fuel: 1, deadline: Duration::from_millis(250) };
+    pub const TOGETHER: Self = Self { apart: false, outline: false, fuel: 1, deadline: Duration::from_millis(250) };
+    pub const OUTLINE: Self = Self { outline: true, ..Self::TOGETHER };
     pub const APART: Self = Self { apart: true, ..Self::TOGETHER };
 }

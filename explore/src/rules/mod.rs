@@ -13,6 +13,7 @@ use ecg_evidence::{Case, Oracle, Rule, Signature};
 
 use crate::Index;
 use draft::Draft;
+pub(crate) use draft::words;
 
 pub struct Template {
     pub name: &'static str,

@@ -55,6 +55,10 @@ const CONVERSIONS: &[&str] = &[
     "Invalid isoformat string",
     "non-hexadecimal number found",
     "badly formed hexadecimal UUID",
+    "unknown encoding",
+    // The language refuses to mix these, and so does any function that compares its arguments.
+    "offset-naive and offset-aware",
+    "can't compare datetime",
 ];
 
 /// How it words a number that it cannot hold.
@@ -148,6 +152,16 @@ impl<'a> Place<'a> {
         mentions_argument && !self.function.is_some_and(|def| def.body.iter().any(looped))
     }
 
+    /// Whether the statement fills in a template that is no literal of the project's.
+    fn fills_given_template(&self, message: &str) -> bool {
+        let head = self.head();
+        self.expressions().into_iter().filter(|expr| head.contains_range(expr.range())).any(|expr| match expr {
+            Expr::BinOp(fill) => fill.op.is_mod() && !fill.left.is_literal_expr() && message.contains("format"),
+            Expr::Attribute(method) => method.attr.starts_with("format") && self.is_given(&method.value),
+            _ => false,
+        })
+    }
+
     /// Whether the statement hands an argument, as given, to a lookup or a conversion.
     fn converts_argument(&self, category: Category) -> bool {
         const CONVERTERS: &[&str] = &["int", "float", "complex", "Decimal", "Fraction", "chr", "ord", "bytes", "round"];
@@ -155,6 +169,10 @@ impl<'a> Place<'a> {
         let head = self.head();
         self.expressions().into_iter().filter(|expr| head.contains_range(expr.range())).any(|expr| match expr {
             Expr::Subscript(item) => category == Category::Lookup && self.is_given(&item.slice),
+            Expr::BinOp(quotient) if category == Category::Arithmetic => self.is_given(&quotient.right),
+            Expr::Attribute(method) if ["decode", "encode"].contains(&method.attr.as_str()) => {
+                category == Category::Value && self.is_given(&method.value)
+            }
             Expr::Call(call) if call.arguments.args.first().is_some_and(|first| self.is_given(first)) => {
                 match &*call.func {
                     Expr::Name(name) => category != Category::Lookup && CONVERTERS.contains(&name.id.as_str()),
@@ -203,6 +221,7 @@ fn origin(raised: &Raised, category: Category, depth: usize, lookup: Lookup) -> 
         }
     } else if CONVERSIONS.iter().any(|words| raised.message.contains(words))
         || depth == 1 && place.converts_argument(category)
+        || place.fills_given_template(&raised.message)
     {
         Origin::Conversion
     } else if raised.on_purpose {

@@ -23,7 +23,7 @@ enum Ended {
     Raised(Raised),
     Broken(Vec<Value>),
     Discarded,
-    OutOfFuel(Vec<RawFrame>),
+    OutOfFuel(Vec<RawFrame>, bool),
 }
 
 #[derive(Deserialize)]
@@ -41,8 +41,8 @@ impl Report {
             Ended::Raised(raised) => Outcome::Raised(Box::new(failure::failure(raised, lookup))),
             Ended::Broken(values) => Outcome::Broken(values),
             Ended::Discarded => Outcome::Discarded,
-            Ended::OutOfFuel(frames) => {
-                Outcome::OutOfFuel { frames: failure::frames(&frames, lookup), yielding: false }
+            Ended::OutOfFuel(frames, yielding) => {
+                Outcome::OutOfFuel { frames: failure::frames(&frames, lookup), yielding }
             }
         };
         let hint = |(seen, sought)| {

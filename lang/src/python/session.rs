@@ -230,8 +230,8 @@ impl<'a> PythonSession<'a> {
     fn observing(&mut self, cases: &[&Case], run: Run, tracing: bool) -> Result<Vec<Observation>, LangError> {
         let batch = |this: &mut Self, cases: &[&Case]| {
             let observe = request("observe", run.deadline, |encoder| {
-                encoder.tuple(3).list(cases.iter(), |encoder, case| _ = encoder.sealed(case));
-                encoder.int(i64::from(run.fuel)).flag(tracing)
+                encoder.tuple(4).list(cases.iter(), |encoder, case| _ = encoder.sealed(case));
+                encoder.int(i64::from(run.fuel)).flag(tracing).flag(run.outline)
             });
             let reports: Result<Vec<Report>, _> = if tracing { this.in_sweep(observe)? } else { this.fresh(observe)? };
             Ok(reports.map(|all| all.into_iter().map(|report| report.observation(&|file| this.source(file))).collect()))
@@ -299,7 +299,7 @@ impl Session for PythonSession<'_> {
     }
 
     fn trace(&mut self, cases: &[&Case]) -> Result<Vec<Observation>, LangError> {
-        self.observing(cases, Run::TOGETHER, true)
+        self.observing(cases, Run::OUTLINE, true)
     }
 
     fn observe(&mut self, cases: &[&Case], run: Run) -> Result<Vec<Observation>, LangError> {

@@ -82,6 +82,7 @@ def sweep(subjects: list[tuple[str, str]], cases: list[Any]) -> Any:
     news: list[int] = []
     failed: list[tuple[int, int]] = []
     costly: list[int] = []
+    long: list[int] = []
     progress, noted, run = channel.progress, effects.seen, steps.run
     probes.allowance = FUEL
     known, index = len(hit), -1
@@ -99,7 +100,10 @@ def sweep(subjects: list[tuple[str, str]], cases: list[Any]) -> Any:
                 scalars[subject].add(type(result))
             elif type(result) is CoroutineType:
                 result = steps.wait(result)
-            kind = subjects[subject][0], _kind(steps.drain(result))
+            result = steps.drain(result)
+            if type(result) is Drained and len(result.items) > steps.MOST_ITEMS:
+                long.append(index)
+            kind = subjects[subject][0], _kind(result)
             way: object = None
         except BaseException as error:
             trace = _innermost(error.__traceback__)
@@ -129,7 +133,7 @@ def sweep(subjects: list[tuple[str, str]], cases: list[Any]) -> Any:
                 news.append(index)
         if len(costly) >= MOST_COSTLY:
             break
-    return {"ran": index + 1, "news": news, "failed": failed, "costly": costly}
+    return {"ran": index + 1, "news": news, "failed": failed, "costly": costly, "long": long}
 
 
 def _frames(trace: TracebackType | None) -> list[tuple[str, int, str]]:
@@ -191,14 +195,14 @@ def _observe(case: list[Any], detail: int = FULL) -> tuple[dict[str, Any], list[
     except Broken as broken:
         outcomes.append({"Broken": _described(broken.args)})
     except OutOfFuel as error:
-        outcomes.append({"OutOfFuel": [] if brief else _frames(error.__traceback__)})
+        outcomes.append({"OutOfFuel": [[] if brief else _frames(error.__traceback__), bool(error.args)]})
     except BaseException as error:
         outcomes.append(_raised(error, brief))
     seen = _settle() if effects.seen else []
     if "dry" in seen:
         seen.remove("dry")
         if "OutOfFuel" not in outcomes[-1]:
-            outcomes[-1] = {"OutOfFuel": []}
+            outcomes[-1] = {"OutOfFuel": [[], False]}
     observation = {"outcomes": outcomes, "awaited": awaited, "after": after, "effects": seen}
     return observation, list(hit) if reached is None else reached
 
@@ -234,7 +238,7 @@ def _small(value: Any) -> Any:
     return None if described is None or "Object" in described else described
 
 
-def observe(cases: list[bytes], fuel: int, tracing: bool) -> list[Any]:
+def observe(cases: list[bytes], fuel: int, tracing: bool, outline: bool) -> list[Any]:
     before, answers = dict(hit), []
     probes.allowance = FUEL * fuel
     with switch.traced() if tracing else nullcontext():
@@ -242,7 +246,7 @@ def observe(cases: list[bytes], fuel: int, tracing: bool) -> list[Any]:
             channel.progress[CASE] = index
             switch.clear_caches()
             clock.reset()
-            observation, observation["probes"] = _observe(marshal.loads(case), OUTLINE if tracing else FULL)
+            observation, observation["probes"] = _observe(marshal.loads(case), OUTLINE if outline else FULL)
             if tracing:
                 observation["hints"] = [hint for found in probes.take_hints() if (hint := _hint(*found))]
                 effects.seen.clear()

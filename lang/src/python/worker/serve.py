@@ -66,7 +66,7 @@ def watch(child: int, ended: int, progress: memoryview) -> str | None:
         elif now[0] - since[0] > deadline or now[1] - since[1] > deadline + min(4 * deadline, 1):
             _kill(child, signal.SIGKILL)
             _waitpid(child, 0)
-            return "stalled"
+            return "stalled" if now[0] - since[0] > deadline / 8 else "waits without end"
     left = os.read(ended, 1)
     code = os.waitstatus_to_exitcode(_waitpid(child, 0)[1])
     if left:

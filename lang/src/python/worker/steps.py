@@ -12,6 +12,7 @@ from typing import Any
 
 from . import effects
 from .names import resolve
+from .probes import OutOfFuel
 
 MOST_ITEMS = 200
 _loop: Any = None
@@ -35,6 +36,16 @@ class Drained:
 def _enter(context: Any) -> Any:
     with context as entered:
         return entered
+
+
+def _iterate(value: Any) -> list[Any]:
+    items: list[Any] = []
+    try:
+        items.extend(value)
+    except OutOfFuel as error:
+        error.args = ("yielding",) if len(items) > MOST_ITEMS else ()
+        raise
+    return items
 
 
 def _from_module(module: str, function: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
@@ -61,7 +72,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "ToInt": int,
     "ToFloat": float,
     "Next": next,
-    "Iterate": list,
+    "Iterate": _iterate,
     "Reverse": lambda value: list(reversed(value)),
     "Copy": _from_module("copy", lambda copy, value: copy.copy(value)),
     "DeepCopy": _from_module("copy", lambda copy, value: copy.deepcopy(value)),
@@ -98,7 +109,7 @@ ACTIONS: list[Callable[..., Any]] = [
     _check,
     _stand_in,
     _file,
-    lambda _, value: value,
+    lambda _, *values: values[0],
 ]
 _code: dict[str, Any] = {}
 
