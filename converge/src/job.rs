@@ -103,6 +103,9 @@ fn functions(
     loaded: &Loaded,
     selection: &Selection,
 ) -> Vec<Function> {
+    if !catalog.properties.is_empty() {
+        return exercised(worlds, catalog);
+    }
     let defining = catalog.targets.iter().filter_map(|target| catalog.signatures.get(target)?.location.as_ref());
     let paths: BTreeSet<&String> = defining.map(|location| &location.path).chain(&loaded.path).collect();
     let mut functions: Vec<Function> = paths.into_iter().flat_map(|path| worlds.probed.functions(path)).collect();
@@ -117,6 +120,17 @@ fn functions(
         function.left_out += (offered - function.mutants.len()) as u32;
     }
     functions
+}
+
+/// The guards of rules cover the code that they run. Its mutants are left to that code's own pins.
+fn exercised(worlds: &mut Worlds, catalog: &Catalog) -> Vec<Function> {
+    let paths: BTreeSet<&String> = catalog.exercised.iter().map(|location| &location.path).collect();
+    let is_run = |it: &Function| {
+        let lines = it.location.line..=it.last_line;
+        catalog.exercised.iter().any(|at| at.path == it.location.path && lines.contains(&at.line))
+    };
+    let all = paths.into_iter().flat_map(|path| worlds.probed.functions(path));
+    all.filter(is_run).map(|function| Function { mutants: Vec::new(), left_out: 0, ..function }).collect()
 }
 
 fn seed_of(lab: &Lab, module: &str) -> u64 {

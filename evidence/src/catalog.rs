@@ -42,6 +42,8 @@ pub struct Catalog {
     pub comparable: Vec<Symbol>,
     /// The targets that are rules which a user wrote. They fail by an assertion.
     pub properties: Vec<Symbol>,
+    /// The project's functions that those rules lead to.
+    pub exercised: Vec<Location>,
 }
 
 /// A built-in container, as the model for classes that claim to be one.

@@ -20,6 +20,7 @@ mod search;
 mod shrink;
 mod text;
 mod vary;
+mod written;
 
 pub use generate::Generator;
 pub use index::Index;

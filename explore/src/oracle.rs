@@ -60,6 +60,9 @@ pub fn judge(index: &Index, case: &Case, observation: &Observation) -> Judgement
     if let Some(derivation) = case.derivation() {
         return under_rule(case, derivation, observation);
     }
+    if let Some(judgement) = crate::written::judge(index, case, observation) {
+        return judgement;
+    }
     let ran = as_run(case, observation);
     match observation.end() {
         Outcome::Returned(_) => return_type(index, ran, observation),
@@ -101,17 +104,12 @@ fn is_the_machines(category: Category) -> bool {
     matches!(category, Category::Environment | Category::Exit | Category::Memory)
 }
 
-fn crash(index: &Index, case: Case, failure: &Failure) -> Judgement {
+pub(crate) fn crash(index: &Index, case: Case, failure: &Failure) -> Judgement {
     let documented = case.steps.iter().rev().find_map(|step| index.signature_of(step)).is_some_and(|signature| {
         signature.raises.iter().any(|raised| failure.lineage.iter().any(|name| raised.rsplit('.').next() == Some(name)))
     });
     match (failure.origin, failure.category) {
         (origin, category) if origin == Origin::Caller || is_the_machines(category) => Judgement::Noise,
-        (_, Category::Assertion)
-            if failure.frames.len() == 1 && case.subject().is_some_and(|it| index.catalog.properties.contains(&it)) =>
-        {
-            breach(Oracle::Property, case, failure.frames.last(), failure.class.name())
-        }
         (Origin::Raise, _) => Judgement::Expected("the project raises it on purpose"),
         (Origin::Precondition, _) => Judgement::Expected("it comes from an assertion on the arguments"),
         // What a wrong type does to a conversion is no behaviour to pin.

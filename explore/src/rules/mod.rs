@@ -71,6 +71,9 @@ pub fn template_of(case: &Case) -> Option<&'static Template> {
 
 pub(crate) fn offered(index: &Index, signature: &Signature) -> Vec<Rule> {
     let mut rules = Vec::new();
+    if !index.catalog.properties.is_empty() {
+        return rules;
+    }
     for template in templates() {
         for Offer { about, partner, on_result, itemwise } in (template.offer)(index, signature) {
             let items: &[i64] = if itemwise { &[0, 1, -1] } else { &[0] };

@@ -1,6 +1,7 @@
 //! Which modules a project has, where they are imported from, and which files count as its own.
 
 mod modules;
+mod props;
 mod select;
 
 use std::collections::HashMap;
@@ -15,7 +16,9 @@ use globset::GlobSet;
 use super::environment::{Environment, entries, file_name, real};
 use crate::{LangError, Needs, Project};
 use modules::Module;
-use modules::{is_props, is_test};
+pub(super) use modules::is_props;
+use modules::is_test;
+pub(super) use props::is_rule;
 
 const MOST_PAGES: usize = 200;
 

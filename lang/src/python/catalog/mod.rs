@@ -17,6 +17,7 @@ mod operators;
 mod parameters;
 mod patterns;
 mod references;
+mod rules;
 mod snippets;
 mod standard;
 mod types;
@@ -74,6 +75,7 @@ pub fn catalog(
     let (user_makers, synthetic) = Default::default();
     let builder = Builder { facts: &facts, code: &code, usage: &usage, selection, catalog, user_makers, synthetic };
     let mut catalog = builder.build();
+    rules::install(&mut catalog, &facts, &code)?;
     choose_targets(&mut catalog, &facts, selection)?;
 
     let mut literals = Literals::of(&facts, &code, &usage);

@@ -10,6 +10,7 @@ use super::parameters::Parameters;
 use super::script::{Script, is_statement};
 use super::support::Helper;
 use super::writer::{Code, Form, Hole, Purpose, Scope, Writer};
+use crate::python::layout::is_rule;
 use crate::{Claim, Guard, TestEnding};
 
 /// Guards of one target with the same outline can be rows of one table.
@@ -47,7 +48,9 @@ impl<'a> Function<'a> {
         let mut decorators = Vec::new();
         let (helper, ending) = match guard.claim {
             Claim::Pin(pin) => {
-                writer.script(Script { case: &pin.case, observation: &pin.observation, facts: &asserted(pin) });
+                // A rule makes its own assertions.
+                let facts = if is_written_rule(guard.evidence.target) { Vec::new() } else { asserted(pin) };
+                writer.script(Script { case: &pin.case, observation: &pin.observation, facts: &facts });
                 (None, TestEnding::Pass)
             }
             Claim::Bug(bug) => {
@@ -68,6 +71,10 @@ impl<'a> Function<'a> {
         let outline = Outline { decorators, fixtures, body: writer.lines.join("\n") };
         Self { guard, alone: outline.body.clone(), outline, holes: writer.holes, scope: writer.scope, helper, ending }
     }
+}
+
+pub fn is_written_rule(target: Symbol) -> bool {
+    target.module().ends_with("_props") && is_rule(target.path())
 }
 
 /// A pin's facts. If they only say that a statement ran, what it left behind is asserted too.
@@ -111,7 +118,9 @@ fn bug_body(writer: &mut Writer, bug: &Bug, target: Symbol) -> (Option<Helper>, 
             (Helper::NoCrash, format!("with no_crash({arguments}):"), failure.class)
         }
         // Turning the input away is a fix too.
-        (Oracle::ReturnType, _) => (Helper::NoCrash, "with no_crash(AssertionError):".to_owned(), assertion),
+        (Oracle::ReturnType | Oracle::Property, _) => {
+            (Helper::NoCrash, "with no_crash(AssertionError):".to_owned(), assertion)
+        }
         (_, Some(failure)) => return (None, Some(failure.class)),
         (_, None) => {
             let ends_in_check = bug.case.steps.last().is_some_and(|step| matches!(step.action, Action::Check(_)));

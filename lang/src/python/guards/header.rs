@@ -65,7 +65,7 @@ pub fn was_written(text: &str, guard: &Guard) -> bool {
     if own.is_empty() && !text.contains(INTRODUCTION) {
         // Somebody removed the list, so only the names of the tests can tell.
         let subject = subject(guard.evidence.target);
-        return VERBS.iter().any(|verb| text.contains(&format!("def {subject}_{verb}_")));
+        return VERBS.iter().any(|verb| text.contains(&format!("def {subject}_{verb}")));
     }
     own.iter().any(|words| words.contains(&mark.as_str()))
 }

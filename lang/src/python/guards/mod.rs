@@ -25,6 +25,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Layout;
+use super::layout::is_props;
 use super::link::{Ask, Link};
 use crate::{Draft, DraftResult, Guard, Guards, LangError};
 use imports::Imports;
@@ -77,8 +78,10 @@ impl Pytest {
     /// The folders that hold the project's own modules, relative to it.
     fn import_roots(&self) -> Vec<String> {
         let snapshot = self.layout.snapshot();
-        let is_source =
-            |file: &&std::path::PathBuf| file.extension().is_some_and(|end| end == "py") && !file.starts_with("tests");
+        let is_source = |file: &&std::path::PathBuf| {
+            file.extension().is_some_and(|end| end == "py") && !file.starts_with("tests")
+                || is_props(&file.to_string_lossy())
+        };
         let search_path = self.layout.search_path();
         let roots: Vec<_> = search_path.iter().filter_map(|folder| folder.strip_prefix(snapshot.root()).ok()).collect();
         let root_of = |file: &std::path::PathBuf| roots.iter().filter(|root| file.starts_with(root)).max().copied();
@@ -139,7 +142,7 @@ impl Guards for Pytest {
             Some(text) if !text.contains("pytest_configure") => {
                 files.push((conftest, format!("{text}\n\n{}", self.style().format(support::REGISTER_MARKER))));
             }
-            Some(_) => {}
+            Some(text) => files.extend(support::with_roots(&text, &self.import_roots()).map(|text| (conftest, text))),
         }
         files
     }

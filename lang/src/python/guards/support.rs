@@ -104,9 +104,20 @@ pub fn conftest(roots: &[String]) -> String {
         text += "# So that the project can be imported without being installed.\n";
         text += "PROJECT = Path(__file__).resolve().parent.parent.parent\n";
     }
-    for root in roots.iter().rev() {
-        let within = if root.is_empty() { String::new() } else { format!(" / {}", literal::text(root, false)) };
-        text += &format!("sys.path.insert(0, str(PROJECT{within}))\n");
-    }
+    text.extend(roots.iter().rev().map(|root| path_line(root)));
     format!("{text}\n\n{REGISTER_MARKER}\n\n{QUIET_IMPORTS}")
+}
+
+fn path_line(root: &str) -> String {
+    let within = if root.is_empty() { String::new() } else { format!(" / {}", literal::text(root, false)) };
+    format!("sys.path.insert(0, str(PROJECT{within}))\n")
+}
+
+/// A conftest.py with the roots that have come since it was written, such as that of a new props file.
+pub fn with_roots(text: &str, roots: &[String]) -> Option<String> {
+    let at = text.find("sys.path.insert(0, str(PROJECT")?;
+    let unquoted = |text: &str| text.replace(['"', '\''], "");
+    let lines = roots.iter().rev().map(|root| path_line(root));
+    let missing: String = lines.filter(|line| !unquoted(text).contains(unquoted(line).trim_end())).collect();
+    (!missing.is_empty()).then(|| [&text[..at], &missing, &text[at..]].concat())
 }

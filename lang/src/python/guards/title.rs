@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ecg_evidence::{Access, Action, Bug, Case, Expect, Oracle, Outcome, Pin, Step, Subject, Symbol, Value};
 
-use super::function::asserted;
+use super::function::{asserted, is_written_rule};
 use super::imports::is_class_name;
 use super::words::{self, snake};
 use crate::{Claim, Guard};
@@ -13,8 +13,8 @@ use crate::{Claim, Guard};
 const LONGEST: usize = 80;
 const DETAILS: usize = 6;
 /// Every pin's name has one of these after its target.
-pub const VERBS: [&str; 10] =
-    ["builds", "keeps", "leaves", "raises", "rejects", "returns", "sets", "then", "updates", "yields"];
+pub const VERBS: [&str; 11] =
+    ["builds", "holds", "keeps", "leaves", "raises", "rejects", "returns", "sets", "then", "updates", "yields"];
 
 /// What can be said of a test. Each phrase has the most telling wording first.
 pub struct Title {
@@ -47,6 +47,7 @@ impl Title {
         }
         let behaviour = match guard.claim {
             Claim::Bug(bug) => vec![promise(bug)],
+            Claim::Pin(_) if is_written_rule(guard.evidence.target) => vec!["holds".to_owned()],
             Claim::Pin(pin) => behaviour(pin, &mut edges, positional.first().copied()),
         };
         let earlier = case.steps.iter().take(at).rev();
@@ -151,6 +152,7 @@ fn promise(bug: &Bug) -> String {
         (Oracle::Crash, Some(failure)) => format!("avoids_{}", snake(failure.class.name())),
         (Oracle::Hang, _) => "finishes".to_owned(),
         (Oracle::ReturnType, _) => "gives_its_declared_type".to_owned(),
+        (Oracle::Property | Oracle::Invariant, _) => "is_not_broken".to_owned(),
         (oracle, _) => format!("obeys_the_{}_rule", snake(oracle.name())),
     }
 }

@@ -66,6 +66,18 @@ pub fn roots<'a>(base: &Path, files: &[String], editable: impl Iterator<Item = &
         let usual = [join(project, "src"), join(project, "lib"), project.to_owned()];
         roots.extend(usual.into_iter().filter(|folder| !is_package(folder, files)));
     }
+    // Rules count wherever they lie, even in a folder whose name no import could spell.
+    let is_spelled = |folder: &str, roots: &[String]| {
+        let inside = roots.iter().filter_map(|root| below(folder, root)).chain([folder]);
+        roots.iter().any(|root| root == folder) || inside.into_iter().any(|it| it.split('/').all(is_identifier))
+    };
+    for (folder, _) in
+        files.iter().filter(|it| is_props(it) && !is_aside(it, files)).filter_map(|it| it.rsplit_once('/'))
+    {
+        if !is_spelled(folder, &roots) {
+            roots.push(folder.to_owned());
+        }
+    }
     let mut distinct: Vec<String> = Vec::new();
     for root in roots {
         let has_code = files.iter().any(|file| file.ends_with(".py") && below(file, &root).is_some());

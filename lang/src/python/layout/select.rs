@@ -5,8 +5,8 @@ use std::path::Path;
 use ecg_evidence::{Selection, nearest};
 use globset::GlobSet;
 
-use super::Layout;
 use super::modules::{self, Module, below, is_props, is_test, within};
+use super::{Layout, props};
 use crate::LangError;
 use crate::python::environment::real;
 
@@ -33,6 +33,18 @@ pub fn select(layout: &Layout, targets: &[String], excluded: &GlobSet) -> Result
             inside.iter().filter(|module| allowed(module)).for_each(|module| add(&mut chosen, module, None));
         }
     }
+    let stating = layout.modules.iter().filter(|module| {
+        let is_new = !module.name.is_empty() && !chosen.iter().any(|it| it.module == module.name);
+        is_props(&module.path) && is_new && allowed(module) && !modules::is_aside(&module.path, &layout.files)
+    });
+    let stating: Vec<_> = stating.collect();
+    let code = chosen.iter().filter(|it| !it.module.ends_with("_props"));
+    let about: Vec<_> = code.map(|it| (it, layout.modules.iter().find(|own| own.name == it.module))).collect();
+    // Rules are short, but are worth as much of the budget as the code that they run.
+    let share = chosen.iter().map(|it| it.size).sum::<u64>() / stating.len().max(1) as u64;
+    let named = (!targets.is_empty() && !targets.iter().any(|target| target == ".")).then_some(&about[..]);
+    let rules: Vec<_> = stating.iter().filter_map(|it| props::selection(it, named, size(it) + share)).collect();
+    chosen.splice(..0, rules);
     if chosen.is_empty() {
         return Err(usage(
             format!("there is no public Python module to work on in `{}`", layout.root.display()),
