@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use ecg_evidence::{Basis, Body, Bug, Case, Cause, Evidence, Observation, Oracle, Outcome, Symbol, Verdict};
-use ecg_explore::{Breach, Finding, Generator, Index, judge, shrink};
+use ecg_evidence::{Body, Bug, Case, Cause, Evidence, Observation, Oracle, Outcome, Symbol, Verdict};
+use ecg_explore::{Breach, Doubt, Finding, Generator, Index, is_small, judge, shrink};
 use ecg_lang::{LangError, Run, Session};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::budget::Budget;
 use crate::job::Module;
@@ -21,8 +21,6 @@ pub struct Ledger {
     known: FxHashMap<Cause, Evidence>,
     /// Stored ones that have not been judged in this world yet.
     due: Vec<Cause>,
-    /// Causes that this run has found.
-    met: FxHashSet<Cause>,
 }
 
 /// The breach, if `case` shows this cause.
@@ -43,7 +41,7 @@ impl Ledger {
             .filter(|(_, it)| !searching || it.verdict != Verdict::Fixed)
             .map(|(cause, _)| cause.clone())
             .collect();
-        Self { known: known.into_iter().collect(), due, met: FxHashSet::default() }
+        Self { known: known.into_iter().collect(), due }
     }
 
     pub fn concerns(&self, target: Symbol) -> bool {
@@ -69,7 +67,7 @@ impl Ledger {
                 }
             }
         }
-        findings.sort_by_key(|it| (it.basis, it.breach.cause.oracle == Oracle::Hang, it.breach.case.weight()));
+        findings.sort_by_key(|it| (it.doubt, it.breach.cause.oracle == Oracle::Hang, it.breach.case.weight()));
         let count = findings.len();
         for (done, finding) in findings.into_iter().enumerate() {
             let share = budget.share(if count - done > 2 { 0.4 } else { 0.9 });
@@ -109,13 +107,13 @@ impl Ledger {
             let observation = run_once(&mut *worlds.probed, case, Run::APART)?;
             let breach = judge(module.index, case, &observation).breach();
             if let Some(breach) = breach.filter(|breach| breach.cause == bug.cause) {
-                let basis = module.index.basis(case).unwrap_or(Basis::Guessed);
+                let doubt = Doubt::of(module.index, case).unwrap_or(Doubt::MOST);
                 self.known.remove(&bug.cause);
                 self.examine(
                     module,
                     worlds,
                     generator,
-                    Finding { breach, basis, observation, earlier: Vec::new() },
+                    Finding { breach, doubt, observation, earlier: Vec::new() },
                     budget.share(0.5),
                 )?;
                 if self.known.contains_key(&bug.cause) {
@@ -150,18 +148,19 @@ impl Ledger {
             .known
             .get(&cause)
             .filter(|it| !module.lab.is_stale(it) && it.verdict != Verdict::Pending && it.verdict != Verdict::Fixed);
-        let standing = standing.and_then(|it| Some((it.verdict, it.bug()?.basis, it.bug()?.case.weight())));
-        let first = self.met.insert(cause.clone());
+        let standing = standing.and_then(|it| {
+            Some((it.verdict, Doubt::of(index, &it.bug()?.case).unwrap_or(Doubt::MOST), it.bug()?.case.weight()))
+        });
         // Shrinking again is worth it only if this case is better founded, or already smaller.
-        if standing.is_some_and(|(verdict, basis, weight)| {
-            let founded = finding.basis < basis || !first && finding.basis == basis;
+        if standing.is_some_and(|(verdict, doubt, weight)| {
+            let founded = finding.doubt < doubt;
             finding.breach.case.weight() >= weight && (verdict == Verdict::Confirmed || !founded)
         }) {
             return Ok(());
         }
         let original = finding.breach.case.clone();
         let Some(case) = reproduce(index, &mut *worlds.probed, &finding)? else {
-            if standing.is_some() || cause.oracle == Oracle::Hang || finding.basis == Basis::Guessed {
+            if standing.is_some() || cause.oracle == Oracle::Hang || !finding.doubt.is_slight() {
                 return Ok(());
             }
             let bug = wording::bug(module, finding.breach, original, finding.observation);
@@ -287,7 +286,7 @@ fn smallest(
 }
 
 fn hangs(index: &Index, session: &mut dyn Session, breach: &Breach) -> Result<bool, LangError> {
-    if !crate::oddity::is_small(&breach.case) {
+    if !is_small(&breach.case) {
         return Ok(false);
     }
     let observation = run_once(session, &breach.case, STARVED)?;
@@ -310,7 +309,10 @@ fn steadiness(worlds: &mut Worlds, index: &Index, bug: &Bug) -> Result<(u32, u32
     let (runs, mut agreed, mut otherwise) = (if hang { 1 } else { WARM }, 0, None);
     for world in 0..runs {
         let observation = run_once(worlds.plain(world)?, &bug.case, UNINSTRUMENTED)?;
-        if hang && never_ends(&observation) || shows(index, &bug.cause, &bug.case, &observation).is_some() {
+        // An endless iterator may run into the largest value of its type first.
+        let overran = matches!(bug.observation.end(), Outcome::OutOfFuel { yielding: true, .. })
+            && observation.returned().is_none();
+        if overran || hang && never_ends(&observation) || shows(index, &bug.cause, &bug.case, &observation).is_some() {
             agreed += 1;
         } else {
             otherwise = Some(observation);

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use ecg_evidence::{
-    Basis, Body, Case, Catalog, Event, Evidence, FORMAT, ModuleReport, Oracle, Pins, Selection, Stage, Symbol, Verdict,
-    World,
+    Body, Case, Catalog, Event, Evidence, FORMAT, ModuleReport, Oracle, Pins, Selection, Stage, Symbol, Verdict, World,
 };
 use ecg_explore::{Effort, Explorer, Finding, Generator, Index};
 use ecg_lang::{Function, LangError, Loaded};
@@ -235,7 +234,7 @@ fn search<'m>(
         let mut searched = scout::search(lab, worlds, &mut explorer, effort, |worlds, generator, finding: Finding| {
             // A finding that is likely to stand is shown at once, so long as the search keeps most of its time.
             let affordable = share.until.is_none() || on_bugs < started.elapsed() / 3 + Duration::from_millis(300);
-            if finding.basis == Basis::Guessed || finding.breach.cause.oracle == Oracle::Hang || !affordable {
+            if !finding.doubt.is_slight() || finding.breach.cause.oracle == Oracle::Hang || !affordable {
                 return Ok(Some(finding));
             }
             let began = Instant::now();

@@ -7,7 +7,6 @@ mod budget;
 mod bugs;
 mod job;
 mod lab;
-mod oddity;
 mod pins;
 mod property;
 mod report;

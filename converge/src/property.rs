@@ -3,11 +3,10 @@
 use std::mem::discriminant;
 
 use ecg_evidence::{Bug, Case, Step, Value};
-use ecg_explore::{Generator, Judgement, derive, judge};
+use ecg_explore::{Generator, Judgement, derive, judge, oddity};
 use ecg_lang::{LangError, Run};
 
 use crate::job::Module;
-use crate::oddity::oddity;
 use crate::worlds::Worlds;
 
 const EACH_ARGUMENT: usize = 16;

@@ -1,11 +1,10 @@
 //! Would a maintainer believe it? Is the input one that a user could pass, and has the rule a ground?
 
 use ecg_evidence::{Basis, Bug, Category, Failure, Oracle, Origin, Value, Verdict};
-use ecg_explore::{Footing, Generator, Index, template_of};
+use ecg_explore::{Footing, Generator, Index, carelessness, is_small, oddity, template_of};
 use ecg_lang::LangError;
 
 use crate::job::Module;
-use crate::oddity::{carelessness, is_small, oddity};
 use crate::property::{Sample, sample};
 use crate::worlds::Worlds;
 
@@ -57,15 +56,17 @@ fn at_sight(index: &Index, bug: &Bug, footing: Option<Footing>) -> Option<&'stat
     let failure = bug.observation.failure().filter(|_| footing.is_none());
     let category = failure.map(|failure| failure.category);
     let guessed = bug.basis == Basis::Guessed;
-    if let Some(oddity) = oddity(index, &bug.case).or_else(|| carelessness(index, &bug.case)) {
+    if let Some(oddity) = oddity(index, &bug.case).or_else(|| carelessness(index, &bug.case, category)) {
         Some(oddity)
+    } else if index.is_backstage(&bug.case) {
+        Some("it calls a helper that the package does not offer, whose own callers may never pass this")
     } else if footing == Some(Footing::Customary) {
         Some("much code does this by design, and the docs do not say")
     } else if guessed && (category == Some(Category::Type) || footing.is_none() && bug.cause.oracle != Oracle::Crash) {
         Some(UNKNOWN_TYPES)
-    } else if footing.is_some() && !index.misfits(bug.case.base()).is_empty() {
+    } else if footing.is_some() && index.defies_what_is_known(&bug.case) {
         Some(UNKNOWN_TYPES)
-    } else if category == Some(Category::Overflow) || category == Some(Category::Recursion) && !is_small(&bug.case) {
+    } else if category == Some(Category::Recursion) && !is_small(&bug.case) {
         Some("the input is beyond what the runtime can hold")
     } else if failure.is_some_and(|failure| failure.origin == Origin::Dependency) {
         Some("a library turns the value away on purpose")

@@ -37,6 +37,8 @@ pub struct Catalog {
     pub fallbacks: Vec<Shape>,
     /// Real calls, from doctests, READMEs and the project's tests. Each step has its signature.
     pub examples: Vec<Case>,
+    /// Callees that can be imported, but that the project does not offer as its interface.
+    pub backstage: Vec<Symbol>,
     pub references: Vec<Reference>,
     /// Classes outside the project whose instances compare by value.
     pub comparable: Vec<Symbol>,

@@ -138,7 +138,10 @@ impl Index<'_> {
         for (at, value) in step.values().enumerate() {
             weakest = weakest.max(match self.parameter(step, at) {
                 Some(_) if Some(at) == receiver && matches!(value, Value::Result(_)) => Basis::Declared,
-                Some((_, parameter)) => self.value_basis(value, parameter, step.arguments[at].name.is_some())?,
+                Some((_, parameter)) => match self.value_basis(value, parameter, step.arguments[at].name.is_some())? {
+                    Basis::Guessed if self.docs_bear_out(step, parameter, value) => Basis::Documented,
+                    basis => basis,
+                },
                 None if step.signature.is_some() => return None,
                 None if step.action == Action::Invoke && at > 0 => Basis::Guessed,
                 None => Basis::Declared,
@@ -146,6 +149,15 @@ impl Index<'_> {
             weakest = weakest.max(self.nested_basis(value)?);
         }
         Some(weakest)
+    }
+
+    /// Whether the body's use suggests this value's class, and the docs name it too.
+    fn docs_bear_out(&self, step: &Step, parameter: &Parameter, value: &Value) -> bool {
+        let Value::Make(made) = value else { return false };
+        let (Action::Call(class), Some(signature)) = (&made.action, self.signature_of(step)) else { return false };
+        let is_named = self.class(*class).is_some()
+            && signature.doc.split(|it: char| !it.is_alphanumeric()).any(|word| word == class.name());
+        is_named && parameter.shapes.iter().any(|known| self.fit(value, &known.shape) == Fit::Exactly)
     }
 
     fn nested_basis(&self, value: &Value) -> Option<Basis> {
@@ -169,7 +181,7 @@ impl Index<'_> {
                 declared = declared.max(Some(fit));
             }
             // A default of null may be passed, but an observed value does not widen a declared shape.
-            if fit == Fit::Exactly && (declared != Some(Fit::No) || *value == Value::Null) {
+            if fit == Fit::Exactly && (declared != Some(Fit::No) || *value == Value::Null && !parameter.required) {
                 return Some(known.basis);
             }
         }

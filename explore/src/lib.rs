@@ -12,6 +12,7 @@ mod hints;
 mod hunger;
 mod index;
 mod numbers;
+mod oddity;
 mod oracle;
 mod pattern;
 mod rules;
@@ -24,6 +25,7 @@ mod written;
 
 pub use generate::Generator;
 pub use index::Index;
+pub use oddity::{Doubt, carelessness, is_small, oddity};
 pub use oracle::{Breach, Judgement, judge};
 pub use rules::{Footing, Template, derive, template_of};
 pub use schedule::Effort;

@@ -57,6 +57,9 @@ pub fn judge(index: &Index, case: &Case, observation: &Observation) -> Judgement
     if observation.blocked().is_some() {
         return Judgement::Noise;
     }
+    if !meets_its_receivers(index, case, observation) {
+        return Judgement::Noise;
+    }
     if let Some(derivation) = case.derivation() {
         return under_rule(case, derivation, observation);
     }
@@ -82,6 +85,24 @@ pub fn judge(index: &Index, case: &Case, observation: &Observation) -> Judgement
     }
 }
 
+/// A maker may give another class than was hoped for, and then a member's signature says nothing of the call.
+fn meets_its_receivers(index: &Index, case: &Case, observation: &Observation) -> bool {
+    case.steps.iter().take(observation.outcomes.len()).all(|step| {
+        let Some(signature) = index.signature_of(step) else { return true };
+        let Some((Value::Result(made), owner)) =
+            signature.receiver.and_then(|at| step.values().nth(at)).zip(signature.owner)
+        else {
+            return true;
+        };
+        match observation.outcomes.get(*made) {
+            Some(Outcome::Returned(Value::Object(object))) => {
+                index.class(object.class).is_none() || index.descends(object.class, owner)
+            }
+            _ => false,
+        }
+    })
+}
+
 fn under_rule(case: &Case, derivation: &Derivation, observation: &Observation) -> Judgement {
     let Some(template) = rules::template(&derivation.rule) else { return Judgement::Noise };
     let is_its_step = (derivation.from + 1..=case.steps.len()).contains(&observation.outcomes.len());
@@ -101,7 +122,7 @@ fn under_rule(case: &Case, derivation: &Derivation, observation: &Observation) -
 }
 
 fn is_the_machines(category: Category) -> bool {
-    matches!(category, Category::Environment | Category::Exit | Category::Memory)
+    matches!(category, Category::Environment | Category::Exit | Category::Memory | Category::Overflow)
 }
 
 pub(crate) fn crash(index: &Index, case: Case, failure: &Failure) -> Judgement {

@@ -16,7 +16,7 @@ use crate::dictionary::{Dictionary, pick};
 use crate::generate::BOLDEST;
 use crate::hints::check_digits;
 use crate::schedule::{BatchSize, Effort, Spent};
-use crate::{Breach, Generator, Index, Judgement, hunger, judge, rules};
+use crate::{Breach, Doubt, Generator, Index, Judgement, hunger, judge, rules};
 
 const MOST_QUEUED: usize = 6000;
 const MOST_FROM_HINTS: usize = 160;
@@ -28,7 +28,7 @@ const MOST_DEATHS: u32 = 6;
 pub struct Finding {
     pub breach: Breach,
     pub observation: Observation,
-    pub basis: Basis,
+    pub doubt: Doubt,
     /// The cases that ran just before it, in case it needs what they left behind.
     pub earlier: Vec<Case>,
 }
@@ -68,8 +68,8 @@ struct Unit {
     returning: FxHashSet<Probe>,
     failing: FxHashSet<Probe>,
     kinds: FxHashSet<(usize, String)>,
-    /// By key: the firmest basis that it has been looked into with, or `None` if it can never be a finding.
-    failures: FxHashMap<u32, Option<Basis>>,
+    /// By key: the least doubt that it has been looked into with, or `None` if it can never be a finding.
+    failures: FxHashMap<u32, Option<Doubt>>,
     hints: FxHashMap<Wanted, u32>,
     dictionary: Dictionary,
     queue: VecDeque<Case>,
@@ -91,7 +91,7 @@ pub struct Explorer<'c> {
     instances: FxHashMap<Symbol, Vec<usize>>,
     reached: FxHashSet<Probe>,
     rules: FxHashMap<Symbol, Arc<[Rule]>>,
-    reported: FxHashMap<Cause, Basis>,
+    reported: FxHashMap<Cause, Doubt>,
     progress: Progress,
 }
 
@@ -356,15 +356,20 @@ impl<'c> Explorer<'c> {
         sweep: &Sweep,
     ) -> Result<bool, LangError> {
         let mut chosen: Vec<(usize, Option<u32>)> = sweep.news.iter().map(|at| (*at, None)).collect();
+        let mut tries: FxHashMap<u32, u8> = FxHashMap::default();
         for (at, key) in &sweep.failed {
             let known = unit.failures.get(key).copied();
-            if matches!(known, Some(None | Some(Basis::Declared))) {
+            // Weighing a case is dear, so a failure that is already known gets only a few tries in each batch.
+            if known.is_some_and(|known| {
+                known.is_none_or(|doubt| doubt == Doubt::NONE)
+                    || *tries.entry(*key).and_modify(|it| *it += 1).or_insert(0) > 3
+            }) {
                 continue;
             }
-            let basis = self.index.basis(&cases[*at]);
-            if known.is_none() || basis.is_some() && basis < known.flatten() {
+            let doubt = Doubt::of(self.index, &cases[*at]);
+            if known.is_none() || doubt.is_some() && doubt < known.flatten() {
                 // An input outside its declared shape is looked at once, but leaves room for a guessed one.
-                unit.failures.insert(*key, basis.or(Some(Basis::Guessed)));
+                unit.failures.insert(*key, doubt.or(Some(Doubt::MOST)));
                 chosen.retain(|(other, _)| other != at);
                 chosen.push((*at, Some(*key)));
             }
@@ -382,6 +387,14 @@ impl<'c> Explorer<'c> {
             {
                 state.hungriest = Some(case);
             }
+        }
+        // A target whose every failure is shared with another still has to say why it was not reached.
+        for target in
+            unit.targets.iter().filter(|it| !self.targets[**it].returned && self.targets[**it].obstacle.is_none())
+        {
+            let is_its =
+                |at: &usize| cases[*at].derivation().is_none() && self.index.target_of(&cases[*at]) == Some(*target);
+            chosen.extend(sweep.failed.iter().map(|(at, _)| *at).take(40).find(is_its).map(|at| (at, None)));
         }
         // An ordinary case now and then, for the comparisons that it makes.
         if let Some(at) =
@@ -434,15 +447,17 @@ impl<'c> Explorer<'c> {
     }
 
     fn report(&mut self, breach: Breach, observation: &Observation, earlier: &[Case]) {
-        let Some(basis) = self.index.basis(&breach.case) else { return };
+        let Some(doubt) = Doubt::of(self.index, &breach.case) else { return };
         // A wrong type on a guessed shape teaches the search, and is no finding.
-        let misused = basis == Basis::Guessed && observation.failure().is_some_and(|it| it.category == Category::Type);
-        if !misused && self.reported.get(&breach.cause).is_none_or(|known| basis < *known) {
-            self.reported.insert(breach.cause.clone(), basis);
+        let misused = doubt.basis == Basis::Guessed
+            && breach.case.derivation().is_none()
+            && observation.failure().is_some_and(|it| it.category == Category::Type);
+        if !misused && self.reported.get(&breach.cause).is_none_or(|known| doubt < *known) {
+            self.reported.insert(breach.cause.clone(), doubt);
             self.progress.findings.push(Finding {
                 breach,
                 observation: observation.clone(),
-                basis,
+                doubt,
                 earlier: earlier.to_vec(),
             });
         }
@@ -495,7 +510,11 @@ impl<'c> Explorer<'c> {
         };
         if let Some(result) = result {
             self.generator.learn(&case, result);
-            unit.queue.extend(self.rules_for(&case).iter().filter_map(|rule| rules::derive(self.index, rule, &case)));
+            for base in [Some(case.clone()), self.once_more(&case, gives)].into_iter().flatten() {
+                unit.queue
+                    .extend(self.rules_for(&base).iter().filter_map(|rule| rules::derive(self.index, rule, &base)));
+                unit.queue.extend((base != case).then_some(base));
+            }
         }
         let misused =
             observation.failure().is_some_and(|it| it.category == Category::Type) || self.index.basis(&case).is_none();
@@ -504,6 +523,18 @@ impl<'c> Explorer<'c> {
         state.entries.push(self.entries.len());
         self.entries.push(Entry { case, gives, returned: result.is_some(), picks: if misused { 2000 } else { 0 } });
         news
+    }
+
+    /// The last step again, on its own result: an inverse of an inverse, a copy of a copy.
+    fn once_more(&self, case: &Case, gives: Option<Yield>) -> Option<Case> {
+        let (mut again, mut longer) = (case.steps.last()?.clone(), case.clone());
+        let signature = self.index.signature_of(&again)?;
+        let applies =
+            matches!((gives?, signature.owner?), (Yield::Instance(class), owner) if self.index.descends(class, owner));
+        again.arguments.get_mut(signature.receiver.filter(|_| applies && case.steps.len() < 5)?)?.value =
+            Value::Result(case.steps.len() - 1);
+        longer.steps.push(again);
+        Some(longer)
     }
 
     /// The least tried hints go first. A case that was no news is worth only those never tried.

@@ -101,7 +101,10 @@ fn simpler_bases(index: &Index, case: &Case) -> Vec<Case> {
         }
     }
     let (weight, basis) = (case.weight(), index.basis(case));
-    let is_firm = |it: &Case| basis.is_none() || index.basis(it).is_some_and(|it| Some(it) <= basis);
+    let misfits = index.misfits(case).len();
+    let is_firm = |it: &Case| {
+        (basis.is_none() || index.basis(it).is_some_and(|it| Some(it) <= basis)) && index.misfits(it).len() <= misfits
+    };
     let is_tidy = |it: &Case| {
         !it.values()
             .any(|value| value.any(&|it| matches!(it, Value::Set(_) | Value::Map(_)) && tidy(it.clone()) != *it))

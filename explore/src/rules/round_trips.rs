@@ -93,8 +93,11 @@ pub const TEMPLATES: &[Template] = &[
         offer: |index, it| {
             on_objects(it, false, |class| takes_part(index, class)).into_iter().filter(|it| !it.on_result).collect()
         },
-        derive: |index, _, mut draft| {
-            let mut again = Some(draft.case.clone()).filter(|case| case.uses(0) && draft.is_comparable(index))?;
+        derive: |index, rule, mut draft| {
+            let first = index.signature_of(draft.case.steps.first()?).and_then(made_class);
+            let applies = first.is_some_and(|class| takes_part(index, class) && index.descends(class, rule.about));
+            let mut again =
+                Some(draft.case.clone()).filter(|case| applies && case.uses(0) && draft.is_comparable(index))?;
             let (first, start) = (again.steps[0].clone(), draft.case.steps.len());
             again.steps[0] = ecg_evidence::Step::new(Action::Operate(DeepCopy), [Value::make(first)]);
             draft.case.append(again);

@@ -176,7 +176,9 @@ impl Encoder {
     /// A case as bytes of its own, which the worker decodes anew for each run because a run may change them.
     pub fn sealed(&mut self, case: &Case) -> &mut Self {
         let start = self.counted(b's', 0).0.len();
-        self.list(case.steps.iter(), Self::step);
+        // Whether a result fits is judged from its description, which is whole only for the last step.
+        let is_judged_here = matches!(case.steps.last(), Some(Step { action: Action::Check(Check::Fits(_)), .. }));
+        self.list(case.steps[..case.steps.len() - usize::from(is_judged_here)].iter(), Self::step);
         let length = (self.0.len() - start) as u32;
         self.0[start - 4..start].copy_from_slice(&length.to_le_bytes());
         self

@@ -59,10 +59,21 @@ const CONVERSIONS: &[&str] = &[
     // The language refuses to mix these, and so does any function that compares its arguments.
     "offset-naive and offset-aware",
     "can't compare datetime",
+    "not supported between instances of 'str'",
+    "not supported between instances of 'bytes'",
+];
+
+/// A `ValueError` is how the runtime's functions turn a value away, unless it tells of a slip in the caller.
+#[rustfmt::skip]
+const SLIPS: &[&str] = &[
+    "values to unpack", "empty sequence", "is empty", "math domain", "expected a positive", "expected a nonnegative",
+    "Unknown format code", "Format specifier", "substring not found", "not in list", "zip()", "codec can't", "NaN",
+    "negative shift", "range() arg", "day is out of range",
 ];
 
 /// How it words a number that it cannot hold.
-const OVERFLOWS: &[&str] = &["Exceeds the limit", "is out of range", "Too many decimal digits", "precision too big"];
+const OVERFLOWS: &[&str] =
+    &["Exceeds the limit", "year ", "value out of range", "Too many decimal digits", "precision too big"];
 
 /// The innermost statement at a line, and what encloses it.
 struct Place<'a> {
@@ -134,6 +145,12 @@ impl<'a> Place<'a> {
 
     /// Whether `expr` is a parameter that nothing has been assigned to yet.
     fn is_given(&self, expr: &Expr) -> bool {
+        if let Expr::Call(call) = expr
+            && let [_, cast] = &*call.arguments.args
+            && call.func.as_name_expr().is_some_and(|name| name.id == "cast")
+        {
+            return self.is_given(cast);
+        }
         let (Some(def), Expr::Name(name)) = (self.function, expr) else { return false };
         let stored =
             |other: &&Expr| other.as_name_expr().is_some_and(|other| other.id == name.id && other.ctx.is_store());
@@ -150,6 +167,15 @@ impl<'a> Place<'a> {
         });
         let looped = |stmt: &Stmt| matches!(stmt, Stmt::For(_) | Stmt::While(_)) && stmt.end() < head.start();
         mentions_argument && !self.function.is_some_and(|def| def.body.iter().any(looped))
+    }
+
+    fn spreads_arguments(&self) -> bool {
+        let spreads = |expr: &Expr| {
+            let Expr::Call(call) = expr else { return false };
+            call.arguments.args.iter().any(Expr::is_starred_expr)
+                || call.arguments.keywords.iter().any(|it| it.arg.is_none())
+        };
+        self.expressions().into_iter().any(|expr| self.head().contains_range(expr.range()) && spreads(expr))
     }
 
     /// Whether the statement fills in a template that is no literal of the project's.
@@ -222,9 +248,13 @@ fn origin(raised: &Raised, category: Category, depth: usize, lookup: Lookup) -> 
     } else if CONVERSIONS.iter().any(|words| raised.message.contains(words))
         || depth == 1 && place.converts_argument(category)
         || place.fills_given_template(&raised.message)
+        || place.spreads_arguments()
+            && ["required", "unexpected keyword", " takes "].iter().any(|words| raised.message.contains(words))
     {
         Origin::Conversion
-    } else if raised.on_purpose {
+    } else if raised.on_purpose
+        || category == Category::Value && !SLIPS.iter().any(|words| raised.message.contains(words))
+    {
         Origin::Dependency
     } else {
         Origin::Accident

@@ -4,6 +4,7 @@ mod advice;
 mod catalog;
 mod codec;
 mod environment;
+mod facade;
 mod failure;
 mod guards;
 mod instrument;

@@ -15,7 +15,7 @@ use super::instrument::{Mode, instrument};
 use super::link::{self, Ask, Death, Link, Place, Request, Wanted};
 use super::report::{self, Report};
 use super::source::Source;
-use super::{Python, catalog, mutate};
+use super::{Python, catalog, facade, mutate};
 use crate::{Build, Digest, Ending, Function, LangError, Loaded, Reached, Run, Session, Sweep, Switch, Trial};
 
 /// Of processor time with no further import.
@@ -273,7 +273,8 @@ impl Session for PythonSession<'_> {
 
     fn catalog(&mut self, patience: Option<Duration>) -> Result<Catalog, LangError> {
         let (python, selection) = (self.python, self.selection.clone());
-        catalog::catalog(self, &python.layout, &python.sources, &selection, patience)
+        let catalog = catalog::catalog(self, &python.layout, &python.sources, &selection, patience)?;
+        Ok(Catalog { backstage: facade::backstage(&python.layout, &selection, &catalog), ..catalog })
     }
 
     fn begin(&mut self, known: &Reached) {

@@ -55,6 +55,7 @@ pub fn select(layout: &Layout, targets: &[String], excluded: &GlobSet) -> Result
     for selection in &mut chosen {
         selection.siblings = names.iter().filter(|name| **name != selection.module).cloned().collect();
     }
+    crate::python::facade::favour(layout, &mut chosen);
     Ok(chosen)
 }
 

@@ -1,0 +1,157 @@
+//! Inputs that a user would hardly pass. After shrinking, a case holds such a thing only if it needs it.
+
+use ecg_evidence::{Action, Basis, Case, Category, Passing, Shape, Step, Value};
+
+use crate::Index;
+use crate::rules::words;
+
+const PLACES: &[&str] = &[
+    "i", "index", "indices", "indexes", "idx", "pos", "position", "offset", "start", "end", "line", "row", "col",
+    "column",
+];
+
+/// How much there is to hold against a failing case. The search keeps looking for one with less.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Doubt {
+    pub odd: bool,
+    pub defiant: bool,
+    pub basis: Basis,
+}
+
+impl Doubt {
+    pub const NONE: Self = Self { odd: false, defiant: false, basis: Basis::Declared };
+    pub const MOST: Self = Self { odd: true, defiant: true, basis: Basis::Guessed };
+
+    /// `None` for a case outside a declared shape.
+    pub fn of(index: &Index, case: &Case) -> Option<Self> {
+        let basis = index.basis(case)?;
+        let odd = oddity(index, case).is_some()
+            || carelessness(index, case, Some(Category::Other)).is_some()
+            || index.is_backstage(case);
+        Some(Self { odd, defiant: basis == Basis::Guessed && index.defies_what_is_known(case), basis })
+    }
+
+    /// Whether such a finding is likely to be confirmed.
+    pub fn is_slight(self) -> bool {
+        !self.odd && self.basis < Basis::Guessed
+    }
+}
+
+impl Index<'_> {
+    pub fn is_backstage(&self, case: &Case) -> bool {
+        any_step(case, |step| matches!(&step.action, Action::Call(callee) if self.catalog.backstage.contains(callee)))
+    }
+
+    /// Whether some argument is unlike all that is known, and not only guessed, of its parameter.
+    pub fn defies_what_is_known(&self, case: &Case) -> bool {
+        let base = case.base();
+        self.misfits(base).into_iter().any(|(at, place)| {
+            let firm = |it: &ecg_evidence::Known| it.basis < Basis::Guessed && it.shape != Shape::Null;
+            let is_nested = matches!(base.steps[at].arguments[place].value, Value::Make(_));
+            is_nested
+                || self
+                    .parameter(&base.steps[at], place)
+                    .is_some_and(|(_, parameter)| parameter.shapes.iter().any(firm))
+        })
+    }
+}
+
+fn has(case: &Case, test: impl Fn(&Value) -> bool) -> bool {
+    case.base().values().any(|value| value.any(&test))
+}
+
+fn has_number(case: &Case, test: impl Fn(f64) -> bool) -> bool {
+    has(case, |value| value.as_number().is_some_and(&test))
+}
+
+/// Small enough that no honest job on it takes seconds.
+pub fn is_small(case: &Case) -> bool {
+    let spells_much =
+        |text: &str| text.split(|it: char| !it.is_ascii_digit()).any(|digits| digits.len() > 4 && digits.len() < 20);
+    case.weight() < 500
+        && !has_number(case, |number| number != 0.0 && !(0.01..=3000.0).contains(&number.abs()))
+        && !has(case, |value| matches!(value, Value::Text(text) if spells_much(text)))
+}
+
+fn any_step(case: &Case, test: impl Fn(&Step) -> bool) -> bool {
+    case.base().steps.iter().any(&test) || has(case, |value| matches!(value, Value::Make(step) if test(step)))
+}
+
+/// Why the case is far from ordinary, if it is.
+pub fn oddity(index: &Index, case: &Case) -> Option<&'static str> {
+    let unusual =
+        |letter: char| letter.is_control() && !letter.is_whitespace() || letter.is_numeric() && !letter.is_ascii();
+    let spells_no_number = |value: &Value| matches!(value, Value::Text(text) if words(&text.replace(|it: char| !it.is_alphabetic(), "_")).iter().any(|word| word == "nan" || word == "inf"));
+    let passes_code = |step: &Step| {
+        (0..step.arguments.len()).any(|at| {
+            let wanted = index
+                .parameter(step, at)
+                .is_some_and(|(_, it)| it.shapes.iter().any(|it| matches!(it.shape, Shape::Callback(_))));
+            let is_supplied = |value: &Value| {
+                matches!(value, Value::Code(_) | Value::Callback(_)) || index.catalog.callables.contains(value)
+            };
+            let value = &step.arguments[at].value;
+            value.any(&is_supplied) || wanted && matches!(value, Value::Named(_) | Value::Make(_))
+        })
+    };
+    // Made up from the few members that the code was seen to use.
+    let is_made_up = |step: &Step| {
+        let of_members =
+            step.signature.is_some_and(|it| it.module() == "made") && step.arguments.iter().all(|it| it.name.is_some());
+        of_members || matches!(step.action, Action::StandIn(_))
+    };
+    if has_number(case, |number| !number.is_finite()) || has(case, spells_no_number) {
+        Some("it needs an infinity or a NaN")
+    } else if has_number(case, |number| number.abs() > 1e11 || number != 0.0 && number.abs() < 1e-11) {
+        Some("it needs an extreme number")
+    } else if has(case, |value| matches!(value, Value::Text(text) if text.contains(unusual))) {
+        Some("it needs a very unusual character")
+    } else if any_step(case, passes_code) {
+        Some("it needs a callable that ecg made up, which may not keep to what the target expects of it")
+    } else if any_step(case, is_made_up) {
+        Some("it needs an object that ecg made up, which may not keep to what the target expects of it")
+    } else {
+        None
+    }
+}
+
+/// Why an error on this case is more likely the caller's fault than the target's, if it is.
+pub fn carelessness(index: &Index, case: &Case, error: Option<Category>) -> Option<&'static str> {
+    let passes_none = |step: &Step| {
+        let rest =
+            index.signature_of(step).and_then(|it| it.parameters.iter().position(|it| it.passing == Passing::Rest));
+        rest.is_some_and(|rest| step.arguments.iter().filter(|it| it.name.is_none()).count() <= rest)
+    };
+    let any_argument = |test: &dyn Fn(&ecg_evidence::Parameter, &Value) -> bool| {
+        any_step(case, |step| {
+            step.values()
+                .enumerate()
+                .any(|(at, value)| index.parameter(step, at).is_some_and(|(_, it)| test(it, value)))
+        })
+    };
+    let is_place = |it: &ecg_evidence::Parameter, value: &Value| {
+        value.any(&|it| matches!(it, Value::Int(_)))
+            && words(&it.name).iter().any(|word| PLACES.contains(&word.as_str()))
+    };
+    let is_unknown_option = |it: &ecg_evidence::Parameter, value: &Value| {
+        let has_default = matches!(it.values.first(), Some(Value::Text(text)) if !text.is_empty());
+        let is_known =
+            it.values.contains(value) || index.catalog.constants.contains(value) && *value != Value::text("");
+        !it.required && has_default && matches!(value, Value::Text(_)) && !is_known
+    };
+    if any_argument(&is_unknown_option) {
+        Some("it needs a value for an option that neither the code nor its docs know")
+    } else if error.is_none() {
+        None
+    } else if matches!(error, Some(Category::Lookup | Category::Type)) && any_argument(&is_place) {
+        Some("it needs a position that is out of range")
+    } else if has_number(case, |number| number < 0.0) {
+        Some("it needs a negative number, where a count or a size is probably meant")
+    } else if case.base().steps.last().is_some_and(passes_none)
+        && case.base().values().all(|it| matches!(it, Value::Result(_) | Value::Named(_)))
+    {
+        Some("it passes nothing to a target that takes any number of arguments")
+    } else {
+        None
+    }
+}
