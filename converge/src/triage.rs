@@ -21,7 +21,8 @@ pub fn triage(
 ) -> Result<(Verdict, String), LangError> {
     let index = module.index;
     let footing = template_of(&bug.case).map(|template| template.footing);
-    let written = footing == Some(Footing::Written) || matches!(bug.cause.oracle, Oracle::Property | Oracle::Docs);
+    let written = footing == Some(Footing::Written)
+        || matches!(bug.cause.oracle, Oracle::Property | Oracle::Invariant | Oracle::Docs);
     let mut doubt = if written { of_written(index, bug) } else { at_sight(index, bug, footing) };
     if doubt.is_none() && !written && bug.cause.oracle != Oracle::Hang {
         let sample = sample(module, worlds, generator, bug)?;

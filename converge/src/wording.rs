@@ -90,6 +90,12 @@ pub fn bug(module: &Module, breach: Breach, original: Case, mut observation: Obs
             "The code does not do what its owners say that it does.",
             "its assertions hold".to_owned(),
         ),
+        Oracle::Invariant => (
+            format!("`{name}` holds {}.", cause.statement),
+            "A user wrote this rule, for every state of the object.".to_owned(),
+            "The object reaches a state that its owners say it never has.",
+            format!("it holds {}", cause.statement.replace('`', "")),
+        ),
         Oracle::ReturnType => {
             let promised = match case.steps.last().map(|step| &step.action) {
                 Some(Action::Check(Check::Fits(promised))) => shape(promised),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, Shape, Symbol, Value};
+use crate::{Name, Shape, Symbol, Twist, Value};
 
 /// It stops at the first step that does not return.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -23,6 +23,8 @@ pub struct Step {
     /// Only on the last step of a case that tests a rule.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub derivation: Option<Box<Derivation>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub twist: Option<Box<Twist>>,
 }
 
 /// How a case that tests a rule came from an ordinary one.
@@ -146,6 +148,9 @@ pub enum Check {
     Assume,
     /// Judged from the observed value, not by the worker.
     Fits(Box<Shape>),
+    /// A user's function, which is called on the first step's result after every step. It is the last step of its
+    /// case, and in such a case a step that fails does not end it.
+    Invariant(Symbol),
 }
 
 impl Argument {
@@ -161,7 +166,17 @@ impl Step {
             arguments: values.into_iter().map(Argument::positional).collect(),
             signature: None,
             derivation: None,
+            twist: None,
         }
+    }
+
+    pub fn twist(&self) -> &Twist {
+        static NONE: Twist = Twist { start: None, wait: 0, fault: None, overlap: None, must_fail: false };
+        self.twist.as_deref().unwrap_or(&NONE)
+    }
+
+    pub fn set_twist(&mut self, twist: Twist) {
+        self.twist = (twist != Twist::default()).then(|| Box::new(twist));
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Value> {
@@ -185,7 +200,17 @@ impl Case {
     /// See [`Value::weight`].
     pub fn weight(&self) -> u64 {
         let (base, item) = (self.base(), self.derivation().map_or(0, |it| it.rule.item));
-        20 * base.steps.len() as u64 + base.values().map(|value| 6 + value.weight()).sum::<u64>() + u64::from(item != 0)
+        let steps = base.steps.iter().map(|step| 20 + step.twist().weight()).sum::<u64>();
+        steps + base.values().map(|value| 6 + value.weight()).sum::<u64>() + u64::from(item != 0)
+    }
+
+    pub fn invariant(&self) -> Option<Symbol> {
+        if let Action::Check(Check::Invariant(rule)) = self.steps.last()?.action { Some(rule) } else { None }
+    }
+
+    /// Whether it is more than one step after another.
+    pub fn is_scenario(&self) -> bool {
+        self.invariant().is_some() || self.steps.iter().any(|step| step.twist.is_some())
     }
 
     pub fn derivation(&self) -> Option<&Derivation> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Case, Known, Name, Shape, Symbol, Value};
+use crate::{Action, Case, Known, Name, Shape, Surroundings, Symbol, Value};
 
 /// A module to work on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +46,8 @@ pub struct Catalog {
     pub properties: Vec<Symbol>,
     /// The project's functions that those rules lead to.
     pub exercised: Vec<Location>,
+    /// By class, for the project's own.
+    pub surroundings: BTreeMap<Symbol, Surroundings>,
 }
 
 /// A built-in container, as the model for classes that claim to be one.

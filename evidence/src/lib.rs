@@ -11,6 +11,7 @@ mod package;
 mod shape;
 mod store;
 mod symbol;
+mod twist;
 mod value;
 mod world;
 
@@ -23,5 +24,6 @@ pub use package::*;
 pub use shape::*;
 pub use store::*;
 pub use symbol::*;
+pub use twist::{Fault, Mishap, Moment, Surroundings, Twist};
 pub use value::*;
 pub use world::*;

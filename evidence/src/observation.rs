@@ -15,6 +15,9 @@ pub struct Observation {
     /// The steps whose result had to be awaited.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub awaited: Vec<usize>,
+    /// The steps that failed without ending the case, each with the class of its error.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub survived: Vec<(usize, Symbol)>,
     /// The last step's mutable arguments, its receiver included, as it left them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<(usize, Value)>,

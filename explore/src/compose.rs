@@ -22,6 +22,9 @@ fn receiver_of(case: &Case) -> Option<usize> {
 impl Generator<'_> {
     /// `None` if the target needs a receiver that nothing is known to make.
     pub fn case(&mut self, target: &Signature) -> Option<Case> {
+        if matches!(target.action, Action::Check(_)) {
+            return self.scenario(target);
+        }
         let (Some(_), Some(owner)) = (target.receiver, target.owner) else {
             return Some(Case::of(self.step(target, None, 0)));
         };
@@ -57,6 +60,12 @@ impl Generator<'_> {
     /// Calls `target` on the receiver of an earlier case, in place of its last step or after it.
     pub(crate) fn continue_with(&mut self, earlier: &Case, gives: Option<Yield>, target: &Signature) -> Option<Case> {
         let mut case = earlier.clone();
+        if matches!(target.action, Action::Check(_)) {
+            let is_alike =
+                case.invariant().is_some() && self.index.signature_of(case.steps.last()?)?.owner == target.owner;
+            *case.steps.last_mut().filter(|_| is_alike)? = self.step(target, Some(Value::Result(0)), 0);
+            return Some(self.rearranged(&case));
+        }
         let owner = target.owner.filter(|_| target.receiver.is_some())?;
         let gives_owner = matches!(gives, Some(Yield::Instance(class)) if self.index.descends(class, owner));
         let acts_on_owner = self.index.signature_of(case.steps.last()?).is_some_and(|last| last.owner == target.owner);
@@ -120,6 +129,9 @@ impl Generator<'_> {
 
     /// A case near `case`, with the same last call.
     pub fn neighbour(&mut self, case: &Case) -> Case {
+        if case.invariant().is_some() {
+            return self.rearranged(case);
+        }
         let mut near = case.clone();
         let reordered = near.steps.len() > 1 && self.rng.u8(..4) == 0;
         if reordered {

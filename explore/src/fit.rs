@@ -138,6 +138,8 @@ impl Index<'_> {
         for (at, value) in step.values().enumerate() {
             weakest = weakest.max(match self.parameter(step, at) {
                 Some(_) if Some(at) == receiver && matches!(value, Value::Result(_)) => Basis::Declared,
+                // A scenario passes a result on only where its shape is wanted.
+                Some(_) if matches!(value, Value::Result(_)) && !self.catalog.properties.is_empty() => Basis::Declared,
                 Some((_, parameter)) => match self.value_basis(value, parameter, step.arguments[at].name.is_some())? {
                     Basis::Guessed if self.docs_bear_out(step, parameter, value) => Basis::Documented,
                     basis => basis,

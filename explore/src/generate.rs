@@ -154,7 +154,13 @@ impl<'c> Generator<'c> {
                 }
             }
         }
-        Step { action: signature.action.clone(), arguments, signature: Some(signature.symbol), derivation: None }
+        Step {
+            action: signature.action.clone(),
+            arguments,
+            signature: Some(signature.symbol),
+            derivation: None,
+            twist: None,
+        }
     }
 
     /// Now and then an earlier argument, or nearly: much code turns on two arguments being related.

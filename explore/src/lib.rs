@@ -16,6 +16,7 @@ mod oddity;
 mod oracle;
 mod pattern;
 mod rules;
+mod scenario;
 mod schedule;
 mod search;
 mod shrink;

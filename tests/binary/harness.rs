@@ -68,8 +68,12 @@ impl Project {
 
     /// A copy of examples/shop, without what running ecg on it leaves there.
     pub fn example() -> Self {
+        Self::copy_of("examples/shop")
+    }
+
+    pub fn copy_of(folder: &str) -> Self {
         let project = Self::with(&[]);
-        for (path, bytes) in files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/shop")) {
+        for (path, bytes) in files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)) {
             if !path.starts_with(['.']) && !path.starts_with("tests/") && !path.contains("__pycache__") {
                 project.write(&path, &String::from_utf8(bytes).unwrap());
             }

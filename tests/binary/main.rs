@@ -7,5 +7,6 @@ mod bad_input;
 mod commands;
 mod example;
 mod interruption;
+mod order;
 mod promises;
 mod python;

@@ -3,6 +3,7 @@
 //! A derived case carries its rule and its base, so it is varied and shrunk by deriving it again. In a template, a
 //! nested step that fails only discards the case, but a step of its own that fails breaks the rule.
 
+mod atomicity;
 mod containers;
 mod draft;
 mod purity;
@@ -57,7 +58,9 @@ impl Offer {
 }
 
 fn templates() -> impl Iterator<Item = &'static Template> {
-    [relations::TEMPLATES, containers::TEMPLATES, round_trips::TEMPLATES, purity::TEMPLATES].into_iter().flatten()
+    [relations::TEMPLATES, containers::TEMPLATES, round_trips::TEMPLATES, purity::TEMPLATES, atomicity::TEMPLATES]
+        .into_iter()
+        .flatten()
 }
 
 pub fn template(rule: &Rule) -> Option<&'static Template> {

@@ -1,9 +1,9 @@
 //! Requests in `marshal` form, which the interpreter decodes straight into arguments at the speed of C.
 //!
 //! Plain data stands for itself. Anything that has to be built is `(..., kind, inner)`. A step is
-//! `(action, operand, positional, named)`, and a case is a list of steps.
+//! `(action, operand, positional, named)`, and a case is a list of steps. In a scenario each step also has its twist.
 
-use ecg_evidence::{Action, Big, Case, Check, Name, Step, Symbol, Value};
+use ecg_evidence::{Action, Big, Case, Check, Mishap, Name, Step, Symbol, Twist, Value};
 use num_bigint::{BigInt, Sign};
 
 #[derive(Default)]
@@ -154,8 +154,47 @@ impl Encoder {
         self.tag(b'0');
     }
 
+    fn steps(&mut self, case: &Case) -> &mut Self {
+        if !case.is_scenario() {
+            return self.list(case.steps.iter(), Self::step);
+        }
+        self.list(case.steps.iter(), |this, step| {
+            this.tuple(5).call(step);
+            this.twist(step.twist());
+        })
+    }
+
+    fn twist(&mut self, twist: &Twist) {
+        self.tag(b'{');
+        if let Some(moment) = twist.start {
+            self.text("start").tuple(2).text(&moment.at).text(&moment.zone);
+        }
+        if twist.wait > 0 {
+            self.text("wait").int(twist.wait.into());
+        }
+        if let Some(turns) = twist.overlap {
+            self.text("overlap").int(turns.into());
+        }
+        if twist.must_fail {
+            self.text("must_fail").flag(true);
+        }
+        if let Some(fault) = &twist.fault {
+            self.text("fault").tuple(5).text(&fault.module.unwrap_or_default());
+            self.texts(fault.path.iter()).int(fault.call.into());
+            match fault.mishap {
+                Mishap::Raises(error) => self.text("Raises").text(error.as_str()),
+                Mishap::TimesOut(error) => self.text("TimesOut").text(error.as_str()),
+                Mishap::Late(turns) => self.text("Late").int(turns.into()),
+            };
+        }
+        self.tag(b'0');
+    }
+
     fn step(&mut self, step: &Step) {
-        self.tuple(4);
+        self.tuple(4).call(step);
+    }
+
+    fn call(&mut self, step: &Step) {
         // The numbers index `ACTIONS` in steps.py.
         match &step.action {
             Action::Call(symbol) => self.int(0).text(symbol.as_str()),
@@ -165,6 +204,7 @@ impl Encoder {
             Action::Invoke => self.int(4).none(),
             Action::Operate(operation) => self.int(5).text(&format!("{operation:?}")),
             Action::Check(Check::Fits(_)) => self.int(6).none(),
+            Action::Check(Check::Invariant(rule)) => self.int(10).text(rule.as_str()),
             Action::Check(check) => self.int(6).text(&format!("{check:?}")),
             Action::StandIn(base) => self.int(7).text(base.as_str()),
             Action::File => self.int(8).none(),
@@ -178,7 +218,11 @@ impl Encoder {
         let start = self.counted(b's', 0).0.len();
         // Whether a result fits is judged from its description, which is whole only for the last step.
         let is_judged_here = matches!(case.steps.last(), Some(Step { action: Action::Check(Check::Fits(_)), .. }));
-        self.list(case.steps[..case.steps.len() - usize::from(is_judged_here)].iter(), Self::step);
+        if is_judged_here {
+            self.list(case.steps[..case.steps.len() - 1].iter(), Self::step);
+        } else {
+            self.steps(case);
+        }
         let length = (self.0.len() - start) as u32;
         self.0[start - 4..start].copy_from_slice(&length.to_le_bytes());
         self
@@ -203,7 +247,7 @@ impl Encoder {
             if callee.is_some() {
                 body.arguments(&case.steps[0]);
             } else {
-                body.list(case.steps.iter(), Self::step).flag(false);
+                body.steps(case).flag(false);
             }
         });
         self.list(subjects.into_iter(), |this, (subject, callee, rule)| {

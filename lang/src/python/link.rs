@@ -23,7 +23,7 @@ macro_rules! worker_files {
 #[rustfmt::skip]
 const FILES: &[(&str, &str)] = worker_files![
     "channel", "clock", "effects", "loader", "names", "passes", "probes", "runner", "serve", "steps", "switch", "values",
-    "record", "record_log", "record_pytest", "record_rewrite", "reflect", "reflect_hints", "reflect_scope",
+    "record", "record_log", "record_pytest", "record_rewrite", "reflect", "reflect_hints", "reflect_scope", "scenario",
 ];
 
 /// The worker stops a stuck case itself. This only guards against a stuck worker.

@@ -11,6 +11,7 @@ use super::link::Death;
 pub struct Report {
     outcomes: Vec<Ended>,
     awaited: Vec<usize>,
+    survived: Vec<(usize, Symbol)>,
     after: Vec<(usize, Value)>,
     effects: Vec<Effect>,
     probes: Vec<Probe>,
@@ -57,6 +58,7 @@ impl Report {
         Observation {
             outcomes: self.outcomes.into_iter().map(outcome).collect(),
             awaited: self.awaited,
+            survived: self.survived,
             after: self.after,
             effects: self.effects,
             probes: self.probes,

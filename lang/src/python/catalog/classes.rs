@@ -166,6 +166,8 @@ impl Builder<'_> {
                     Role::Property => self.infer_part(&field, &member.name, 1),
                     _ => super::hunches::of_name(&member.name).unwrap_or(Shape::Any),
                 });
+                let result =
+                    if definition.is_some_and(|it| it.node.is_async) { self.awaitable(result) } else { result };
                 let shape = if member.role == Role::Property { result } else { Shape::Callback(Box::new(result)) };
                 members.push(keyword(&member.name, shape));
             }

@@ -161,6 +161,7 @@ fn case_for(last: usize, events: &[Event], matched: &[Option<Symbol>]) -> Option
         let event = &events[index];
         let mut step = Step {
             derivation: None,
+            twist: None,
             action: event.action.clone(),
             arguments: event.arguments.clone(),
             signature: matched[index],

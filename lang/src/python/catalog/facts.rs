@@ -95,6 +95,8 @@ pub struct Type {
 #[derive(Deserialize)]
 pub struct ClassFacts {
     pub symbol: Symbol,
+    /// Where it is defined, which may not be where it is imported from.
+    pub module: Name,
     pub public: bool,
     /// `None` outside the project.
     pub file: Option<PathBuf>,

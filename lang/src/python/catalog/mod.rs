@@ -20,6 +20,7 @@ mod references;
 mod rules;
 mod snippets;
 mod standard;
+mod surroundings;
 mod types;
 mod usage;
 
@@ -75,6 +76,7 @@ pub fn catalog(
     let (user_makers, synthetic) = Default::default();
     let builder = Builder { facts: &facts, code: &code, usage: &usage, selection, catalog, user_makers, synthetic };
     let mut catalog = builder.build();
+    surroundings::install(&mut catalog, &facts, &code);
     rules::install(&mut catalog, &facts, &code)?;
     choose_targets(&mut catalog, &facts, selection)?;
 

@@ -59,7 +59,7 @@ pub fn dataclass() -> Value {
 
 pub fn dataclass_instance() -> Value {
     let arguments = [dataclass(), Value::text("pen"), Value::Int(2)].map(Argument::positional).into();
-    Value::make(Step { derivation: None, action: Action::Invoke, arguments, signature: None })
+    Value::make(Step { derivation: None, twist: None, action: Action::Invoke, arguments, signature: None })
 }
 
 pub fn install(catalog: &mut Catalog) {
@@ -127,6 +127,7 @@ impl Table<'_> {
             let argument = Argument { name: Some(unit.into()), value: Value::Int(count) };
             Value::make(Step {
                 derivation: None,
+                twist: None,
                 action: Action::Call("datetime:timedelta".into()),
                 arguments: vec![argument],
                 signature: None,

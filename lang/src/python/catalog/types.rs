@@ -84,11 +84,7 @@ impl Builder<'_> {
                 self.made("defaultdict", Action::Call("collections:defaultdict".into()), parameters)
             }
             "Callable" => Shape::Callback(Box::new(arguments.last().cloned().unwrap_or(Shape::Any))),
-            "Awaitable" | "Coroutine" => {
-                let result = arguments.last().cloned().unwrap_or(Shape::Any);
-                let parameters = vec![required("delay", standard::between(0, 0)), required("result", result)];
-                self.made("awaitable", Action::Call("asyncio:sleep".into()), parameters)
-            }
+            "Awaitable" | "Coroutine" => self.awaitable(arguments.last().cloned().unwrap_or(Shape::Any)),
             "type" => Shape::OneOf(self.classes_like(hint.arguments.first())),
             "IO" if argument(0) == Shape::Bytes => instance("io:BytesIO"),
             "IO" if argument(0) == Shape::Text => instance("io:StringIO"),
@@ -107,6 +103,11 @@ impl Builder<'_> {
             self.catalog.classes.entry(class).or_default();
             Shape::Instance(class)
         }
+    }
+
+    pub(super) fn awaitable(&mut self, result: Shape) -> Shape {
+        let parameters = vec![required("delay", standard::between(0, 0)), required("result", result)];
+        self.made("awaitable", Action::Call("asyncio:sleep".into()), parameters)
     }
 
     pub(super) fn iterator(&mut self, item: Shape) -> Shape {

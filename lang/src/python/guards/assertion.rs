@@ -106,6 +106,7 @@ impl Writer<'_> {
                 };
                 self.lines.push(format!("if not {}:\n    {leave}", holds.text));
             }
+            Check::Invariant(rule) => self.lines.push(Code::call(&self.imports.symbol(*rule), &first.text).text),
             Check::Fits(shape) => {
                 let value = self.bind(first.clone(), "result");
                 for condition in self.verbatim(|writer| writer.fits(&value.text, shape, 0)) {

@@ -49,7 +49,7 @@ pub fn draft(
     let is_marked = text.is_none() || existing.imports.bound.contains("pytestmark");
     let (sources, tests) =
         table::tests(&functions, &mut imports, (!is_marked).then(|| format!("@{marker}")).as_deref());
-    let helpers: BTreeSet<_> = functions.iter().filter_map(|function| function.helper).collect();
+    let helpers: BTreeSet<_> = functions.iter().flat_map(|function| function.helpers.iter().copied()).collect();
     let helpers = helpers.into_iter().filter(|helper| !existing.imports.bound.contains(helper.name()));
     let body = helpers.map(|helper| helper.source().to_owned()).chain(sources).collect::<Vec<_>>().join("\n\n");
     let entries = header::entries(guards, style.width());

@@ -29,7 +29,7 @@ pub struct Function<'a> {
     /// The body where it is no row of a table.
     pub alone: String,
     pub scope: Scope,
-    pub helper: Option<Helper>,
+    pub helpers: BTreeSet<Helper>,
     pub ending: TestEnding,
 }
 
@@ -46,15 +46,15 @@ impl<'a> Function<'a> {
         let pytest = writer.imports.module("pytest");
         let fixtures = surroundings(&mut writer, guard.claim);
         let mut decorators = Vec::new();
-        let (helper, ending) = match guard.claim {
+        let ending = match guard.claim {
             Claim::Pin(pin) => {
                 // A rule makes its own assertions.
                 let facts = if is_written_rule(guard.evidence.target) { Vec::new() } else { asserted(pin) };
                 writer.script(Script { case: &pin.case, observation: &pin.observation, facts: &facts });
-                (None, TestEnding::Pass)
+                TestEnding::Pass
             }
             Claim::Bug(bug) => {
-                let (helper, error) = bug_body(&mut writer, bug, guard.evidence.target);
+                let error = bug_body(&mut writer, bug, guard.evidence.target);
                 if !failing {
                     let raises = error.map(|class| format!("raises={}, ", writer.imports.symbol(class)));
                     let reason = literal::text(&format!("{}: {}", guard.evidence.id, guard.evidence.summary), true);
@@ -62,14 +62,15 @@ impl<'a> Function<'a> {
                     decorators.push(format!("@{pytest}.mark.xfail({raises}strict=True, reason={reason})"));
                 }
                 let name = error.map(|class| class.name().to_owned());
-                (helper, if failing { TestEnding::Failure(name) } else { TestEnding::ExpectedFailure })
+                if failing { TestEnding::Failure(name) } else { TestEnding::ExpectedFailure }
             }
         };
         if guard.warns {
             decorators.push(format!("@{pytest}.mark.filterwarnings(\"ignore\")"));
         }
         let outline = Outline { decorators, fixtures, body: writer.lines.join("\n") };
-        Self { guard, alone: outline.body.clone(), outline, holes: writer.holes, scope: writer.scope, helper, ending }
+        let Writer { holes, scope, helpers, .. } = writer;
+        Self { guard, alone: outline.body.clone(), outline, holes, scope, helpers, ending }
     }
 }
 
@@ -92,8 +93,8 @@ pub fn asserted(pin: &Pin) -> Vec<Fact> {
     facts
 }
 
-/// Returns the helper that it needs, and the class of the error with which it fails while the bug is there.
-fn bug_body(writer: &mut Writer, bug: &Bug, target: Symbol) -> (Option<Helper>, Option<Symbol>) {
+/// Returns the class of the error with which it fails while the bug is there.
+fn bug_body(writer: &mut Writer, bug: &Bug, target: Symbol) -> Option<Symbol> {
     let script = Script { case: &bug.case, observation: &bug.observation, facts: &[] };
     let start = writer.lines.len();
     writer.script(script);
@@ -121,22 +122,23 @@ fn bug_body(writer: &mut Writer, bug: &Bug, target: Symbol) -> (Option<Helper>, 
         (Oracle::ReturnType | Oracle::Property, _) => {
             (Helper::NoCrash, "with no_crash(AssertionError):".to_owned(), assertion)
         }
-        (_, Some(failure)) => return (None, Some(failure.class)),
+        (Oracle::Invariant, Some(failure)) if bug.case.steps.len() == 2 => {
+            (Helper::NoCrash, format!("with no_crash({}):", writer.imports.symbol(failure.class)), failure.class)
+        }
+        (_, Some(failure)) => return Some(failure.class),
         (_, None) => {
             let ends_in_check = bug.case.steps.last().is_some_and(|step| matches!(step.action, Action::Check(_)));
-            return (None, (ends_in_check || matches!(bug.observation.end(), Outcome::Broken(_))).then_some(assertion));
+            return (ends_in_check || matches!(bug.observation.end(), Outcome::Broken(_))).then_some(assertion);
         }
     };
-    for module in helper.modules() {
-        writer.imports.module(module);
-    }
+    writer.helper(helper);
     match &mut writer.lines[start..] {
         [only] if only.starts_with("with ") => {
             *only = format!("{}, {}", head.trim_end_matches(':'), &only["with ".len()..])
         }
         _ => writer.enclose(start, &head),
     }
-    (Some(helper), Some(error))
+    Some(error)
 }
 
 /// The top-level module that a source file belongs to.

@@ -11,8 +11,11 @@ use super::literal;
 /// The minor version whose built-ins and standard library are assumed.
 const PYTHON: u8 = 13;
 /// Names that the tests' own code, or pytest, gives a meaning.
-const RESERVED: [&str; 9] =
-    ["monkeypatch", "no_crash", "pytest", "pytestconfig", "pytestmark", "request", "self", "time_limit", "tmp_path"];
+#[rustfmt::skip]
+const RESERVED: &[&str] = &[
+    "after_turns", "answering_late", "failing", "fake_clock",
+    "monkeypatch", "no_crash", "pytest", "pytestconfig", "pytestmark", "request", "self", "time_limit", "tmp_path",
+];
 
 /// A module, and one of its members or else the module itself.
 pub type Import = (String, Option<String>);

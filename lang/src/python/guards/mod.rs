@@ -8,6 +8,7 @@ mod header;
 mod imports;
 mod literal;
 mod parameters;
+mod scenario;
 mod script;
 mod style;
 mod support;
@@ -66,7 +67,8 @@ impl Pytest {
         let write = |imports: &mut Imports| {
             let mut writer = Writer::new(imports, &self.parameters, purpose);
             writer.script(Script { case, observation, facts: &[] });
-            writer.lines.join("\n")
+            let helpers = writer.helpers.iter().filter(|_| purpose == Purpose::Program);
+            helpers.map(|helper| helper.source().to_owned()).chain(writer.lines).collect::<Vec<_>>().join("\n")
         };
         // The first time finds the imports, which variables must then avoid.
         let mut imports = Imports::default();

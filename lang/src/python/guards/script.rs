@@ -74,12 +74,16 @@ impl<'a> Script<'a> {
 impl Writer<'_> {
     pub fn script(&mut self, script: Script) {
         let start = self.lines.len();
-        self.in_coroutine = script.observation.awaited.len() > 1
+        self.in_coroutine = script.observation.awaited.len() > usize::from(!script.case.is_scenario())
             || is_async_iterator(script.seen(script.last()))
             || script.case.steps.iter().any(|step| script.iterates_async(step));
-        for (index, step) in script.case.steps.iter().enumerate() {
-            let result = self.step(script, index, step);
-            self.results.push(result);
+        if script.case.is_scenario() {
+            self.scenario(script);
+        } else {
+            for (index, step) in script.case.steps.iter().enumerate() {
+                let result = self.step(script, index, step);
+                self.results.push(result);
+            }
         }
         if std::mem::take(&mut self.in_coroutine) {
             let name = self.fresh("scenario");
@@ -89,7 +93,7 @@ impl Writer<'_> {
         }
     }
 
-    fn step(&mut self, script: Script, index: usize, step: &Step) -> Code {
+    pub fn step(&mut self, script: Script, index: usize, step: &Step) -> Code {
         let is_last = index == script.last();
         let mut arguments = self.arguments(step);
         let mut watched = Vec::new();
@@ -156,7 +160,7 @@ impl Writer<'_> {
         }
     }
 
-    fn awaited(&mut self, code: Code, is_awaited: bool) -> Code {
+    pub fn awaited(&mut self, code: Code, is_awaited: bool) -> Code {
         match (is_awaited, self.in_coroutine) {
             (false, _) => code,
             (true, true) => Code::new(Form::Await, format!("await {}", code.tight())),

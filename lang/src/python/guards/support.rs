@@ -1,6 +1,6 @@
-//! The little code that guards need besides their cases: two helpers and a conftest.py.
+//! The little code that guards need besides their cases: a few helpers and a conftest.py.
 
-use super::literal;
+use super::{literal, scenario};
 
 pub const FOLDER: &str = "tests/guard";
 
@@ -9,6 +9,10 @@ pub const FOLDER: &str = "tests/guard";
 pub enum Helper {
     NoCrash,
     TimeLimit,
+    Failing,
+    AnsweringLate,
+    AfterTurns,
+    FakeClock,
 }
 
 impl Helper {
@@ -16,13 +20,22 @@ impl Helper {
         match self {
             Self::NoCrash => "no_crash",
             Self::TimeLimit => "time_limit",
+            Self::Failing => "failing",
+            Self::AnsweringLate => "answering_late",
+            Self::AfterTurns => "after_turns",
+            Self::FakeClock => "fake_clock",
         }
     }
 
-    pub fn modules(self) -> &'static [&'static str] {
+    /// As symbols.
+    pub fn imports(self) -> &'static [&'static str] {
         match self {
-            Self::NoCrash => &["contextlib", "dis"],
-            Self::TimeLimit => &["contextlib", "signal", "tracemalloc"],
+            Self::NoCrash => &["contextlib:", "dis:"],
+            Self::TimeLimit => &["contextlib:", "signal:", "tracemalloc:"],
+            Self::Failing => &["inspect:", "itertools:", "unittest:mock"],
+            Self::AnsweringLate => &["asyncio:", "itertools:", "unittest:mock"],
+            Self::AfterTurns => &["asyncio:"],
+            Self::FakeClock => &["contextlib:", "inspect:", "sys:", "unittest:mock"],
         }
     }
 
@@ -30,6 +43,10 @@ impl Helper {
         match self {
             Self::NoCrash => NO_CRASH,
             Self::TimeLimit => TIME_LIMIT,
+            Self::Failing => scenario::FAILING,
+            Self::AnsweringLate => scenario::ANSWERING_LATE,
+            Self::AfterTurns => scenario::AFTER_TURNS,
+            Self::FakeClock => scenario::FAKE_CLOCK,
         }
     }
 }

@@ -152,7 +152,8 @@ fn promise(bug: &Bug) -> String {
         (Oracle::Crash, Some(failure)) => format!("avoids_{}", snake(failure.class.name())),
         (Oracle::Hang, _) => "finishes".to_owned(),
         (Oracle::ReturnType, _) => "gives_its_declared_type".to_owned(),
-        (Oracle::Property | Oracle::Invariant, _) => "is_not_broken".to_owned(),
+        (Oracle::Property, _) => "is_not_broken".to_owned(),
+        (Oracle::Invariant, _) => format!("holds_{}", snake(&bug.cause.statement)),
         (oracle, _) => format!("obeys_the_{}_rule", snake(oracle.name())),
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::imports::Imports;
 use super::literal;
 use super::parameters::Parameters;
+use super::support::Helper;
 
 /// Encloses the index of a hole. Literals escape every control character, so none holds it.
 const HOLE: char = '\u{1}';
@@ -59,6 +60,8 @@ pub struct Writer<'a> {
     /// What stands for each earlier step's result.
     pub results: Vec<Code>,
     pub holes: Vec<Hole>,
+    /// Those that the lines call.
+    pub helpers: BTreeSet<Helper>,
     /// Whether literals become holes.
     pub tabular: bool,
     /// What a line of the body holds.
@@ -107,7 +110,7 @@ impl Scope {
 
 impl<'a> Writer<'a> {
     pub fn new(imports: &'a mut Imports, parameters: &'a Parameters, purpose: Purpose) -> Self {
-        let (lines, scope, results, holes) = Default::default();
+        let (lines, scope, results, holes, helpers) = Default::default();
         Self {
             imports,
             parameters,
@@ -116,6 +119,7 @@ impl<'a> Writer<'a> {
             scope,
             results,
             holes,
+            helpers,
             tabular: false,
             room: usize::MAX,
             in_coroutine: false,

@@ -9,7 +9,8 @@ import random
 import selectors
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from . import effects
 
 _start = _tick = _now = _slept = 0.0
 _seed = 0
+_zone = os.environ.get("TZ", "UTC")
 _entropy = random.Random()
 # Whether a generator has been drawn from since it was seeded.
 _drawn = True
@@ -38,6 +40,32 @@ def reset() -> None:
         _entropy.seed(_seed + 1_000_003)
 
 
+@contextmanager
+def stopped(start: str, zone: str) -> Iterator[None]:
+    """Within it, only sleeps and jumps move the clock, whatever the world's conditions are."""
+    global _now, _tick, _slept
+    before = _now, _tick, _slept
+    _now, _tick = datetime.datetime.fromisoformat(start).timestamp(), 0.0
+    _set_zone(zone)
+    try:
+        yield
+    finally:
+        _now, _tick, _slept = before
+        _set_zone(_zone)
+
+
+def _set_zone(zone: str) -> None:
+    with effects.unwatched():
+        os.putenv("TZ", zone)
+        time.tzset()
+
+
+def jump(seconds: float) -> None:
+    global _now, _slept
+    _now += seconds
+    _slept += seconds
+
+
 def _read() -> float:
     global _now
     effects.note("Clock")
@@ -46,12 +74,10 @@ def _read() -> float:
 
 
 def _sleep(seconds: float) -> None:
-    global _now, _slept
     if not 0 <= seconds < 1e9:
         _real_sleep(seconds)  # For its error.
     effects.note("Sleep")
-    _now += seconds
-    _slept += seconds
+    jump(seconds)
     if len(sys._current_frames()) > 1:
         _real_sleep(min(seconds, 0.001))
 

@@ -16,6 +16,7 @@ from typing import Any
 from . import channel, clock, effects, names, probes
 
 IMPORT_FUEL = 20_000
+_COROUTINE = 0x80
 # The code of each instrumented file, by path.
 loaded: dict[str, CodeType] = {}
 _build = "plain"
@@ -102,6 +103,11 @@ def _dependencies(before: set[str]) -> dict[str, str]:
     return found
 
 
+def _has_coroutine(code: CodeType) -> bool:
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return bool(code.co_flags & _COROUTINE) or any(map(_has_coroutine, inner))
+
+
 def load(
     module: str, own: list[str], named: list[str], build: str, mutated: tuple[str, str] | None, tracing: bool
 ) -> Any:
@@ -131,6 +137,9 @@ def load(
             "dependencies": _dependencies(before),
             "threads": len(sys._current_frames()) > 1,
         }
+        # Or else every fork that awaits something would import it for itself.
+        if any(map(_has_coroutine, loaded.values())):
+            importlib.import_module("asyncio")
     effects.seen.clear()
     from . import switch
 

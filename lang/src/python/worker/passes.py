@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from types import CodeType, CoroutineType, TracebackType
 from typing import Any
 
-from . import channel, clock, effects, names, probes, steps, switch
+from . import channel, clock, effects, names, probes, scenario, steps, switch
 from .channel import BEAT, CASE
 from .probes import OutOfFuel, hit
 from .steps import Broken, Discarded, Drained
@@ -91,8 +91,10 @@ def sweep(subjects: list[tuple[str, str]], cases: list[Any]) -> Any:
         try:
             if named is None:
                 result = functions[subject](*arguments)
+            elif named:
+                result = functions[subject](*arguments, **named)
             else:
-                result = functions[subject](*arguments, **named) if named else run(arguments)
+                result = run(arguments) if len(arguments[0]) == 4 else scenario.run(arguments)
             if type(result) in scalars[subject] and len(hit) == known and not noted:
                 continue
             # Each answer of a predicate is news of its own, since it may take no other branch to get there.
@@ -108,6 +110,8 @@ def sweep(subjects: list[tuple[str, str]], cases: list[Any]) -> Any:
         except BaseException as error:
             trace = _innermost(error.__traceback__)
             way = (type(error), trace.tb_frame.f_code, trace.tb_lineno) if trace else type(error)
+            if named is False and len(arguments[0]) > 4 and isinstance(way, tuple):
+                way = (*way, scenario.way)
             if isinstance(error, (MemoryError, RecursionError)):
                 way = type(error)
                 costly.append(index)
@@ -168,9 +172,14 @@ def _observe(case: list[Any], detail: int = FULL) -> tuple[dict[str, Any], list[
     hit.clear()
     results: list[Any] = []
     outcomes: list[Any] = []
-    awaited, after = [], []
+    awaited: list[int] = []
+    after = []
+    observation: dict[str, Any] = {"outcomes": outcomes, "awaited": awaited, "survived": []}
     reached = None
     try:
+        if len(case[0]) > 4:
+            scenario.run(case, observation)
+            case, plain, arguments, named = [], True, list[Any](), dict[str, Any]()
         for step in case:
             arguments, named = steps.prepare(step, results)
             result = steps.ACTIONS[step[0]](step[1], *arguments, **named)
@@ -203,7 +212,7 @@ def _observe(case: list[Any], detail: int = FULL) -> tuple[dict[str, Any], list[
         seen.remove("dry")
         if "OutOfFuel" not in outcomes[-1]:
             outcomes[-1] = {"OutOfFuel": [[], False]}
-    observation = {"outcomes": outcomes, "awaited": awaited, "after": after, "effects": seen}
+    observation.update(after=after, effects=seen)
     return observation, list(hit) if reached is None else reached
 
 

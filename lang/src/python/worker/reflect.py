@@ -135,6 +135,7 @@ class Reflection:
         protocol = bool(vars(kind).get("_is_protocol"))
         report = {
             "symbol": names.symbol_of(kind),
+            "module": kind.__module__,
             "public": names.is_importable(kind),
             "file": file,
             "doc": _doc(kind) if file else "",

@@ -128,6 +128,9 @@ def build(value: Any, results: list[Any]) -> Any:
     if kind == "code":
         return eval(_code.get(inner) or _code.setdefault(inner, compile(inner, "<case>", "eval")), {})
     items = [build(item, results) for item in inner]
+    if kind == "callback" and type(items[0]) is CoroutineType:
+        items[0].close()  # It can be awaited only once, so each call needs its own.
+        return lambda *args, **kwargs: build(inner[0], results)
     if kind == "callback":
         return lambda *args, **kwargs: items[0]
     if kind == "map":

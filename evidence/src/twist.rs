@@ -1,0 +1,86 @@
+//! What a case arranges around a step: the time, a collaborator's fault, and other steps that are still running.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Name, Symbol};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Twist {
+    /// On the first step: the clock stands here, and only waits move it.
+    pub start: Option<Moment>,
+    /// Seconds that pass before the step.
+    pub wait: u32,
+    /// It lasts for this step and those that overlap it.
+    pub fault: Option<Fault>,
+    /// The step runs together with the one before, and starts after this many turns of the scheduler.
+    pub overlap: Option<u8>,
+    /// The case goes on only if the step fails.
+    pub must_fail: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Moment {
+    /// In ISO 8601, with its offset.
+    pub at: Name,
+    /// A POSIX `TZ` string.
+    pub zone: Name,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Fault {
+    /// Where `path` starts: a module, or else the step's receiver.
+    pub module: Option<Name>,
+    /// Attributes, of which the last is what gets called.
+    pub path: Vec<Name>,
+    /// Which of its calls it strikes, from 1.
+    pub call: u8,
+    pub mishap: Mishap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Mishap {
+    /// This error comes in place of the work.
+    Raises(Symbol),
+    /// The work is done, but this error comes in place of the answer.
+    TimesOut(Symbol),
+    /// The answer comes this many turns of the scheduler late.
+    Late(u8),
+}
+
+/// What the instances of a class depend on, beside their arguments.
+#[derive(Clone, Debug, Default)]
+pub struct Surroundings {
+    /// What could plausibly go wrong with their collaborators.
+    pub faults: Vec<Fault>,
+    /// The members that have to be awaited.
+    pub coroutines: Vec<Symbol>,
+    pub reads_clock: bool,
+    /// The public attributes that hold their own state.
+    pub state: Vec<Name>,
+    /// Whether the constructor only stores what it is given.
+    pub is_record: bool,
+}
+
+impl Twist {
+    /// See [`crate::Value::weight`].
+    pub fn weight(&self) -> u64 {
+        let fault = self.fault.as_ref().map_or(0, |fault| {
+            let mishap = match fault.mishap {
+                Mishap::Raises(_) => 0,
+                Mishap::TimesOut(_) => 1,
+                Mishap::Late(turns) => turns,
+            };
+            60 + u64::from(fault.call) + u64::from(mishap)
+        });
+        let start = self.start.map_or(0, |moment| 20 + moment.zone.len() as u64);
+        let wait = self.wait.checked_ilog2().map_or(0, |bits| 20 + u64::from(bits));
+        fault + start + wait + self.overlap.map_or(0, |turns| 40 + u64::from(turns))
+    }
+}
+
+impl Fault {
+    pub fn is_late(&self) -> bool {
+        matches!(self.mishap, Mishap::Late(_))
+    }
+}

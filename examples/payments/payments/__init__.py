@@ -1,0 +1,1 @@
+"""Takes money in and pays it out."""
