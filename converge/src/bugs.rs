@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ecg_evidence::{Body, Bug, Case, Cause, Evidence, Observation, Oracle, Outcome, Symbol, Verdict};
-use ecg_explore::{Breach, Doubt, Finding, Generator, Index, is_small, judge, shrink};
+use ecg_explore::{Breach, Doubt, Finding, Generator, Index, family, is_small, judge, shrink};
 use ecg_lang::{LangError, Run, Session};
 use rustc_hash::FxHashMap;
 
@@ -25,7 +25,7 @@ pub struct Ledger {
 
 /// The breach, if `case` shows this cause.
 fn shows(index: &Index, cause: &Cause, case: &Case, observation: &Observation) -> Option<Breach> {
-    judge(index, case, observation).breach().filter(|breach| breach.cause == *cause)
+    judge(index, case, observation).breach().filter(|breach| family(&breach.cause) == family(cause))
 }
 
 fn run_once(session: &mut dyn Session, case: &Case, run: Run) -> Result<Observation, LangError> {
@@ -144,13 +144,7 @@ impl Ledger {
         budget: Budget,
     ) -> Result<(), LabError> {
         let (index, cause) = (module.index, finding.breach.cause.clone());
-        let standing = self
-            .known
-            .get(&cause)
-            .filter(|it| !module.lab.is_stale(it) && it.verdict != Verdict::Pending && it.verdict != Verdict::Fixed);
-        let standing = standing.and_then(|it| {
-            Some((it.verdict, Doubt::of(index, &it.bug()?.case).unwrap_or(Doubt::MOST), it.bug()?.case.weight()))
-        });
+        let standing = self.standing(module, &cause);
         // Shrinking again is worth it only if this case is better founded, or already smaller.
         if standing.is_some_and(|(verdict, doubt, weight)| {
             let founded = finding.doubt < doubt;
@@ -195,12 +189,23 @@ impl Ledger {
                 _ => worlds_agreed = agreed,
             }
         }
+        let standing = self.standing(module, &bug.cause);
         if standing
             .is_some_and(|(old, _, weight)| old != Verdict::Rejected && (old, weight) <= (verdict.0, bug.case.weight()))
         {
             return Ok(());
         }
         self.store(module, bug, verdict, worlds_agreed)
+    }
+
+    /// The verdict, doubt and weight of what is already known of a cause in this world.
+    fn standing(&self, module: &Module, cause: &Cause) -> Option<(Verdict, Doubt, u64)> {
+        let known = self
+            .known
+            .get(cause)
+            .filter(|it| !module.lab.is_stale(it) && !matches!(it.verdict, Verdict::Pending | Verdict::Fixed))?;
+        let case = &known.bug()?.case;
+        Some((known.verdict, Doubt::of(module.index, case).unwrap_or(Doubt::MOST), case.weight()))
     }
 
     fn store(&mut self, module: &Module, bug: Bug, verdict: (Verdict, String), agreed: u32) -> Result<(), LabError> {

@@ -1,6 +1,6 @@
 //! The catalog, arranged for the lookups that every case needs.
 
-use ecg_evidence::{Case, Catalog, Class, Parameter, Signature, Step, Symbol};
+use ecg_evidence::{Action, Case, Catalog, Class, Parameter, Signature, Step, Symbol};
 use rustc_hash::FxHashMap;
 
 pub struct Index<'c> {
@@ -30,7 +30,12 @@ impl<'c> Index<'c> {
     }
 
     pub fn signature_of(&self, step: &Step) -> Option<&'c Signature> {
-        self.signature(step.signature?)
+        // A value that was observed, such as a date in an example, names only its class.
+        self.signature(step.signature.or(if let Action::Call(callee) = step.action {
+            Some(callee).filter(|it| self.classes.contains_key(it))
+        } else {
+            None
+        })?)
     }
 
     pub fn class(&self, symbol: Symbol) -> Option<&'c Class> {

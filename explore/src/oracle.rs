@@ -112,14 +112,28 @@ fn under_rule(case: &Case, derivation: &Derivation, observation: &Observation) -
         Outcome::Raised(failure) if is_its_step && !is_the_machines(failure.category) => failure.frames.last().cloned(),
         _ => return Judgement::Noise,
     };
-    let Rule { about, partner, .. } = derivation.rule;
+    if let Some((site, failure)) = site.as_ref().zip(observation.failure()) {
+        return breach(template.oracle, case.clone(), Some(site), failure.class.name());
+    }
+    let Rule { about, partner, on_result, .. } = derivation.rule;
     // The ways of copying share their faults.
     let name = if template.name.contains("copy") || template.name == "reload" { "copy" } else { template.name };
-    let statement = partner.map_or(name.to_owned(), |partner| format!("{name} {partner}"));
-    let error = observation.failure().map(|failure| failure.class.name().to_owned()).unwrap_or_default();
-    let cause = Cause { oracle: template.oracle, function: about.to_string(), statement, error };
+    let mut statement = partner.map_or(name.to_owned(), |partner| format!("{name} {partner}"));
+    if let Some(member) = case.subject().filter(|_| template.oracle == Oracle::Law && !on_result) {
+        statement += &format!("{AFTER}{}", member.name());
+    }
+    let cause = Cause { oracle: template.oracle, function: about.to_string(), statement, error: String::new() };
     Judgement::Breach(Box::new(Breach { cause, case: case.clone(), site }))
 }
+
+/// A container that contradicts itself was left so by one of its members, and each may have a fault of its own.
+/// Which it was is known only after shrinking, so until then causes are compared without it.
+pub fn family(cause: &Cause) -> Cause {
+    let statement = cause.statement.split(AFTER).next().filter(|_| cause.oracle == Oracle::Law);
+    Cause { statement: statement.unwrap_or(&cause.statement).to_owned(), ..cause.clone() }
+}
+
+const AFTER: &str = " after ";
 
 fn is_the_machines(category: Category) -> bool {
     matches!(category, Category::Environment | Category::Exit | Category::Memory | Category::Overflow)

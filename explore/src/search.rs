@@ -18,6 +18,8 @@ use crate::hints::check_digits;
 use crate::schedule::{BatchSize, Effort, Spent};
 use crate::{Breach, Doubt, Generator, Index, Judgement, hunger, judge, rules};
 
+/// Of the findings of one family, most shrink to the same cause.
+const MOST_KIN: usize = 4;
 const MOST_QUEUED: usize = 6000;
 const MOST_FROM_HINTS: usize = 160;
 /// A target that has died this often, and never returned, is given up.
@@ -452,7 +454,10 @@ impl<'c> Explorer<'c> {
         let misused = doubt.basis == Basis::Guessed
             && breach.case.derivation().is_none()
             && observation.failure().is_some_and(|it| it.category == Category::Type);
-        if !misused && self.reported.get(&breach.cause).is_none_or(|known| doubt < *known) {
+        let family = crate::family(&breach.cause);
+        let kin =
+            self.reported.iter().filter(|(cause, known)| **known <= doubt && crate::family(cause) == family).count();
+        if !misused && kin < MOST_KIN && self.reported.get(&breach.cause).is_none_or(|known| doubt < *known) {
             self.reported.insert(breach.cause.clone(), doubt);
             self.progress.findings.push(Finding {
                 breach,

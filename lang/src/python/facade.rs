@@ -11,7 +11,7 @@ use super::Layout;
 use super::source::Source;
 
 /// How many times its own size a module of the interface counts for, when the budget is shared.
-const PROMINENCE: u64 = 12;
+const PROMINENCE: u64 = 100;
 
 #[derive(Default)]
 struct Facade {
