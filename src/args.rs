@@ -105,6 +105,9 @@ pub struct Targets {
     /// A path, a module, a package or module:symbol [default: the whole project]
     #[arg(value_name = "TARGET")]
     pub targets: Vec<String>,
+    /// Start from the recorded calls in this folder's .jsonl files
+    #[arg(long, value_name = "DIR")]
+    pub corpus: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]

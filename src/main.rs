@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod config;
+mod corpus;
 mod failure;
 mod interrupt;
 mod terminal;

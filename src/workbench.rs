@@ -106,6 +106,7 @@ impl<'a> Workbench<'a> {
             limit,
             excluded_symbols: self.config.excluded_symbols.clone(),
             excluded_mutants: self.config.excluded_mutants.clone(),
+            recorded: Vec::new(),
         };
         Lab { language: &*self.language, sandbox, store: &self.context.store, events, settings, stop: &interrupt::STOP }
     }

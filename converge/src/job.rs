@@ -13,7 +13,7 @@ use crate::budget::Budget;
 use crate::pins::{self, Pinned};
 use crate::scout::{self, Searched};
 use crate::worlds::Worlds;
-use crate::{Lab, LabError, Limit, Replay, bugs, report};
+use crate::{Lab, LabError, Limit, Replay, bugs, recorded, report};
 
 /// The search's share of a module's time. The rest is kept back for convergence.
 const SEARCH_SHARE: f64 = 0.55;
@@ -153,7 +153,8 @@ pub fn work(
     stage(Stage::Loading);
     let loaded = worlds.load(&task.selection)?;
     let patience = task.search.then(|| budget.left().map_or(PATIENCE, |left| (left / 8).min(PATIENCE)));
-    let catalog = catalog(lab, worlds, patience)?;
+    let mut catalog = catalog(lab, worlds, patience)?;
+    let calls = recorded::learn(&mut catalog, &lab.settings.recorded);
     let functions = functions(lab, worlds, &catalog, &loaded, &task.selection);
     let index = Index::new(&catalog);
     let world = World { dependencies: loaded.dependencies.clone(), ..lab.language.project().world(name) };
@@ -173,7 +174,8 @@ pub fn work(
     let mut ledger = bugs::Ledger::new(&task.stored, task.search);
     let (searched, mut generator) = if task.search {
         stage(Stage::Exploring);
-        search(&module, worlds, task, &corpus, &mut ledger, budget, scouts)?
+        let seeds = [recorded::seeds(&index, &calls, module.seed), corpus.clone()].concat();
+        search(&module, worlds, task, &seeds, &mut ledger, budget, scouts)?
     } else {
         (
             Searched {

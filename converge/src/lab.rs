@@ -35,6 +35,7 @@ pub struct Settings {
     pub excluded_symbols: GlobSet,
     /// Matched against a mutant's id, its `path:line` and its function.
     pub excluded_mutants: GlobSet,
+    pub recorded: Vec<crate::RecordedCall>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -9,6 +9,7 @@ mod job;
 mod lab;
 mod pins;
 mod property;
+mod recorded;
 mod report;
 mod scout;
 mod triage;
@@ -16,3 +17,4 @@ mod wording;
 mod worlds;
 
 pub use lab::{Lab, LabError, Limit, Replay, Settings};
+pub use recorded::RecordedCall;

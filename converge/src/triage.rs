@@ -28,7 +28,7 @@ pub fn triage(
         let sample = sample(module, worlds, generator, bug)?;
         doubt = match (footing, bug.observation.failure()) {
             (Some(footing), _) => of_rule(footing, &sample),
-            (None, Some(failure)) => of_crash(bug, failure, &sample),
+            (None, Some(failure)) => of_crash(module, bug, failure, &sample),
             (None, None) => None,
         };
         bug.rank += (40.0 * sample.near.share_broken().unwrap_or(0.5)) as u32;
@@ -95,13 +95,16 @@ fn of_rule(footing: Footing, sample: &Sample) -> Option<&'static str> {
     }
 }
 
-fn of_crash(bug: &Bug, failure: &Failure, sample: &Sample) -> Option<&'static str> {
+fn of_crash(module: &Module, bug: &Bug, failure: &Failure, sample: &Sample) -> Option<&'static str> {
     let is_text = |value: &Value| value.any(&|inner| matches!(inner, Value::Text(_) | Value::Bytes(_)));
     let validates = sample.near.refused > 0 || sample.arguments.iter().any(|(_, fates)| fates.refused > 0);
     let cured = |at: usize| sample.arguments[at].1.held + sample.arguments[at].1.refused > 0;
     let ever_held = sample.near.held > 0 || sample.arguments.iter().any(|(_, fates)| fates.held > 0);
     let rare = sample.arguments.iter().any(|(_, fates)| fates.share_broken().is_some_and(|share| share <= 0.25));
-    let has_format = !rare && (0..sample.arguments.len()).any(|at| is_text(&sample.arguments[at].0) && !cured(at));
+    // Recorded calls show the format.
+    let is_recorded = module.lab.settings.recorded.iter().any(|call| Some(call.target) == bug.case.subject());
+    let has_format =
+        !rare && !is_recorded && (0..sample.arguments.len()).any(|at| is_text(&sample.arguments[at].0) && !cured(at));
     if bug.basis == Basis::Guessed && !(ever_held && rare) {
         Some(UNKNOWN_TYPES)
     } else if has_format && !validates && failure.category != Category::Unbound {

@@ -37,6 +37,8 @@ pub struct Catalog {
     pub fallbacks: Vec<Shape>,
     /// Real calls, from doctests, READMEs and the project's tests. Each step has its signature.
     pub examples: Vec<Case>,
+    /// Examples that gave something else than they show: what they show, and the signature whose docs hold them.
+    pub contradicted: Vec<(Case, Value, Symbol)>,
     /// Callees that can be imported, but that the project does not offer as its interface.
     pub backstage: Vec<Symbol>,
     pub references: Vec<Reference>,

@@ -60,6 +60,13 @@ pub fn judge(index: &Index, case: &Case, observation: &Observation) -> Judgement
     if !meets_its_receivers(index, case, observation) {
         return Judgement::Noise;
     }
+    if rules::documented::is_withdrawn(index, case) {
+        return Judgement::Fine;
+    }
+    if rules::template_of(case).is_some_and(|it| it.oracle == Oracle::ReturnType) {
+        let is_beyond = matches!(observation.end(), Outcome::Broken(_));
+        return if is_beyond { return_type(index, case.base().clone(), observation) } else { Judgement::Noise };
+    }
     if let Some(derivation) = case.derivation() {
         return under_rule(case, derivation, observation);
     }

@@ -111,7 +111,8 @@ impl<'c> Explorer<'c> {
             }
         }
         let mut units: Vec<Unit> = groups.into_iter().map(|(_, targets)| Unit::new(targets)).collect();
-        for case in index.catalog.examples.iter().chain(seeds).filter(|case| index.knows(case)) {
+        let contradicted = rules::documented::contradicted(index);
+        for case in contradicted.iter().chain(&index.catalog.examples).chain(seeds).filter(|case| index.knows(case)) {
             let unit = units.iter_mut().find(|unit| index.target_of(case).is_some_and(|at| unit.targets.contains(&at)));
             unit.into_iter().for_each(|unit| unit.queue.push_back(case.clone()));
         }

@@ -18,8 +18,8 @@ use crate::workbench::Context;
 
 pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
     match command {
-        Command::Run(named) => run::search(context, &named.targets, run::Stages::Both),
-        Command::Explore(named) => run::search(context, &named.targets, run::Stages::Explore),
+        Command::Run(named) => run::search(context, &named, run::Stages::Both),
+        Command::Explore(named) => run::search(context, &named, run::Stages::Explore),
         Command::Converge { ids } => run::converge(context, &ids),
         Command::List { all } => read::list(context, all),
         Command::Show(named) => read::show(context, &named.id),

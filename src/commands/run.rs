@@ -1,5 +1,6 @@
 //! `run`, `explore` and `converge`, and the report that ends each.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ecg_converge::{Lab, LabError};
@@ -8,6 +9,8 @@ use ecg_sandbox::Enforcer;
 use serde_json::json;
 
 use super::{Entry, named_or_all, readable};
+use crate::args::Targets;
+use crate::corpus;
 use crate::failure::{Exit, Failure, Result};
 use crate::interrupt;
 use crate::terminal::progress::Progress;
@@ -31,15 +34,25 @@ struct Report {
     bugs: Vec<Evidence>,
 }
 
-pub fn search(context: &Context, targets: &[String], stages: Stages) -> Result<Exit> {
+pub fn search(context: &Context, named: &Targets, stages: Stages) -> Result<Exit> {
+    let recorded = named.corpus.as_deref().map(corpus::read).transpose()?.unwrap_or_default();
+    let mut unused: BTreeSet<_> = recorded.iter().map(|call| call.target.as_str()).collect();
     let bench = Workbench::new(context)?;
-    let modules = bench.language.project().select(targets, &bench.config.excluded_paths)?;
+    let modules = bench.language.project().select(&named.targets, &bench.config.excluded_paths)?;
     let is_selected = |target: Symbol| {
         !bench.config.excluded_symbols.is_match(target.as_str())
             && modules.iter().any(|module| module.module == target.module() && module.includes(target.path()))
     };
-    let work = |lab: &Lab| if stages == Stages::Both { lab.run(&modules) } else { lab.explore(&modules) };
+    let work = |lab: &mut Lab| {
+        lab.settings.recorded = recorded;
+        if stages == Stages::Both { lab.run(&modules) } else { lab.explore(&modules) }
+    };
     let report = Report::gather(context, &bench, stages, work, |bug| is_selected(bug.target))?;
+    report.targets().for_each(|target| _ = unused.remove(target.target.as_str()));
+    if let Some(first) = unused.first().filter(|_| named.targets.is_empty() && !interrupt::happened()) {
+        let message = format!("the corpus calls {} that did not run, such as `{first}`", count(unused.len(), "target"));
+        Failure::usage(message).hint("name each target as the report does").text("warning").gap().eprint();
+    }
     report.print(context)?;
     if report.targets().next().is_none() && !interrupt::happened() {
         let hint = "a target is a public function or class that ecg.ron does not exclude; name a private one to run it";
@@ -68,14 +81,14 @@ impl Report {
         context: &Context,
         bench: &Workbench,
         stages: Stages,
-        work: impl FnOnce(&Lab) -> std::result::Result<Vec<ModuleReport>, LabError>,
+        work: impl FnOnce(&mut Lab) -> std::result::Result<Vec<ModuleReport>, LabError>,
         concerns: impl Fn(&Evidence) -> bool,
     ) -> Result<Self> {
         let usual = (stages != Stages::Converge).then_some(USUAL_BUDGET);
         let sandbox = bench.sandbox()?;
         let audience = (!context.flags.json).then_some(&*bench.language);
         let progress = Progress::start(audience, bench.deadline(&sandbox, usual));
-        let modules = work(&bench.lab(&sandbox, &|event| progress.hear(event), usual))?;
+        let modules = work(&mut bench.lab(&sandbox, &|event| progress.hear(event), usual))?;
         progress.finish();
         let mut bugs = readable(context.store.list_of(Kind::Bug)?);
         bugs.retain(|bug| concerns(bug) || progress.stored(&bug.id));

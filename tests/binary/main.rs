@@ -5,8 +5,10 @@ mod harness;
 
 mod bad_input;
 mod commands;
+mod documented;
 mod example;
 mod interruption;
 mod order;
 mod promises;
 mod python;
+mod recorded;

@@ -5,6 +5,7 @@
 
 mod atomicity;
 mod containers;
+pub(crate) mod documented;
 mod draft;
 mod purity;
 mod relations;
@@ -58,9 +59,16 @@ impl Offer {
 }
 
 fn templates() -> impl Iterator<Item = &'static Template> {
-    [relations::TEMPLATES, containers::TEMPLATES, round_trips::TEMPLATES, purity::TEMPLATES, atomicity::TEMPLATES]
-        .into_iter()
-        .flatten()
+    [
+        relations::TEMPLATES,
+        containers::TEMPLATES,
+        round_trips::TEMPLATES,
+        purity::TEMPLATES,
+        atomicity::TEMPLATES,
+        documented::TEMPLATES,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 pub fn template(rule: &Rule) -> Option<&'static Template> {

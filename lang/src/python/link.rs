@@ -24,6 +24,7 @@ macro_rules! worker_files {
 const FILES: &[(&str, &str)] = worker_files![
     "channel", "clock", "effects", "loader", "names", "passes", "probes", "runner", "serve", "steps", "switch", "values",
     "record", "record_log", "record_pytest", "record_rewrite", "reflect", "reflect_hints", "reflect_scope", "scenario",
+    "record_shown",
 ];
 
 /// The worker stops a stuck case itself. This only guards against a stuck worker.

@@ -26,6 +26,8 @@ pub struct Event {
     returned: bool,
     /// Earlier events that changed its arguments.
     after: Vec<usize>,
+    /// If it is a doctest that shows another result: its first line, and that result.
+    shown: Option<(String, Value)>,
 }
 
 pub fn absorb(catalog: &mut Catalog, facts: &Facts, events: &[Event]) {
@@ -50,6 +52,11 @@ pub fn absorb(catalog: &mut Catalog, facts: &Facts, events: &[Event]) {
         }
         let count = counts.entry(symbol).or_default();
         let case = case_for(index, events, &matched).filter(|case| case.weight() <= HEAVIEST);
+        if let Some((case, (line, shown))) = case.as_ref().zip(event.shown.as_ref()) {
+            let homes = catalog.signatures.get(&symbol).into_iter().chain(catalog.signatures.values());
+            let home = homes.into_iter().find(|it| it.doc.contains(line)).map(|it| it.symbol);
+            catalog.contradicted.extend(home.map(|home| (case.clone(), shown.clone(), home)));
+        }
         if let Some(case) = case.filter(|case| *count < MOST_FOR_SIGNATURE && seen.insert(case.clone())) {
             *count += 1;
             catalog.examples.push(case);

@@ -16,6 +16,7 @@ mod literals;
 mod operators;
 mod parameters;
 mod patterns;
+mod ranges;
 mod references;
 mod rules;
 mod snippets;
@@ -135,7 +136,8 @@ fn scripts(
         }
     }
     let docstrings = homes.iter().flat_map(|source| snippets::docstrings(&source.body));
-    let mut docs: Vec<_> = docstrings.map(|doc| Script { pieces: snippets::pieces(doc), test: None }).collect();
+    let mut docs: Vec<_> =
+        docstrings.map(|doc| Script { pieces: snippets::pieces(doc), test: None, doc: doc.to_owned() }).collect();
     docs.retain(|script| !script.pieces.is_empty());
     if !to_run {
         return vec![docs];

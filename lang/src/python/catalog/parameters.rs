@@ -5,7 +5,7 @@ use ecg_evidence::{Action, Basis, Known, Name, Parameter, Passing, Shape, Signat
 use super::docs::{self, Docs, Entry};
 use super::facts::{Function, ParameterFacts, Type};
 use super::usage::{self, Id, Part, add, shape_of};
-use super::{Builder, callables, doc_types, hunches, standard};
+use super::{Builder, callables, doc_types, hunches, ranges, standard};
 
 const MOST_VALUES: usize = 48;
 
@@ -52,11 +52,15 @@ impl Builder<'_> {
                 nodes = self.uses(&nodes).ids(|part| part == each || part == Part::Element);
             }
             let subject = if parameters.is_empty() { symbol.name() } else { "" };
-            parameters.push(self.parameter(&Clues { facts, nodes, entry, owner, subject }));
+            let mut parameter = self.parameter(&Clues { facts, nodes, entry, owner, subject });
+            ranges::bound_parameter(&mut parameter, entry.map_or("", |entry| &entry.text));
+            parameters.push(parameter);
         }
         let returns = match class_doc {
             Some(_) => owner.map(|class| Known::new(Shape::Instance(class), Basis::Observed)),
-            None => self.returns(function, &docs.returns, owner),
+            None => self
+                .returns(function, &docs.returns, owner)
+                .map(|it| ranges::bound_result(it, &docs.returns.text, &doc)),
         };
         let location = definition.map(|found| found.location());
         Signature { symbol, action, parameters, receiver: None, owner, returns, raises: docs.raises, doc, location }

@@ -14,11 +14,13 @@ const MOST_TEST_FILES: usize = 8;
 const LARGEST_FILE: usize = 400_000;
 
 /// Pieces of code that run one after another in one namespace.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Script {
     pub pieces: Vec<String>,
     /// For a test file: its module's name and its file.
     pub test: Option<(String, String)>,
+    /// For a docstring: all of it, with the results that it shows.
+    pub doc: String,
 }
 
 /// Every docstring in a module, in source order.
@@ -80,8 +82,9 @@ fn dedent(lines: &[&str]) -> String {
 /// The READMEs and other pages that mention one of `names`.
 pub fn documents(layout: &Layout, module: &str, names: &[&str]) -> Vec<Script> {
     let texts = layout.documents(module).into_iter().filter_map(|file| fs::read_to_string(file).ok());
-    let scripts =
-        texts.filter(|text| text.len() <= LARGEST_FILE).map(|text| Script { pieces: pieces(&text), test: None });
+    let scripts = texts
+        .filter(|text| text.len() <= LARGEST_FILE)
+        .map(|text| Script { pieces: pieces(&text), ..Script::default() });
     scripts.filter(|script| script.pieces.iter().any(|piece| mentions(piece, names) > 0)).take(MOST_DOCUMENTS).collect()
 }
 
@@ -92,7 +95,7 @@ pub fn tests(layout: &Layout, module: &str, names: &[&str]) -> Vec<Script> {
         let text = fs::read_to_string(&file).ok().filter(|text| text.len() <= LARGEST_FILE)?;
         let is_near = text.contains(package) || name.split('.').next() == Some(package);
         let score = Some(mentions(&text, names)).filter(|score| *score > 0 && is_near)?;
-        Some((score, Script { pieces: vec![text], test: Some((name, file.display().to_string())) }))
+        Some((score, Script { pieces: vec![text], test: Some((name, file.display().to_string())), doc: String::new() }))
     };
     let mut scored: Vec<_> = layout.test_files(module).into_iter().filter_map(read).collect();
     scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));

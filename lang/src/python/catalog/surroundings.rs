@@ -116,7 +116,7 @@ pub fn changing(class: &ClassFacts, code: &Code) -> BTreeSet<String> {
     uses.assigned.into_keys().collect()
 }
 
-pub fn constructor<'c>(class: Symbol, catalog: &'c Catalog) -> Option<&'c Signature> {
+pub fn constructor(class: Symbol, catalog: &Catalog) -> Option<&Signature> {
     let makers = catalog.classes.get(&class)?.makers.iter().filter_map(|maker| catalog.signatures.get(maker));
     makers.into_iter().find(|maker| maker.owner == Some(class) && maker.symbol.name() == class.name())
 }
@@ -140,7 +140,7 @@ fn of_class(class: &ClassFacts, catalog: &Catalog, facts: &Facts, code: &Code, m
                 let shapes = given(attribute);
                 let is_object =
                     |shape: &&Shape| matches!(shape, Shape::Instance(_) | Shape::Made(_) | Shape::Callback(_));
-                if !shapes.iter().any(is_object) && !(*awaited && member.len() == 1) {
+                if !(shapes.iter().any(is_object) || *awaited && member.len() == 1) {
                     continue;
                 }
                 let is_remote = |shape: &&Shape| matches!(shape, Shape::Instance(of) if ends_in(of.name(), REMOTE));

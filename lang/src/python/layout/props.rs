@@ -60,5 +60,5 @@ pub fn selection(props: &Module, about: Option<&[(&Selection, Option<&Module>)]>
     }
     let rules = parts.into_iter().flat_map(|(bound, _)| bound).filter(|name| is_rule(name));
     let (symbols, others): (Vec<_>, Vec<_>) = rules.partition(|name| names.contains(name));
-    (!symbols.is_empty()).then(|| if others.is_empty() { whole } else { Selection { symbols, ..whole } })
+    (!symbols.is_empty()).then_some(if others.is_empty() { whole } else { Selection { symbols, ..whole } })
 }

@@ -1,4 +1,4 @@
-"""Runs examples and tests for the calls that they make. Whether they pass is of no interest."""
+"""Runs examples and tests for the calls that they make. Only doctests are held to their results."""
 
 from __future__ import annotations
 
@@ -18,8 +18,11 @@ from . import channel, effects, probes, steps
 from .record_log import Log
 from .record_pytest import FIXTURE, TABLES, Pytest
 from .record_rewrite import RECORDER, Rewriter
+from .record_shown import contradicts, is_plain, shown_in
+from .values import describe
 
 FUEL, MOST_ROWS = 200, 80
+_FAILED = object()
 # For one statement. Processor time, so that a busy machine changes nothing; wall time catches one that only waits.
 _TIMERS = {signal.ITIMER_PROF: 0.25, signal.ITIMER_REAL: 1.0}
 # What examples use without importing it.
@@ -67,7 +70,8 @@ class Runner:
     def has_time(self) -> bool:
         return os.times().elapsed < self.until
 
-    def attempt(self, action: Callable[..., Any], *arguments: Any) -> None:
+    def attempt(self, action: Callable[..., Any], *arguments: Any) -> Any:
+        """Its result, or `_FAILED`."""
         channel.progress[channel.BEAT] += 1
         probes.allowance = FUEL
         effects.seen.clear()
@@ -76,26 +80,47 @@ class Runner:
                 # They repeat, since an example may catch the error.
                 for timer, seconds in _TIMERS.items():
                     signal.setitimer(timer, seconds, seconds / 4)
-                result = action(*arguments) if self.has_time() else None
-                if type(result) is CoroutineType:
-                    steps.wait(result)
+                result = action(*arguments) if self.has_time() else _FAILED
+                return steps.wait(result) if type(result) is CoroutineType else result
             finally:
                 for timer in _TIMERS:
                     signal.setitimer(timer, 0)
+        return _FAILED
 
-    def script(self, pieces: list[str], test: tuple[str, str] | None) -> None:
+    def check(self, piece: str, statement: ast.Expr, shown: Any, scope: Lenient) -> bool:
+        """Runs a doctest, and marks its event if it steadily gives something else. Returns whether it agreed."""
+        log, logged = self.log, len(self.log.events)
+        result = self.attempt(_evaluate, statement, scope)
+        if result is _FAILED or not is_plain(result) or result == shown:
+            return result is not _FAILED
+        is_its_call = len(log.events) > logged and log.last_result is result and log.events[-1]["returned"]
+        if is_its_call and isinstance(statement.value, (ast.Call, ast.Attribute)) and contradicts(result, shown):
+            event, again = log.events[-1], self.attempt(_evaluate, ast.parse(piece).body[0], scope)
+            if log.is_pure and not effects.seen and is_plain(again) and again == result:
+                event["shown"] = piece.partition("\n")[0], describe(shown)
+        return False
+
+    def script(self, pieces: list[str], test: tuple[str, str] | None, doc: str) -> None:
         preset = {RECORDER: self.log, "__name__": "__example__"}
         if test:
             preset.update(__package__=test[0].rpartition(".")[0], __file__=test[1])
             sys.path.append(os.path.dirname(test[1]))
         scope = Lenient(self.module, preset)
+        # It is emptied once a line fails, or does something that a case would not repeat.
+        shown, self.log.is_pure = shown_in(doc), True
         for piece in itertools.takewhile(lambda _: self.has_time(), pieces):
             try:
                 statements = ast.parse(piece).body
             except (SyntaxError, ValueError):
+                shown.clear()
                 continue
             for statement in statements:
-                self.attempt(_execute, statement, scope)
+                if piece in shown and len(statements) == 1 and isinstance(statement, ast.Expr):
+                    is_sound = self.check(piece, statement, shown[piece], scope)
+                else:
+                    is_sound = _only_binds(statement) & (self.attempt(_execute, statement, scope) is not _FAILED)
+                if not is_sound or effects.seen or "doctest:" in piece:
+                    shown.clear()
         for name, value in list(scope.items()) if test else ():
             if isinstance(value, type) and value.__module__ == "__example__":
                 for method in (method for method in dir(value) if method.startswith("test")):
@@ -112,6 +137,18 @@ class Runner:
 def _execute(statement: ast.stmt, scope: Lenient) -> Any:
     tree = ast.fix_missing_locations(ast.Module([Rewriter().visit(statement)], []))
     return eval(compile(tree, "<example>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True), scope)
+
+
+def _evaluate(statement: ast.Expr, scope: Lenient) -> Any:
+    tree = ast.fix_missing_locations(ast.Expression(Rewriter().visit(statement.value)))
+    return eval(compile(tree, "<example>", "eval", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True), scope)
+
+
+def _only_binds(statement: ast.stmt) -> bool:
+    """Whether it leaves the project's shared state alone, as far as its syntax shows."""
+    if isinstance(statement, ast.Assign):
+        return all(isinstance(target, ast.Name) for target in statement.targets)
+    return isinstance(statement, (ast.Import, ast.ImportFrom, ast.FunctionDef))
 
 
 def _rows(holders: tuple[Any, ...]) -> Iterator[dict[str, Any]]:
@@ -152,6 +189,6 @@ def handle(request: dict[str, Any]) -> Any:
     for script in request["scripts"]:
         # A test file that is past our understanding costs only itself.
         with suppress(BaseException):
-            runner.script(script["pieces"], script["test"])
+            runner.script(script["pieces"], script["test"], script["doc"])
     effects.wipe()
     return runner.log.events

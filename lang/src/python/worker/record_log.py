@@ -77,6 +77,9 @@ class Log:
         self.sources: dict[int, tuple[Any, str]] = {}
         self.changes: dict[int, list[int]] = {}
         self.counts: Counter[str] = Counter()
+        # What the last event returned, and whether any step has read its surroundings since this was set.
+        self.last_result: Any = None
+        self.is_pure = True
 
     def spelled(self, source: str | None) -> Callable[[Any], Any]:
         def note(function: Any) -> Any:
@@ -143,6 +146,7 @@ class Log:
                 self.made.pop(id(subject), None)  # Its recipe no longer gives this object.
             else:
                 self.changes.setdefault(id(subject), []).append(index)
+        self.last_result = self if index is None else result
         if index is not None and self.needs_recipe(result):
             self.made.setdefault(id(result), (result, index))
         return result
@@ -173,6 +177,7 @@ class Log:
     def keep(self, event: Any, noted: int) -> int | None:
         """A step that used files relies on the example's own set-up, which a case would lack."""
         harmless = all(effect in _STEADY or "Variable" in effect for effect in effects.seen[noted:])
+        self.is_pure &= len(effects.seen) == noted
         del effects.seen[noted:]
         if not event or not harmless:
             return None
