@@ -31,6 +31,11 @@ impl Budget<'_> {
         Self { until: self.left().map(|left| Instant::now() + left.mul_f64(fraction)), ..*self }
     }
 
+    /// At least `time`, so long as that ends by `latest`.
+    pub fn stretched(&self, time: Duration, latest: Option<Instant>) -> Self {
+        Self { until: self.until.map(|until| until.max(Instant::now() + time)).min(latest), ..*self }
+    }
+
     /// What is left once `time` is kept back.
     pub fn less(&self, time: Duration) -> Self {
         Self { until: self.left().map(|left| Instant::now() + left.saturating_sub(time)), ..*self }

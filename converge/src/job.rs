@@ -19,6 +19,8 @@ use crate::{Lab, LabError, Limit, Replay, bugs, recorded, report};
 const SEARCH_SHARE: f64 = 0.55;
 /// How long the project's own tests and examples may run, at most.
 const PATIENCE: Duration = Duration::from_secs(4);
+/// About what it takes to reach one target and pin it.
+const FIRST_TURN: Duration = Duration::from_millis(25);
 
 pub struct Task {
     pub selection: Selection,
@@ -151,11 +153,15 @@ pub fn work(
     let name = &task.selection.module;
     let stage = |stage| (lab.events)(Event::Stage { module: name.clone(), stage });
     stage(Stage::Loading);
+    let began = Instant::now();
     let loaded = worlds.load(&task.selection)?;
     let patience = task.search.then(|| budget.left().map_or(PATIENCE, |left| (left / 8).min(PATIENCE)));
     let mut catalog = catalog(lab, worlds, patience)?;
     let calls = recorded::learn(&mut catalog, &lab.settings.recorded);
     let functions = functions(lab, worlds, &catalog, &loaded, &task.selection);
+    // Loading is wasted unless each target then gets a turn. The modules that this crowds out go first next time.
+    let least = (began.elapsed() * 2).min(PATIENCE / 2) + FIRST_TURN * catalog.targets.len() as u32;
+    let budget = budget.stretched(least, lab.until());
     let index = Index::new(&catalog);
     let world = World { dependencies: loaded.dependencies.clone(), ..lab.language.project().world(name) };
     let module = Module {
@@ -221,7 +227,11 @@ fn search<'m>(
     scouts: usize,
 ) -> Result<(Searched, Generator<'m>), LabError> {
     let Module { lab, index, functions, seed, .. } = *module;
-    let share = budget.less(worlds.cost * 3).share(if task.converge { SEARCH_SHARE } else { 0.8 });
+    let share = budget.less((worlds.cost * 3).min(budget.left().unwrap_or_default() / 4)).share(if task.converge {
+        SEARCH_SHARE
+    } else {
+        0.8
+    });
     let (effort, scouts) = match (lab.settings.limit, share.until) {
         (Limit::Cases(count), _) => (Effort::Cases(count), 0),
         (_, until) => (Effort::Until(until.unwrap_or_else(|| Instant::now() + Duration::from_secs(30))), scouts),
@@ -265,14 +275,7 @@ fn store_pins(module: &Module, pinned: &Pinned, earlier: &[&Evidence]) -> Result
         if before.and_then(|it| it.pins()).is_some_and(|before| !pinned.complete && killed(before) >= killed(pins)) {
             continue;
         }
-        let verdict = match pinned.steady_under.len() {
-            0 => (Verdict::Pending, "it has not been replayed yet".to_owned()),
-            count => {
-                (Verdict::Confirmed, format!("its cases gave the same results in {count} fresh, uninstrumented worlds"))
-            }
-        };
-        let summary =
-            format!("{} case{} of what it does today", pins.cases.len(), if pins.cases.len() == 1 { "" } else { "s" });
+        let (summary, verdict) = (pins::summary(pins.cases.len()), pins::verdict(pinned.steady_under.len()));
         let evidence = module.evidence(Pins::id(*target), *target, summary, verdict, Body::Pin(pins.clone()));
         lab.record(Evidence { steady_under: pinned.steady_under.clone(), ..evidence })?;
     }

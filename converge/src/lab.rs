@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use ecg_evidence::{Event, Events, Evidence, ModuleReport, Selection, Store, StoreError, TargetReport, Verdict};
@@ -12,6 +12,7 @@ use globset::GlobSet;
 
 use crate::budget::Budget;
 use crate::job::{self, Task};
+use crate::pins;
 use crate::worlds::Worlds;
 
 /// Less than this is all spent on loading a module.
@@ -83,8 +84,14 @@ impl Lab<'_> {
             }
         };
         let mut tasks: Vec<Task> = modules.iter().map(task).collect();
-        // If the budget cannot reach every module, the next run starts with those that this one missed.
-        tasks.sort_by_key(|task| !task.stored.is_empty());
+        if let Some(left) = self.until().map(|until| until.saturating_duration_since(Instant::now())) {
+            // Small modules leave time over for large ones. If there is none to leave, large ones repay a load best.
+            let is_ample = left.mul_f64(self.settings.jobs as f64) > SHORTEST_SHARE * 2 * tasks.len() as u32;
+            tasks.sort_by_cached_key(|Task { selection, .. }| {
+                let waited = (!is_ample).then(|| self.store.corpus_saved(&selection.module));
+                (waited, if is_ample { selection.size } else { u64::MAX - selection.size })
+            });
+        }
         self.share(tasks)
     }
 
@@ -100,10 +107,11 @@ impl Lab<'_> {
         self.share(by_module.into_values().map(task).collect())
     }
 
-    /// Converges again whatever was gathered in a world that has since changed.
+    /// Converges again whatever was gathered in a world that has since changed, and finishes checking pins.
     pub fn refresh(&self, evidence: &[Evidence]) -> Result<(), LabError> {
         let stale: Vec<Evidence> = evidence.iter().filter(|it| self.is_stale(it)).cloned().collect();
         self.converge(&stale)?;
+        self.prove_pins(evidence)?;
         // What could not be replayed must not pass for current.
         for old in &stale {
             if let Some(kept) = self.store.get(&old.id)?.filter(|it| self.is_stale(it) && it.survives()) {
@@ -112,6 +120,35 @@ impl Lab<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A pin whose budget ended early has been through too few worlds to be trusted in someone's CI.
+    fn prove_pins(&self, evidence: &[Evidence]) -> Result<(), LabError> {
+        let mut by_module: BTreeMap<&str, Vec<Evidence>> = BTreeMap::new();
+        for old in evidence {
+            if let Some(now) = self.store.get(&old.id)?.filter(|it| pins::is_unproven(it) && !self.is_stale(it)) {
+                by_module.entry(old.target.module()).or_default().push(now);
+            }
+        }
+        let queue = Mutex::new(by_module.into_values());
+        let next = || queue.lock().expect("no panic holds this lock").next();
+        let work = || {
+            let mut worlds = None;
+            while let Some(mut packages) = next().filter(|_| !self.stop.load(Ordering::Relaxed)) {
+                let worlds = match &mut worlds {
+                    Some(worlds) => worlds,
+                    None => worlds.insert(Worlds::start(self, self.until())?),
+                };
+                worlds.select(&job::selection_of(&packages));
+                match pins::prove(worlds, &mut packages) {
+                    // The runner meets the same obstacle, and reports it.
+                    Err(LangError::Blocked { .. }) => {}
+                    proved => proved.map(|()| packages)?.into_iter().try_for_each(|it| self.record(it))?,
+                }
+            }
+            Ok(())
+        };
+        in_parallel(self.settings.jobs.max(1), work).map(drop)
     }
 
     pub fn replay(&self, evidence: &Evidence) -> Result<Replay, LabError> {
@@ -144,12 +181,7 @@ impl Lab<'_> {
         let jobs = self.settings.jobs.max(1).min(tasks.len());
         let scouts = self.settings.jobs.checked_div(jobs).unwrap_or(1).saturating_sub(1);
         let queue = Mutex::new(VecDeque::from(tasks));
-        let reports = std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..jobs).map(|_| scope.spawn(|| self.work(&queue, jobs, scouts))).collect();
-            let joined =
-                threads.into_iter().map(|thread| thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it)));
-            joined.collect::<Result<Vec<_>, _>>()
-        })?;
+        let reports = in_parallel(jobs, || self.work(&queue, jobs, scouts))?;
         let mut reports: Vec<ModuleReport> = reports.into_iter().flatten().collect();
         reports.sort_by(|a, b| a.module.cmp(&b.module));
         Ok(reports)
@@ -169,7 +201,9 @@ impl Lab<'_> {
             };
             let least = whole.left().map_or(0.0, |left| SHORTEST_SHARE.div_duration_f64(left).min(1.0));
             let budget = whole.share(fraction.max(least));
-            let worked = if budget.affords(Duration::from_millis(100)) {
+            let loading = worlds.as_ref().map_or(Duration::ZERO, |worlds: &Worlds| worlds.cost * 4);
+            let has_turn = whole.affords(loading.max(Duration::from_millis(100)));
+            let worked = if has_turn {
                 let worlds = match &mut worlds {
                     Some(worlds) => worlds,
                     None => worlds.insert(Worlds::start(self, whole.until)?),
@@ -184,9 +218,19 @@ impl Lab<'_> {
                 Err(LabError::Lang(
                     error @ (LangError::Blocked { .. } | LangError::OutOfTime | LangError::Worker(_)),
                 )) => {
-                    let reason =
-                        if whole.is_stopped() { "the run was interrupted".to_owned() } else { error.to_string() };
-                    let targets = vec![TargetReport::blocked(&module, reason, error.hint())];
+                    let (reason, hint) = match error {
+                        _ if whole.is_stopped() => ("the run was interrupted".to_owned(), None),
+                        LangError::OutOfTime if !reports.is_empty() => (
+                            "the budget ran out before its turn".to_owned(),
+                            Some("run again, which starts with these, or give a larger `--budget`".to_owned()),
+                        ),
+                        _ => (error.to_string(), error.hint()),
+                    };
+                    if task.search && whole.until.is_some() && matches!(error, LangError::Blocked { .. }) {
+                        // It has had its turn, and a slow failure must not take the first one in every run.
+                        self.store.save_corpus(&module, &self.store.corpus(&module))?;
+                    }
+                    let targets = vec![TargetReport::blocked(&module, reason, hint)];
                     ModuleReport { module, targets, ..ModuleReport::default() }
                 }
                 Err(error) => return Err(error),
@@ -195,4 +239,11 @@ impl Lab<'_> {
             reports.push(report);
         }
     }
+}
+
+fn in_parallel<T: Send>(jobs: usize, work: impl Fn() -> Result<T, LabError> + Sync) -> Result<Vec<T>, LabError> {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..jobs).map(|_| scope.spawn(&work)).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it))).collect()
+    })
 }

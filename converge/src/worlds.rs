@@ -33,9 +33,14 @@ impl<'a> Worlds<'a> {
         Ok(Self { lab, probed, plain: Vec::new(), selection: Selection::module(""), until, cost: Duration::ZERO })
     }
 
-    pub fn load(&mut self, selection: &Selection) -> Result<Loaded, LangError> {
+    /// Says which module the plain worlds are to hold.
+    pub fn select(&mut self, selection: &Selection) {
         self.selection = selection.clone();
         self.plain.iter_mut().for_each(|(.., loaded)| *loaded = false);
+    }
+
+    pub fn load(&mut self, selection: &Selection) -> Result<Loaded, LangError> {
+        self.select(selection);
         let started = Instant::now();
         let loaded = self.probed.load(selection);
         self.cost = started.elapsed();

@@ -6,6 +6,7 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -209,6 +210,11 @@ impl Store {
         let text = fs::read_to_string(self.project.join(corpus_path(module))).unwrap_or_default();
         let corpus = from_ron::<Corpus<Vec<Case>>>(&text).ok();
         corpus.filter(|corpus| corpus.version == FORMAT).map(|corpus| corpus.cases).unwrap_or_default()
+    }
+
+    /// When a module was last searched.
+    pub fn corpus_saved(&self, module: &str) -> Option<SystemTime> {
+        fs::metadata(self.project.join(corpus_path(module))).and_then(|file| file.modified()).ok()
     }
 
     pub fn save_corpus(&self, module: &str, cases: &[Case]) -> Result<(), StoreError> {

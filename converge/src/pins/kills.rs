@@ -207,6 +207,15 @@ impl Pool<'_> {
         for probe in probes {
             let own = bases.entry(*probe).or_default();
             let pooled = self.reaching(*probe);
+            if compare {
+                // A caller may pass a constant, so each target that gets there is tried.
+                let mut targets = FxHashSet::default();
+                let returning =
+                    pooled.iter().map(|at| &self.candidates[*at]).filter(|it| it.ending == Ending::Returned);
+                for best in returning.filter(|it| targets.insert(it.target)).take(3) {
+                    traced.extend((!traced.contains(&best.case)).then(|| best.case.clone()));
+                }
+            }
             own.extend(
                 (0..2).filter_map(|_| generator.rng().choice(&pooled)).map(|at| self.candidates[*at].case.clone()),
             );

@@ -7,8 +7,9 @@ mod kills;
 mod pool;
 mod simplify;
 mod steady;
+mod taste;
 
-use ecg_evidence::{Case, Conditions, Pins, Tally};
+use ecg_evidence::{Case, Conditions, Pins, Tally, Verdict};
 use ecg_explore::Generator;
 use ecg_lang::{LangError, Run};
 
@@ -17,6 +18,7 @@ use crate::job::Module;
 use crate::worlds::{self, WARM, Worlds};
 use crate::{Lab, Replay, wording};
 use pool::{Origin, Pool};
+pub use steady::{is_unproven, prove};
 
 pub struct Sources<'s> {
     /// The cases of earlier pins. They are preferred, so that guards stay as they are.
@@ -99,6 +101,18 @@ pub fn replay(lab: &Lab, worlds: &mut Worlds, pins: &Pins) -> Result<Replay, Lan
         0 => Replay::Changed { now },
         _ => Replay::Flaky { agreed, runs: WARM },
     })
+}
+
+pub fn summary(cases: usize) -> String {
+    format!("{cases} case{} of what it does today", if cases == 1 { "" } else { "s" })
+}
+
+/// Of pins that held in this many worlds.
+pub fn verdict(worlds: usize) -> (Verdict, String) {
+    match worlds {
+        0 => (Verdict::Pending, "it has not been replayed yet".to_owned()),
+        _ => (Verdict::Confirmed, format!("its cases gave the same results in {worlds} fresh, uninstrumented worlds")),
+    }
 }
 
 fn conditions(worlds: u32) -> Vec<Conditions> {

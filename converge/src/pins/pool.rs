@@ -4,6 +4,7 @@ use ecg_evidence::{Case, Fact, Mutant, Observation, Probe};
 use ecg_lang::{Digest, Ending, LangError};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::taste::Taste;
 use crate::job::Module;
 use crate::worlds::Worlds;
 
@@ -63,6 +64,7 @@ pub struct Pool<'m> {
     pub reasons: Vec<Option<&'static str>>,
     /// Targets of which some result varied between worlds.
     pub sensitive: FxHashSet<usize>,
+    pub taste: Taste<'m>,
     known: FxHashMap<Case, usize>,
 }
 
@@ -93,6 +95,7 @@ impl<'m> Pool<'m> {
             wanted: wanted.to_vec(),
             reasons: vec![None; wanted.len()],
             sensitive: FxHashSet::default(),
+            taste: Taste::new(module.index),
             known: FxHashMap::default(),
         }
     }
@@ -125,7 +128,7 @@ impl<'m> Pool<'m> {
                 Origin::Kept => case.weight() / 16,
                 Origin::Example => case.weight() / 5,
                 Origin::Search | Origin::Simplified => {
-                    case.weight() + 70 * index.misfits(case).len() as u64 + 500 * u64::from(strays)
+                    self.taste.cost(case) + 70 * index.misfits(case).len() as u64 + 500 * u64::from(strays)
                 }
             };
             let (case, vetted) = (case.clone(), Vetted::NotYet);

@@ -80,6 +80,9 @@ impl Pool<'_> {
             if !one.goals.is_empty() && one.tried.len() < 8 * EACH_ROUND {
                 cases.extend(generator.mended(&now.case).into_iter().filter(|case| !one.tried.contains(case)));
             }
+            if !one.goals.is_empty() {
+                cases.extend(self.taste.tidier(&now.case).into_iter().filter(|case| !one.tried.contains(case)));
+            }
             one.tried.extend(cases.iter().cloned());
             proposed.push(cases);
         }

@@ -1,6 +1,6 @@
 //! Keeps only the facts that hold in other worlds and in other orders.
 
-use ecg_evidence::{Case, Effect, Fact, Observation, Subject, Value};
+use ecg_evidence::{Body, Case, Effect, Evidence, Fact, Observation, Subject, Value, Verdict};
 use ecg_explore::{Judgement, judge};
 use ecg_lang::{Ending, LangError, Run};
 use rustc_hash::FxHashSet;
@@ -223,6 +223,39 @@ impl Pool<'_> {
             }
         }
     }
+}
+
+pub fn is_unproven(evidence: &Evidence) -> bool {
+    evidence.pins().is_some() && evidence.survives() && evidence.steady_under.len() < USUAL_WORLDS as usize
+}
+
+/// Takes one module's stored pins through the worlds that their budget did not allow, and drops those that vary.
+pub fn prove(worlds: &mut Worlds, packages: &mut [Evidence]) -> Result<(), LangError> {
+    let mut world = packages.iter().map(|it| it.steady_under.len() as u32).min().unwrap_or_default();
+    let mut needed = USUAL_WORLDS;
+    while world < needed {
+        let pins = packages.iter().filter_map(Evidence::pins).flat_map(|pins| &pins.cases);
+        let cases: Vec<&Case> = pins.map(|pin| &pin.case).collect();
+        let mut seen = worlds.plain(world)?.observe(&cases, Run::TOGETHER)?.into_iter();
+        for package in packages.iter_mut() {
+            let Body::Pin(pins) = &mut package.body else { continue };
+            let before = pins.cases.len();
+            pins.cases.retain_mut(|pin| seen.next().is_some_and(|seen| !sift(&mut pin.facts, &seen)));
+            if pins.cases.len() < before {
+                // Its score counted the cases that have gone.
+                (needed, pins.mutants) = (ALL_WORLDS, None);
+            }
+        }
+        world += 1;
+    }
+    for package in packages {
+        package.steady_under = super::conditions(world);
+        let count = package.pins().map_or(0, |pins| pins.cases.len());
+        package.summary = super::summary(count);
+        (package.verdict, package.reason) =
+            if count == 0 { (Verdict::Flaky, VARIES.to_owned()) } else { super::verdict(world as usize) };
+    }
+    Ok(())
 }
 
 /// Drops the facts that do not hold. Returns whether there were any.

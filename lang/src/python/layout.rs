@@ -93,6 +93,13 @@ impl Layout {
         own.map(|own| (own.path.clone(), own.file.clone())).collect()
     }
 
+    /// The name of the module at a `Location` path, among the files that count as the project for `beside`.
+    pub(super) fn module_at(&self, path: &str, beside: &str) -> Option<String> {
+        let installed = self.installed_for(beside);
+        let modules = installed.as_deref().unwrap_or(&self.modules);
+        modules.iter().find(|own| own.path == path).map(|own| own.name.clone())
+    }
+
     /// The tests that came with `module`, by their own module's name. Guards are ours, so they are left out.
     pub(super) fn test_files(&self, module: &str) -> Vec<(String, PathBuf)> {
         let installed = self.installed_for(module);

@@ -30,7 +30,29 @@ pub struct Event {
     shown: Option<(String, Value)>,
 }
 
-pub fn absorb(catalog: &mut Catalog, facts: &Facts, events: &[Event]) {
+/// Tests bind arguments with `partial` to share them. Alone, a case reads better as the plain call.
+fn unbind(events: &mut [Event]) {
+    for at in 0..events.len() {
+        let (earlier, [event, ..]) = events.split_at_mut(at) else { continue };
+        let (Action::Invoke, Some((first, own))) = (&event.action, event.arguments.split_first()) else { continue };
+        let Value::Result(source) = first.value else { continue };
+        let bound = earlier.get(source).filter(|it| it.action == Action::Call(Symbol::new("functools", "partial")));
+        let Some((Argument { value: Value::Named(callee), .. }, bound)) =
+            bound.and_then(|it| it.arguments.split_first())
+        else {
+            continue;
+        };
+        let kept = bound.iter().filter(|it| it.name.is_none() || own.iter().all(|other| other.name != it.name));
+        let mut arguments: Vec<Argument> = kept.chain(own).cloned().collect();
+        arguments.sort_by_key(|argument| argument.name.is_some());
+        (event.action, event.arguments, event.classes) = (Action::Call(*callee), arguments, Vec::new());
+        event.after.extend(&earlier[source].after);
+    }
+}
+
+pub fn absorb(catalog: &mut Catalog, facts: &Facts, mut events: Vec<Event>) {
+    unbind(&mut events);
+    let events = &events[..];
     let mut calls = HashMap::new();
     for signature in
         catalog.signatures.values().filter(|signature| signature.receiver.is_none() && signature.location.is_some())

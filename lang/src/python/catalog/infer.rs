@@ -126,6 +126,17 @@ impl<'a> Builder<'a> {
 
     /// The likeliest first.
     pub(super) fn infer(&mut self, ids: &[Id], depth: u32) -> Vec<Shape> {
+        // Code that recurses over its input asks the same at every level, for each type that it tests for.
+        let key = (ids.to_vec(), depth, self.user_makers.is_empty());
+        if let Some(shapes) = self.inferred.get(&key) {
+            return shapes.clone();
+        }
+        let shapes = self.infer_afresh(ids, depth);
+        self.inferred.insert(key, shapes.clone());
+        shapes
+    }
+
+    fn infer_afresh(&mut self, ids: &[Id], depth: u32) -> Vec<Shape> {
         let uses = self.uses(ids);
         let mut shapes = self.by_attributes(&uses, depth);
         let is_text = shapes == [Shape::Text];

@@ -74,8 +74,9 @@ pub fn catalog(
     let files = code::files(&facts, sources);
     let code = Code::index(&files);
     let usage = Usage::of(&facts, &code);
-    let (user_makers, synthetic) = Default::default();
-    let builder = Builder { facts: &facts, code: &code, usage: &usage, selection, catalog, user_makers, synthetic };
+    let (user_makers, synthetic, inferred) = Default::default();
+    let builder =
+        Builder { facts: &facts, code: &code, usage: &usage, selection, catalog, user_makers, synthetic, inferred };
     let mut catalog = builder.build();
     surroundings::install(&mut catalog, &facts, &code);
     rules::install(&mut catalog, &facts, &code)?;
@@ -169,7 +170,7 @@ fn record(
         let seconds = until.saturating_duration_since(Instant::now()).as_secs_f64();
         let request = json!({ "module": selection.module, "scripts": scripts, "known": known, "seconds": seconds });
         match worker.ask("record", request, STATEMENT_DEADLINE) {
-            Ok(answer) => examples::absorb(catalog, facts, &decoded::<Vec<_>>(answer)?),
+            Ok(answer) => examples::absorb(catalog, facts, decoded(answer)?),
             Err(LangError::Blocked { .. }) => {}
             Err(error) => return Err(error),
         }
@@ -186,6 +187,8 @@ struct Builder<'a> {
     /// The users' `make_*` functions, by the type that each returns.
     user_makers: Vec<(&'a Type, Symbol)>,
     synthetic: HashMap<Recipe, Symbol>,
+    /// By nodes, depth and whether users' makers are set aside.
+    inferred: HashMap<(Vec<usage::Id>, u32, bool), Vec<Shape>>,
 }
 
 type Recipe = (Action, Vec<(Name, Vec<Known>)>);

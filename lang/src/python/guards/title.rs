@@ -92,7 +92,12 @@ pub fn names(titles: &[Title], taken: &mut BTreeSet<String>) -> Vec<String> {
     let mut names = Vec::new();
     for title in titles {
         let mut name = format!("{}_{}", title.subject, title.behaviour.first().map_or("returns_value", String::as_str));
-        title.conditions.iter().for_each(|phrase| extend(&mut name, phrase));
+        for phrase in &title.conditions {
+            let said = phrase.first().and_then(|words| words.strip_prefix("with"));
+            if !said.is_some_and(|keywords| name.ends_with(keywords)) {
+                extend(&mut name, phrase);
+            }
+        }
         names.push(name);
     }
     for detail in 0..DETAILS {
@@ -164,7 +169,9 @@ fn behaviour(pin: &Pin, edges: &mut Vec<String>, input: Option<&Value>) -> Vec<S
     let Some(step) = pin.case.steps.last() else { return Vec::new() };
     if let Some(Expect::Raises(class)) = facts.iter().map(|fact| &fact.expect).find(|e| matches!(e, Expect::Raises(_)))
     {
-        let rejected = edges.pop().map(|edge| format!("rejects_{edge}"));
+        // With a setting beside it, or a method that is only missing, the input is not what is turned away.
+        let is_to_blame = keywords(step).is_none() && class.name() != "NotImplementedError";
+        let rejected = edges.pop().filter(|_| is_to_blame).map(|edge| format!("rejects_{edge}"));
         return rejected.into_iter().chain([format!("raises_{}", snake(class.name()))]).collect();
     }
     let last = pin.case.steps.len() - 1;

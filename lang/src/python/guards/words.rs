@@ -130,6 +130,7 @@ pub fn verb(step: &Step) -> String {
         Action::Call(symbol) | Action::StandIn(symbol) => snake(symbol.name()),
         Action::Method(name) | Action::Read(name) => snake(name),
         Action::Write(name) => format!("setting_{}", snake(name)),
+        Action::Operate(Operation::Text) => "str".to_owned(),
         Action::Operate(operation) => snake(&format!("{operation:?}")),
         Action::Invoke => "call".to_owned(),
         Action::Check(_) => "check".to_owned(),

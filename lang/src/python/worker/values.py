@@ -21,7 +21,7 @@ DATA = ":data"
 # Everything; blurred where an assertion cannot tell values apart, for digests; or objects by their class alone.
 FULL, ROUNDED, OUTLINE = range(3)
 _BUILT_IN = (str, bytes, int, float, list, tuple, dict, set, frozenset)
-_UNSTEADY = re.compile(r" at 0x[0-9a-f]{6}|[\ud800-\udfff]")
+_UNSTEADY = re.compile(r" at 0x[0-9a-fA-F]{6}|[\ud800-\udfff]")
 _SEQUENCES: dict[type, str] = {list: "List", tuple: "Tuple", set: "Set", frozenset: "Set"}
 _classes: dict[type, tuple[dict[str, Any], list[str]]] = {}
 
