@@ -359,7 +359,7 @@ impl<'c> Explorer<'c> {
         sweep: &Sweep,
     ) -> Result<bool, LangError> {
         let mut chosen: Vec<(usize, Option<u32>)> = sweep.news.iter().map(|at| (*at, None)).collect();
-        let mut tries: FxHashMap<u32, u8> = FxHashMap::default();
+        let mut tries: FxHashMap<u32, u32> = FxHashMap::default();
         for (at, key) in &sweep.failed {
             let known = unit.failures.get(key).copied();
             // Weighing a case is dear, so a failure that is already known gets only a few tries in each batch.

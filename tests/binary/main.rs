@@ -9,6 +9,7 @@ mod documented;
 mod example;
 mod interruption;
 mod order;
+mod pins;
 mod promises;
 mod python;
 mod recorded;
