@@ -44,11 +44,11 @@ fn a_run_shows_the_bug_then_the_table_then_what_to_type() {
       actual    it raises ZeroDivisionError: integer division or modulo by zero
 
     target      status    branches  mutants killed  pins
-    stats       explored         -             5/5     2
+    stats       explored         -             6/6     3
       mean      1 bug            -             2/2     1
-      is_adult  explored         -             3/3     1
+      is_adult  explored         -             4/4     2
 
-    1 open bug. 2 pins. Ran 600 cases on 2 targets in _ s.
+    1 open bug. 3 pins. Ran 600 cases on 2 targets in _ s.
     next: ecg --env ENV show bug-16ce6163
     next: ecg --env ENV promote --all
     ");
