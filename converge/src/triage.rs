@@ -1,6 +1,6 @@
 //! Would a maintainer believe it? Is the input one that a user could pass, and has the rule a ground?
 
-use ecg_evidence::{Basis, Bug, Category, Failure, Oracle, Origin, Value, Verdict};
+use ecg_evidence::{Basis, Bug, Category, Failure, Oracle, Origin, Outcome, Value, Verdict};
 use ecg_explore::{Footing, Generator, Index, carelessness, is_small, oddity, template_of};
 use ecg_lang::LangError;
 
@@ -61,6 +61,10 @@ fn at_sight(index: &Index, bug: &Bug, footing: Option<Footing>) -> Option<&'stat
         Some(oddity)
     } else if index.is_backstage(&bug.case) {
         Some("it calls a helper that the package does not offer, whose own callers may never pass this")
+    } else if bug.cause.oracle == Oracle::RoundTrip
+        && matches!(bug.observation.end(), Outcome::Broken(values) if values.iter().all(|it| it.as_number().is_some()))
+    {
+        Some("a number that is written for people is often rounded by design")
     } else if footing == Some(Footing::Customary) {
         Some("much code does this by design, and the docs do not say")
     } else if guessed && (category == Some(Category::Type) || footing.is_none() && bug.cause.oracle != Oracle::Crash) {

@@ -39,7 +39,7 @@ pub struct Catalog {
     pub examples: Vec<Case>,
     /// Examples that gave something else than they show: what they show, and the signature whose docs hold them.
     pub contradicted: Vec<(Case, Value, Symbol)>,
-    /// Callees that can be imported, but that the project does not offer as its interface.
+    /// Signatures that can be called, but that the project does not offer as its interface.
     pub backstage: Vec<Symbol>,
     pub references: Vec<Reference>,
     /// Classes outside the project whose instances compare by value.

@@ -39,7 +39,7 @@ impl Doubt {
 
 impl Index<'_> {
     pub fn is_backstage(&self, case: &Case) -> bool {
-        any_step(case, |step| matches!(&step.action, Action::Call(callee) if self.catalog.backstage.contains(callee)))
+        any_step(case, |step| step.signature.is_some_and(|it| self.catalog.backstage.contains(&it)))
     }
 
     /// Whether some argument is unlike all that is known, and not only guessed, of its parameter.
@@ -139,10 +139,30 @@ pub fn carelessness(index: &Index, case: &Case, error: Option<Category>) -> Opti
             it.values.contains(value) || index.catalog.constants.contains(value) && *value != Value::text("");
         !it.required && has_default && matches!(value, Value::Text(_)) && !is_known
     };
+    // A base class alone lacks what its subclasses set up.
+    let builds_a_base = |step: &Step| {
+        let Action::Call(class) = step.action else { return false };
+        let is_named_so =
+            words(class.name()).iter().any(|word| ["base", "mixin", "interface", "abstract"].contains(&word.as_str()));
+        index.class(class).is_some()
+            && (is_named_so
+                || index.own_classes.iter().any(|other| *other != class && index.descends(*other, class))
+                    && step.arguments.is_empty())
+    };
+    let is_a_prop = |step: &Step| {
+        let is_foreign = index.signature_of(step).is_some_and(|it| it.location.is_none());
+        is_foreign && !matches!(step.action, Action::Call(class) if index.catalog.comparable.contains(&class))
+    };
     if any_argument(&is_unknown_option) {
         Some("it needs a value for an option that neither the code nor its docs know")
     } else if error.is_none() {
         None
+    } else if error == Some(Category::Type) && any_step(case, builds_a_base) {
+        Some("it uses a base class by itself")
+    } else if error == Some(Category::Type) && has(case, |value| matches!(value, Value::Bytes(_))) {
+        Some("it mixes bytes with text")
+    } else if any_step(case, is_a_prop) {
+        Some("it needs a file, a stream or a like object, which ecg may have filled with the wrong thing")
     } else if matches!(error, Some(Category::Lookup | Category::Type)) && any_argument(&is_place) {
         Some("it needs a position that is out of range")
     } else if has_number(case, |number| number < 0.0) {

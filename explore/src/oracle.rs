@@ -190,9 +190,14 @@ fn is_predicate(index: &Index, case: &Case) -> bool {
 
 /// Whether the missing key is just what the case passed.
 fn names_an_argument(case: &Case, message: &str) -> bool {
-    let key = message.trim_matches(['\'', '"']).trim();
+    let unquoted = message.strip_prefix(['\'', '"']).and_then(|rest| rest.strip_suffix(['\'', '"'])).unwrap_or(message);
+    let letters = |text: &str| text.to_lowercase().replace("\\n", "").replace(|it: char| !it.is_alphanumeric(), "");
+    let key = unquoted.trim();
     let is_key = |value: &Value| match value {
-        Value::Text(text) => text.trim().eq_ignore_ascii_case(key) && (message != key || !key.is_empty()),
+        Value::Text(text) => {
+            unquoted != message
+                && (text.trim().eq_ignore_ascii_case(key) || letters(text).is_empty() && letters(key).is_empty())
+        }
         Value::Int(number) => number.to_string() == key,
         _ => false,
     };

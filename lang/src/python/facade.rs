@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use ecg_evidence::{Action, Catalog, Selection, Symbol};
-use ruff_python_ast::Stmt;
-use ruff_python_ast::statement_visitor::{self, StatementVisitor};
+use ecg_evidence::{Action, Catalog, Selection, Signature, Symbol};
+use ruff_python_ast::visitor::{self, Visitor};
+use ruff_python_ast::{Expr, Stmt};
 
 use super::Layout;
-use super::source::Source;
+use super::source::{Source, Sources};
 
 /// How many times its own size a module of the interface counts for, when the budget is shared.
 const PROMINENCE: u64 = 100;
@@ -22,9 +22,9 @@ struct Facade {
     offered: BTreeSet<String>,
 }
 
-impl StatementVisitor<'_> for Facade {
+impl Visitor<'_> for Facade {
     fn visit_stmt(&mut self, stmt: &Stmt) {
-        let Stmt::ImportFrom(import) = stmt else { return statement_visitor::walk_stmt(self, stmt) };
+        let Stmt::ImportFrom(import) = stmt else { return visitor::walk_stmt(self, stmt) };
         let named = import.module.as_ref().map(|module| module.as_str());
         let home = [(import.level == 1).then_some(self.top.as_str()), named]
             .into_iter()
@@ -74,26 +74,78 @@ pub fn favour(layout: &Layout, selections: &mut [Selection]) {
     selections.sort_by_key(|selection| !favoured.contains(&selection.module));
 }
 
-/// What a catalog calls that neither the package's interface nor its docs offer. A module that was named alone
-/// is wanted whole.
-pub fn backstage(layout: &Layout, selection: &Selection, catalog: &Catalog) -> Vec<Symbol> {
-    let Some(facade) = Facade::of(layout, &selection.module) else { return Vec::new() };
-    let pages: Vec<String> =
-        layout.documents(&selection.module).iter().filter_map(|page| fs::read_to_string(page).ok()).collect();
-    let words: BTreeSet<&str> =
-        pages.iter().flat_map(|page| page.split(|it: char| !it.is_alphanumeric() && it != '_' && it != '.')).collect();
-    let is_offered = |symbol: &Symbol| {
-        let (module, name) = (symbol.module(), symbol.path().split('.').next().unwrap_or_default());
-        let is_documented =
-            words.contains(module) && words.contains(name) || words.contains(format!("{module}.{name}").as_str());
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+}
+
+/// The names that the code itself calls, and those that it lists in an `__all__`.
+#[derive(Default)]
+struct Uses<'a> {
+    called: BTreeSet<&'a str>,
+    listed: BTreeSet<&'a str>,
+}
+
+impl<'a> Visitor<'a> for Uses<'a> {
+    fn visit_stmt(&mut self, stmt: &'a Stmt) {
+        match stmt {
+            Stmt::Assign(list) if list.targets[0].as_name_expr().is_some_and(|name| name.id == "__all__") => {
+                let items = list
+                    .value
+                    .as_list_expr()
+                    .map(|it| &it.elts[..])
+                    .or(list.value.as_tuple_expr().map(|it| &it.elts[..]));
+                self.listed.extend(
+                    items.unwrap_or_default().iter().filter_map(|it| Some(it.as_string_literal_expr()?.value.to_str())),
+                );
+            }
+            _ => visitor::walk_stmt(self, stmt),
+        }
+    }
+
+    fn visit_expr(&mut self, expr: &'a Expr) {
+        match expr.as_call_expr().map(|call| &*call.func) {
+            Some(Expr::Name(name)) => _ = self.called.insert(name.id.as_str()),
+            Some(Expr::Attribute(member)) => _ = self.called.insert(member.attr.as_str()),
+            _ => {}
+        }
+        visitor::walk_expr(self, expr);
+    }
+}
+
+/// The signatures that neither a package's interface nor its docs offer. What was named alone is wanted.
+pub fn backstage(layout: &Layout, sources: &Sources, selection: &Selection, catalog: &Catalog) -> Vec<Symbol> {
+    let facade = Facade::of(layout, &selection.module);
+    let pages = layout.documents(&selection.module).into_iter().filter_map(|page| fs::read_to_string(page).ok());
+    let pages = pages.collect::<Vec<_>>().join("\n");
+    let documented: BTreeSet<&str> = words(&pages).collect();
+    let loaded: Vec<_> = layout.own_files(&selection.module).iter().filter_map(|(_, file)| sources.get(file)).collect();
+    let mut uses = Uses::default();
+    loaded.iter().for_each(|source| uses.visit_body(&source.body));
+    let gathered = facade.iter().flat_map(|facade| &facade.offered).filter_map(|name| name.rsplit('.').next());
+    let offered: BTreeSet<&str> = gathered.chain(uses.listed.iter().copied()).collect();
+    // Docs that show no call at all say nothing by leaving one out.
+    let shows_calls = catalog.targets.iter().any(|target| pages.contains(&format!("{}(", target.name())));
+
+    let is_in_the_wings = |callee: Symbol| {
+        let (module, name) = (callee.module(), callee.path().split('.').next().unwrap_or_default());
         let was_named = selection.siblings.is_empty() && module == selection.module;
-        !module.starts_with(&format!("{}.", facade.top))
-            || facade.offered.contains(module)
-            || is_documented
-            || was_named
+        let is_shown = pages.contains(module) && documented.contains(name);
+        facade.as_ref().is_some_and(|it| {
+            module.starts_with(&format!("{}.", it.top)) && !it.offered.contains(module) && !is_shown && !was_named
+        })
+    };
+    let is_helper = |signature: &Signature| {
+        let name = signature.symbol.name();
+        let is_described =
+            if signature.receiver.is_some() { !signature.doc.is_empty() } else { signature.doc.contains(">>>") };
+        let is_shown = offered.contains(name) || documented.contains(name) || is_described;
+        shows_calls
+            && selection.symbols.is_empty()
+            && uses.called.contains(name)
+            && !name.starts_with("__")
+            && !is_shown
     };
     let own = catalog.signatures.values().filter(|signature| signature.location.is_some());
-    let called =
-        own.filter_map(|signature| if let Action::Call(symbol) = signature.action { Some(symbol) } else { None });
-    called.filter(|symbol| !is_offered(symbol)).collect()
+    let hidden = own.filter(|it| is_helper(it) || matches!(it.action, Action::Call(callee) if is_in_the_wings(callee)));
+    hidden.map(|signature| signature.symbol).collect()
 }

@@ -67,7 +67,7 @@ const CONVERSIONS: &[&str] = &[
 #[rustfmt::skip]
 const SLIPS: &[&str] = &[
     "values to unpack", "empty sequence", "is empty", "math domain", "expected a positive", "expected a nonnegative",
-    "Unknown format code", "Format specifier", "substring not found", "not in list", "zip()", "codec can't", "NaN",
+    "Unknown format code", "Format specifier", "substring not found", "not in list", "zip()", "NaN",
     "negative shift", "range() arg", "day is out of range",
 ];
 
@@ -237,6 +237,13 @@ fn origin(raised: &Raised, category: Category, depth: usize, lookup: Lookup) -> 
     let Some((at, source, line)) = own else { return Origin::Caller };
     let beyond = &raised.frames[at + 1..];
     let place = Place::find(&source, line);
+    let says = |phrases: &[&str]| phrases.iter().any(|words| raised.message.contains(words));
+    let entered = raised.frames.first().map_or("", |frame| frame.2.as_str());
+    // What a built-in's own operator or format would say of such an operand.
+    let as_built_in = entered.starts_with("__")
+        && says(&["unsupported operand", "can't multiply", "can only concatenate", "not supported between", "format"]);
+    // Text that does not fit the caller's encoding is the caller's to mend, but not if the code assumes ASCII.
+    let assumes_ascii = says(&["'ascii' codec"]) && source.text[place.head()].contains("ascii");
     if beyond.iter().any(|(file, ..)| file == "<case>") {
         Origin::Caller
     } else if beyond.is_empty() && raised.on_purpose {
@@ -245,16 +252,14 @@ fn origin(raised: &Raised, category: Category, depth: usize, lookup: Lookup) -> 
             Some(Stmt::Assert(_)) => Origin::Accident,
             _ => Origin::Raise,
         }
-    } else if CONVERSIONS.iter().any(|words| raised.message.contains(words))
+    } else if as_built_in
+        || says(CONVERSIONS)
         || depth == 1 && place.converts_argument(category)
         || place.fills_given_template(&raised.message)
-        || place.spreads_arguments()
-            && ["required", "unexpected keyword", " takes "].iter().any(|words| raised.message.contains(words))
+        || place.spreads_arguments() && says(&["required", "unexpected keyword", " takes "])
     {
         Origin::Conversion
-    } else if raised.on_purpose
-        || category == Category::Value && !SLIPS.iter().any(|words| raised.message.contains(words))
-    {
+    } else if raised.on_purpose || category == Category::Value && !says(SLIPS) && !assumes_ascii {
         Origin::Dependency
     } else {
         Origin::Accident

@@ -274,7 +274,7 @@ impl Session for PythonSession<'_> {
     fn catalog(&mut self, patience: Option<Duration>) -> Result<Catalog, LangError> {
         let (python, selection) = (self.python, self.selection.clone());
         let catalog = catalog::catalog(self, &python.layout, &python.sources, &selection, patience)?;
-        Ok(Catalog { backstage: facade::backstage(&python.layout, &selection, &catalog), ..catalog })
+        Ok(Catalog { backstage: facade::backstage(&python.layout, &python.sources, &selection, &catalog), ..catalog })
     }
 
     fn begin(&mut self, known: &Reached) {
