@@ -131,6 +131,9 @@ pub struct Pins {
     /// Likewise. `None` when the budget ended before any was tried.
     pub mutants: Option<Tally>,
     pub survivors: Vec<Mutant>,
+    /// Something of its target was seen to vary, so its cases need more worlds.
+    #[serde(default)]
+    pub sensitive: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

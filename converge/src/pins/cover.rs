@@ -111,8 +111,7 @@ impl Pool<'_> {
         Some(Pin { case: candidate.case.clone(), observation: observation.clone(), facts, kills })
     }
 
-    pub fn finish(mut self, worlds: u32) -> Pinned {
-        self.drop_unproven(worlds);
+    pub fn finish(self, worlds: u32) -> Pinned {
         let mut chosen = self.choose();
         chosen.sort_by_key(|(at, _)| {
             (self.candidates[*at].ending != Ending::Returned, self.candidates[*at].case.weight())
@@ -123,6 +122,7 @@ impl Pool<'_> {
             targets[self.candidates[*at].target].cases.extend(self.pin(*at, goals));
             entered[self.candidates[*at].target].extend(&self.candidates[*at].probes);
         }
+        self.sensitive.iter().for_each(|target| targets[*target].sensitive = true);
         let reached: FxHashSet<Probe> = entered.iter().flatten().chain(&self.module.loaded.probes).copied().collect();
         let killed: FxHashSet<String> =
             targets.iter().flat_map(|pins| &pins.cases).flat_map(|pin| pin.kills.clone()).collect();

@@ -214,25 +214,20 @@ impl Pool<'_> {
         }
         Ok(world)
     }
+}
 
-    /// A target that has been seen to vary needs more worlds than the budget may have allowed.
-    pub fn drop_unproven(&mut self, worlds: u32) {
-        if self.module.converge && worlds < USUAL_WORLDS {
-            for candidate in self.candidates.iter_mut().filter(|it| self.reasons[it.target] == Some(VARIES)) {
-                candidate.vetted = Vetted::Unfit;
-            }
-        }
-    }
+fn worlds_needed(evidence: &Evidence) -> u32 {
+    evidence.pins().map_or(0, |pins| if pins.sensitive { ALL_WORLDS } else { USUAL_WORLDS })
 }
 
 pub fn is_unproven(evidence: &Evidence) -> bool {
-    evidence.pins().is_some() && evidence.survives() && evidence.steady_under.len() < USUAL_WORLDS as usize
+    evidence.survives() && evidence.steady_under.len() < worlds_needed(evidence) as usize
 }
 
 /// Takes one module's stored pins through the worlds that their budget did not allow, and drops those that vary.
 pub fn prove(worlds: &mut Worlds, packages: &mut [Evidence]) -> Result<(), LangError> {
     let mut world = packages.iter().map(|it| it.steady_under.len() as u32).min().unwrap_or_default();
-    let mut needed = USUAL_WORLDS;
+    let mut needed = packages.iter().map(worlds_needed).max().unwrap_or_default();
     while world < needed {
         let pins = packages.iter().filter_map(Evidence::pins).flat_map(|pins| &pins.cases);
         let cases: Vec<&Case> = pins.map(|pin| &pin.case).collect();
