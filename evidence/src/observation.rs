@@ -113,6 +113,8 @@ pub enum Origin {
 pub enum Effect {
     Network(String),
     Program(String),
+    /// A program that the settings allow. The case counts, but no guard may start it.
+    AllowedProgram(String),
     Stdin,
     /// A write outside the scratch folder.
     Write(String),
@@ -149,7 +151,7 @@ impl Effect {
     /// Whether a guard that did this outside the sandbox could do harm, or depend on its machine.
     pub fn is_blocked(&self) -> bool {
         use Effect::*;
-        matches!(self, Network(_) | Program(_) | Stdin | Write(_) | Hidden(_) | Process(_))
+        matches!(self, Network(_) | Program(_) | AllowedProgram(_) | Stdin | Write(_) | Hidden(_) | Process(_))
     }
 }
 
@@ -157,7 +159,7 @@ impl std::fmt::Display for Effect {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Network(address) => write!(f, "uses the network ({address})"),
-            Self::Program(program) => write!(f, "starts a program ({program})"),
+            Self::Program(program) | Self::AllowedProgram(program) => write!(f, "starts a program ({program})"),
             Self::Stdin => write!(f, "reads standard input"),
             Self::Write(path) => write!(f, "writes outside its scratch folder ({path})"),
             Self::Hidden(path) => write!(f, "looks for a path that the sandbox hides ({path})"),

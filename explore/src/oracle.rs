@@ -1,8 +1,8 @@
 //! Judges one observation: did a rule break, and which?
 
 use ecg_evidence::{
-    Action, Basis, Case, Category, Cause, Check, Derivation, Failure, Frame, Observation, Operation, Oracle, Origin,
-    Outcome, Rule, Step, Value,
+    Action, Basis, Case, Category, Cause, Check, Derivation, Effect, Failure, Frame, Observation, Operation, Oracle,
+    Origin, Outcome, Rule, Step, Value,
 };
 
 use crate::fit::Fit;
@@ -54,7 +54,7 @@ fn breach(oracle: Oracle, case: Case, site: Option<&Frame>, error: &str) -> Judg
 }
 
 pub fn judge(index: &Index, case: &Case, observation: &Observation) -> Judgement {
-    if observation.blocked().is_some() {
+    if observation.effects.iter().any(|it| it.is_blocked() && !matches!(it, Effect::AllowedProgram(_))) {
         return Judgement::Noise;
     }
     if !meets_its_receivers(index, case, observation) {

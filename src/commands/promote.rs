@@ -100,10 +100,11 @@ fn describe(context: &Context, request: &Promote, promotion: &Promotion, pending
     let tests: usize = promotion.files.iter().map(|file| file.tests).sum();
     let mut facts = Vec::new();
     if tests > 0 {
-        facts.push(format!(
-            "They come from {}, and each has run in the sandbox.",
-            count(promotion.promoted.len(), "package")
-        ));
+        let packages = count(promotion.promoted.len(), "package");
+        facts.push(match tests {
+            1 => "It has run in the sandbox.".to_owned(),
+            _ => format!("They come from {packages}, and each has run in the sandbox."),
+        });
     }
     if !promotion.already.is_empty() {
         facts.push(format!("{} had been promoted before.", count(promotion.already.len(), "package")));

@@ -59,3 +59,20 @@ fn promotion_finishes_the_checks_that_a_budget_cut_short() {
     let guards = project.read("tests/guard/test_sizes_guard.py");
     assert!(guards.contains("small") && !guards.contains("lucky"), "{guards}");
 }
+
+#[test]
+fn an_allowed_program_lets_a_bug_be_found_but_is_never_in_a_guard() {
+    let source = r#"
+import subprocess
+
+def second_word(loud: bool) -> str:
+    said = subprocess.run(["echo", "a b" if loud else "a"], capture_output=True, text=True).stdout
+    return said.split()[1]
+"#;
+    let project = Project::with(&[("words.py", source), ("ecg.ron", r#"(sandbox: (programs: ["echo"]))"#)]);
+    let run = project.ecg("run --cases 20 --json");
+    assert_eq!(run.target("words:second_word")["status"], "explored", "{}", run.stdout);
+    assert_eq!(project.bugs("confirmed"), ["crash words:second_word"]);
+    project.ecg("promote --all").exits(2).says("starts a program");
+    assert!(!project.root().join("tests/guard").exists());
+}

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ecg_evidence::{Access, Expect, Fact, Pin, Pins, Probe, Subject, Tally, Value};
+use ecg_evidence::{Access, Case, Expect, Fact, Pin, Pins, Probe, Subject, Tally, Value};
 use ecg_lang::{Ending, Function};
 use rustc_hash::FxHashSet;
 
@@ -44,15 +44,27 @@ fn cover<G: Copy + Ord>(sets: &[(u64, BTreeSet<G>)]) -> Vec<(usize, Vec<G>)> {
 }
 
 /// How little a reader would like to see this fact.
-fn awkwardness(place: usize, fact: &Fact) -> u64 {
+fn awkwardness(place: usize, fact: &Fact, case: &Case) -> u64 {
     let size = if let Expect::Equal(value) = &fact.expect { value.weight() / 30 } else { 6 };
-    10 + place.min(8) as u64 + size + 2 * fact.path.len() as u64 + 12 * u64::from(fact.path.contains(&Access::Repr))
+    // A part that holds what the case put in is likelier to be what it is about, and an empty part is not.
+    let is_given = |value: &Value| *value != Value::Null && case.values().any(|given| given == value);
+    let aside = match &fact.expect {
+        Expect::Equal(Value::Int(0)) if fact.path.len() > 1 && fact.path.last() == Some(&Access::Length) => 16,
+        Expect::Equal(value) if fact.path.is_empty() || value.any(&is_given) => 0,
+        _ => 8,
+    };
+    let repr = 12 * u64::from(fact.path.contains(&Access::Repr));
+    10 + place.min(8) as u64 + size + 2 * fact.path.len() as u64 + repr + aside
 }
 
 /// The facts that a guard asserts: what the last step gave or did, and the fewest more that keep its kills.
-fn assertions(facts: &[Fact], last: usize, kills: &[&[Fact]]) -> Vec<Fact> {
+fn assertions(facts: &[Fact], case: &Case, kills: &[&[Fact]]) -> Vec<Fact> {
+    let last = case.steps.len() - 1;
+    // Nothing for nothing is an answer. Otherwise a call that gives nothing is there for its effect.
+    let takes_null = case.steps[last].values().any(|value| value.any(&|it| *it == Value::Null));
     let gave = |fact: &&Fact| {
-        fact.subject == Subject::Result(last) && !(fact.path.is_empty() && fact.expect == Expect::Equal(Value::Null))
+        fact.subject == Subject::Result(last)
+            && (takes_null || !(fact.path.is_empty() && fact.expect == Expect::Equal(Value::Null)))
     };
     let did = |fact: &&Fact| matches!(fact.subject, Subject::Argument(0));
     let about: Vec<&Fact> = match (facts.iter().any(|it| gave(&it)), facts.iter().any(|it| did(&it))) {
@@ -62,7 +74,7 @@ fn assertions(facts: &[Fact], last: usize, kills: &[&[Fact]]) -> Vec<Fact> {
     };
     let set = |(place, fact): (usize, &Fact)| {
         let broken = (0..kills.len()).filter(|kill| kills[*kill].contains(fact)).map(Some);
-        (awkwardness(place, fact), broken.chain(about.contains(&fact).then_some(None)).collect())
+        (awkwardness(place, fact, case), broken.chain(about.contains(&fact).then_some(None)).collect())
     };
     let mut places: Vec<usize> =
         cover(&facts.iter().enumerate().map(set).collect::<Vec<_>>()).into_iter().map(|(at, _)| at).collect();
@@ -104,7 +116,7 @@ impl Pool<'_> {
             .iter()
             .filter_map(|goal| if let Goal::Kill(quarry) = goal { broken(*quarry) } else { None })
             .collect();
-        let facts = assertions(facts, candidate.case.steps.len() - 1, &duties);
+        let facts = assertions(facts, &candidate.case, &duties);
         let kills = (0..self.quarries.len())
             .filter(|quarry| broken(*quarry).is_some_and(|broken| broken.iter().any(|it| facts.contains(it))));
         let kills = kills.map(|quarry| self.quarries[quarry].mutant.id.clone()).collect();

@@ -10,6 +10,8 @@ use rustc_hash::FxHashMap;
 const EMPTY: u64 = 25;
 /// An object that no shape asked for, or a receiver of another class than the one under test.
 const ODD_OBJECT: u64 = 60;
+/// A step after the target's, whose result the guard would then be about.
+const SEQUEL: u64 = 30;
 const LONGEST: usize = 32;
 
 pub struct Taste<'m> {
@@ -54,6 +56,7 @@ impl<'m> Taste<'m> {
     /// A case's weight, as a reader feels it.
     pub fn cost(&self, case: &Case) -> u64 {
         let mut cost = case.weight() + ODD_OBJECT * u64::from(self.with_own_class(case).is_some());
+        cost += SEQUEL * u64::from(self.without_sequel(case.base()).is_some());
         for step in &case.base().steps {
             for (at, value) in step.values().enumerate() {
                 let takes_anything = || {
@@ -79,6 +82,7 @@ impl<'m> Taste<'m> {
             return Vec::new();
         }
         let mut cases = Vec::from_iter(self.with_own_class(case));
+        cases.extend(self.without_sequel(case));
         let mut direct = case.clone();
         for at in (0..case.steps.len().saturating_sub(1)).rev() {
             if !direct.uses(at) {
@@ -106,6 +110,12 @@ impl<'m> Taste<'m> {
         let cost = self.cost(case);
         cases.retain(|it| self.cost(it) < cost);
         cases
+    }
+
+    fn without_sequel(&self, case: &Case) -> Option<Case> {
+        let target = self.index.catalog.targets[self.index.target_of(case)?];
+        let end = case.steps.iter().rposition(|step| step.signature == Some(target))? + 1;
+        (end < case.steps.len()).then(|| Case { steps: case.steps[..end].to_vec() })
     }
 
     fn is_optional(&self, step: &Step, at: usize) -> bool {

@@ -100,8 +100,8 @@ def _callers() -> list[str]:
 
 def _program(program: Any, *_: Any) -> None:
     name = os.path.basename(os.fsdecode(program)) if isinstance(program, (str, bytes, os.PathLike)) else "a process"
-    effect = {"Program": ascii(name)[1:-1][:80]}
-    note(effect) if name in _programs else _refuse(effect)
+    shown = ascii(name)[1:-1][:80]
+    note({"AllowedProgram": shown}) if name in _programs else _refuse({"Program": shown})
 
 
 def _network(address: Any) -> None:
