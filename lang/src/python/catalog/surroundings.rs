@@ -1,7 +1,7 @@
 //! What a class depends on beside its arguments: collaborators that can fail, the scheduler and the clock.
 //!
-//! A fault in code that cannot fail would be a false alarm, so a collaborator needs a name that speaks of the
-//! world outside.
+//! A fault in code that cannot fail would be a false alarm, so something has to show that a collaborator reaches
+//! the world outside: its name, its being left abstract, or a handler for its timeouts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,6 +24,15 @@ const REMOTE: &[&str] = &[
 const ERRANDS: &[&str] = &[
     "charge", "commit", "deliver", "download", "fetch", "notify", "publish", "request", "save", "send", "upload",
 ];
+/// What is left abstract for other reasons than that it is far away.
+#[rustfmt::skip]
+const LOCAL: &[&str] = &[
+    "calculator", "clock", "codec", "comparator", "config", "converter", "decoder", "encoder", "factory", "filter",
+    "formatter", "generator", "hasher", "key", "lock", "log", "logger", "node", "parser", "policy", "random", "renderer",
+    "rule", "serializer", "settings", "strategy", "timer", "validator", "visitor",
+];
+const DOWN: &[&str] = &["Unavailable", "Unreachable", "Connection", "Network", "Transient"];
+const SLOW: &[&str] = &["Timeout", "TimedOut"];
 const CLOCKS: &[&str] = &["time.time", "import time,", "from time import", "monotonic", ".now(", ".utcnow(", ".today("];
 
 /// What the methods of a class do.
@@ -31,12 +40,27 @@ const CLOCKS: &[&str] = &["time.time", "import time,", "from time import", "mono
 struct Uses {
     /// Dotted callees, and whether the result is awaited.
     calls: BTreeMap<String, bool>,
+    /// The callees whose timeouts or outages are handled, and the errors that those handlers name.
+    guarded: BTreeSet<String>,
+    handled: BTreeSet<String>,
     /// Attributes of `self`, and the names in what is assigned to each.
     assigned: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl<'a> Visitor<'a> for Uses {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
+        if let Stmt::Try(attempt) = statement {
+            let caught = attempt.handlers.iter().filter_map(|it| it.as_except_handler()?.type_.as_deref());
+            let caught = caught.flat_map(|it| it.as_tuple_expr().map_or(std::slice::from_ref(it), |it| &it.elts));
+            let is_passing = |name: &String| DOWN.iter().chain(SLOW).any(|word| name.contains(word));
+            let passing: Vec<_> = caught.filter_map(dotted).filter(is_passing).collect();
+            if !passing.is_empty() {
+                let mut inside = Self::default();
+                inside.visit_body(&attempt.body);
+                self.guarded.extend(inside.calls.into_keys());
+                self.handled.extend(passing.iter().filter_map(|name| name.rsplit('.').next()).map(str::to_owned));
+            }
+        }
         let (target, value) = match statement {
             Stmt::Assign(it) => (it.targets.first(), Some(&*it.value)),
             Stmt::AnnAssign(it) => (Some(&*it.target), it.value.as_deref()),
@@ -72,20 +96,22 @@ fn is_errand(name: &str) -> bool {
     name.split('_').next().is_some_and(|verb| ERRANDS.contains(&verb))
 }
 
-/// The project's own errors for these mishaps, where it has any: its code need handle no others.
-fn mishaps(facts: &Facts) -> Vec<Mishap> {
+/// The project's own errors for these mishaps, where it has any: its code need handle no others. If a class
+/// handles some, it is held to those.
+fn mishaps(facts: &Facts, handled: &BTreeSet<String>) -> Vec<Mishap> {
     let own = |words: &[&str]| {
         let fits = |class: &&ClassFacts| {
             let mut parameters = class.constructor.iter().flat_map(|it| it.parameters.iter().flatten());
             class.public
                 && class.file.is_some()
                 && class.descends_from("builtins:Exception")
+                && (handled.is_empty() || handled.contains(class.symbol.name()))
                 && words.iter().any(|word| class.symbol.name().contains(word))
                 && parameters.all(|it| it.optional || matches!(it.passing, Passing::Rest | Passing::NamedRest))
         };
         facts.classes.iter().find(fits).map(|class| class.symbol)
     };
-    match (own(&["Unavailable", "Unreachable", "Connection", "Network", "Transient"]), own(&["Timeout", "TimedOut"])) {
+    match (own(DOWN), own(SLOW)) {
         (None, None) => {
             vec![Mishap::Raises("builtins:ConnectionError".into()), Mishap::TimesOut("builtins:TimeoutError".into())]
         }
@@ -94,9 +120,8 @@ fn mishaps(facts: &Facts) -> Vec<Mishap> {
 }
 
 pub fn install(catalog: &mut Catalog, facts: &Facts, code: &Code) {
-    let mishaps = mishaps(facts);
     for class in facts.classes.iter().filter(|class| class.file.is_some() && !class.protocol) {
-        let around = of_class(class, catalog, facts, code, &mishaps);
+        let around = of_class(class, catalog, facts, code);
         catalog.surroundings.insert(class.symbol, around);
     }
 }
@@ -121,9 +146,10 @@ pub fn constructor(class: Symbol, catalog: &Catalog) -> Option<&Signature> {
     makers.into_iter().find(|maker| maker.owner == Some(class) && maker.symbol.name() == class.name())
 }
 
-fn of_class(class: &ClassFacts, catalog: &Catalog, facts: &Facts, code: &Code, mishaps: &[Mishap]) -> Surroundings {
+fn of_class(class: &ClassFacts, catalog: &Catalog, facts: &Facts, code: &Code) -> Surroundings {
     let (methods, mut uses) = (methods(class, code), Uses::default());
     methods.iter().for_each(|method| uses.visit_body(&method.node.body));
+    let mishaps = mishaps(facts, &uses.handled);
     let is_record = class.constructor.as_ref().is_some_and(|it| it.generated);
     let parameters = constructor(class.symbol, catalog).map_or(&[][..], |it| &it.parameters);
     // The shapes of the constructor's argument that an attribute holds.
@@ -143,7 +169,13 @@ fn of_class(class: &ClassFacts, catalog: &Catalog, facts: &Facts, code: &Code, m
                 if !(shapes.iter().any(is_object) || *awaited && member.len() == 1) {
                     continue;
                 }
-                let is_remote = |shape: &&Shape| matches!(shape, Shape::Instance(of) if ends_in(of.name(), REMOTE));
+                let is_remote = |shape: &&Shape| {
+                    let Shape::Instance(of) = shape else { return false };
+                    let is_abstract =
+                        facts.class(*of).is_some_and(|it| it.file.is_some() && (it.protocol || !it.missing.is_empty()));
+                    ends_in(of.name(), REMOTE)
+                        || is_abstract && !ends_in(of.name(), LOCAL) && !ends_in(attribute, LOCAL)
+                };
                 let verb = member.first().unwrap_or(&attribute).trim_start_matches('_');
                 (None, &names[1..], ends_in(attribute, REMOTE) || shapes.iter().any(is_remote) || is_errand(verb))
             }
@@ -159,6 +191,7 @@ fn of_class(class: &ClassFacts, catalog: &Catalog, facts: &Facts, code: &Code, m
             _ => continue,
         };
         let path: Vec<Name> = path.iter().map(|name| Name::from(name)).collect();
+        let can_fail = can_fail || uses.guarded.contains(callee) && !path.iter().any(|name| ends_in(name, LOCAL));
         let possible =
             mishaps.iter().copied().filter(|_| can_fail).chain((*awaited && can_fail).then_some(Mishap::Late(1)));
         around.faults.extend(possible.map(|mishap| Fault { module, path: path.clone(), call: 1, mishap }));
