@@ -52,7 +52,8 @@ pub fn select(layout: &Layout, targets: &[String], excluded: &GlobSet) -> Result
         ));
     }
     let names: Vec<String> = chosen.iter().filter(|s| s.symbols.is_empty()).map(|s| s.module.clone()).collect();
-    for selection in &mut chosen {
+    // Rules leave nothing to other modules: their guards cover the code that they run, wherever it is.
+    for selection in chosen.iter_mut().filter(|it| !it.module.ends_with("_props")) {
         selection.siblings = names.iter().filter(|name| **name != selection.module).cloned().collect();
     }
     crate::python::facade::favour(layout, &mut chosen);
