@@ -142,6 +142,16 @@ fn the_projects_own_style_is_followed() {
 }
 
 #[test]
+fn imports_follow_the_settings_for_sorting_them() {
+    let settings = "[tool.ruff.lint.isort]\nforce-single-line = true\norder-by-type = false\n";
+    let project = Project::new(&[("shop.py", SHOP), ("pyproject.toml", settings)]);
+    let cases = [call("shop:size_of", [Int(10)]), call("shop:is_free", [Int(0)])];
+    project.promote_all(&project.pins(cases.map(|step| vec![step]).into()));
+    let guards = project.read("tests/guard/test_shop_guard.py");
+    assert!(guards.contains("from shop import is_free\nfrom shop import Size\nfrom shop import size_of\n"), "{guards}");
+}
+
+#[test]
 fn a_guard_fails_when_the_behaviour_changes() {
     let project = Project::shop();
     let cases = [call("shop:size_of", [Int(10)]), call("shop:ratio", [Int(1), Int(3)]), call("shop:is_free", [Int(0)])];

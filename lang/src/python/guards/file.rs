@@ -60,7 +60,7 @@ pub fn draft(
         Some(text) => existing.extend(text, &entries, added, &style.format(&body), style),
         None => {
             let docstring = header::docstring(guards.first().map_or("", |guard| guard.evidence.target.module()));
-            let imports = imports::render(&added, &style.own_modules);
+            let imports = imports::render(&added, style);
             style.format(&format!("{docstring}{entries}\n{imports}\npytestmark = {marker}\n\n\n{body}"))
         }
     };
@@ -96,7 +96,7 @@ impl Existing {
     fn extend(self, text: &str, entries: &str, added: BTreeMap<Import, String>, body: &str, style: &Style) -> String {
         let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
         let native = |text: &str| text.replace('\n', newline);
-        let render = |locals: &_| native(&style.format(&imports::render(locals, &style.own_modules)));
+        let render = |locals: &_| native(&style.format(&imports::render(locals, style)));
         let mut text = text.to_owned();
         if !text.ends_with('\n') {
             text += newline;

@@ -7,6 +7,7 @@ use ruff_python_stdlib::builtins::is_python_builtin;
 use ruff_python_stdlib::sys::is_known_standard_library;
 
 use super::literal;
+use super::style::Style;
 
 /// The minor version whose built-ins and standard library are assumed.
 const PYTHON: u8 = 13;
@@ -112,12 +113,14 @@ fn is_collected(name: &str) -> bool {
         || ["setup", "teardown"].iter().filter_map(|word| lower.strip_prefix(word)).any(|rest| hooks.contains(&rest))
 }
 
-/// Import statements as isort orders them. `own` holds the project's top-level modules.
-pub fn render(locals: &BTreeMap<Import, String>, own: &BTreeSet<String>) -> String {
+/// Import statements as isort orders them.
+pub fn render(locals: &BTreeMap<Import, String>, style: &Style) -> String {
+    let own = &style.own_modules;
     let mut sorted: Vec<_> = locals.iter().collect();
     let section = |module: &str| if is_standard(module) { 0 } else { 1 + usize::from(own.contains(top_level(module))) };
     sorted.sort_by_cached_key(|((module, member), _)| {
         let rank = |name: &str| match is_class_name(name) {
+            _ if style.imports_by_name => 0,
             _ if name.len() > 1 && name.contains(char::is_uppercase) && !name.contains(char::is_lowercase) => 0,
             true => 1,
             false => 2,
@@ -133,6 +136,7 @@ pub fn render(locals: &BTreeMap<Import, String>, own: &BTreeSet<String>) -> Stri
             None if local == module => lines.push(format!("import {module}")),
             None => lines.push(format!("import {module} as {local}")),
             Some(name) if name != local => lines.push(format!("from {module} import {name} as {local}")),
+            Some(name) if style.import_a_line => lines.push(format!("from {module} import {name}")),
             Some(name) => match *shared.entry(module).or_insert(lines.len()) {
                 line if line < lines.len() => lines[line] += &format!(", {name}"),
                 _ => lines.push(format!("from {module} import {name}")),

@@ -108,7 +108,7 @@ impl Guards for Pytest {
 
     fn reproduction(&self, bug: &Bug) -> String {
         let (imports, statements) = self.bare(&bug.case, &bug.observation, Purpose::Program);
-        self.style().format(&format!("{}\n{statements}\n", imports::render(&imports.locals, &self.style().own_modules)))
+        self.style().format(&format!("{}\n{statements}\n", imports::render(&imports.locals, self.style())))
     }
 
     fn preview(&self, evidence: &Evidence) -> String {

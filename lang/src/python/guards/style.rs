@@ -14,6 +14,9 @@ const PYTEST_SETTINGS: [&str; 5] = ["pytest.ini", ".pytest.ini", "pyproject.toml
 pub struct Style {
     width: Option<u16>,
     single_quotes: bool,
+    pub import_a_line: bool,
+    /// Otherwise constants come first, then classes, then the rest.
+    pub imports_by_name: bool,
     /// The top-level modules whose imports are sorted as the project's own.
     pub own_modules: BTreeSet<String>,
     /// The names of the files that pytest collects, if the project chose them.
@@ -30,6 +33,7 @@ impl Style {
         let width =
             [settings.clone(), tool("black")].into_iter().find_map(|tool| tool?.get("line-length")?.as_integer());
         let quotes = settings.as_ref().and_then(|settings| settings.get("format")?.get("quote-style")?.as_str());
+        let isort = |key: &str| settings.as_ref()?.get("lint")?.get("isort")?.get(key)?.as_bool();
         let entries = [root.to_owned(), root.join("src")].into_iter().flat_map(fs::read_dir).flatten().flatten();
         let module = |entry: fs::DirEntry| {
             let name = entry.file_name().into_string().ok()?;
@@ -38,6 +42,8 @@ impl Style {
         Self {
             width: width.and_then(|width| width.try_into().ok()),
             single_quotes: quotes == Some("single"),
+            import_a_line: isort("force-single-line") == Some(true),
+            imports_by_name: isort("order-by-type") == Some(false),
             own_modules: entries.filter_map(module).collect(),
             test_files: PYTEST_SETTINGS.iter().find_map(|name| test_files(&text(name)?)).unwrap_or_default(),
         }
