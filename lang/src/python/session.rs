@@ -368,9 +368,10 @@ impl Session for PythonSession<'_> {
     }
 
     fn functions(&mut self, path: &str) -> Vec<Function> {
-        // An inherited method may lie in another module of the run, which pins it.
+        // An inherited method may lie in another module of the run, which pins it. Rules cover whatever they call.
+        let is_rules = super::layout::is_props(&format!("{}.py", self.selection.module));
         let module = self.python.layout.module_at(path, &self.selection.module);
-        if module.is_some_and(|module| self.selection.siblings.contains(&module)) {
+        if !is_rules && module.is_some_and(|module| self.selection.siblings.contains(&module)) {
             return Vec::new();
         }
         let Some(source) = self.file_of(path).and_then(|file| self.python.sources.get(file)) else { return Vec::new() };
