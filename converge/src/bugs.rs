@@ -172,6 +172,9 @@ impl Ledger {
         }
         let mut bug = wording::bug(module, breach, original, observation);
         let (mut verdict, mut worlds_agreed) = (triage::triage(module, worlds, generator, &mut bug)?, 0);
+        if let Some(root) = self.root_of(&bug).filter(|_| verdict.0 == Verdict::Confirmed) {
+            verdict = (Verdict::Duplicate, format!("it needs the call that {root} is about"));
+        }
         if !module.converge {
             verdict = (Verdict::Pending, "it has not been converged yet".to_owned());
         } else if verdict.0 == Verdict::Confirmed {
@@ -196,6 +199,24 @@ impl Ledger {
             return Ok(());
         }
         self.store(module, bug, verdict, worlds_agreed)
+    }
+
+    /// A confirmed bug in which a member spoils its object, if this one cannot do without a call of that member.
+    fn root_of(&self, bug: &Bug) -> Option<&str> {
+        let steps = &bug.case.base().steps;
+        let earlier = if bug.cause.oracle == Oracle::RoundTrip { &steps[..] } else { &steps[..steps.len() - 1] };
+        let spoils = |root: &Bug| {
+            let on_receiver =
+                root.case.derivation().is_some_and(|it| !it.rule.on_result) || root.cause.oracle == Oracle::Reference;
+            let is_called =
+                earlier.iter().any(|step| step.signature.is_some() && step.signature == root.case.subject());
+            matches!(root.cause.oracle, Oracle::Law | Oracle::Reference)
+                && on_receiver
+                && is_called
+                && root.cause != bug.cause
+        };
+        let roots = self.known.values().filter(|it| it.verdict == Verdict::Confirmed && it.bug().is_some_and(spoils));
+        roots.map(|it| it.id.as_str()).min()
     }
 
     /// The verdict, doubt and weight of what is already known of a cause in this world.

@@ -69,6 +69,13 @@ fn at_sight(index: &Index, bug: &Bug, footing: Option<Footing>) -> Option<&'stat
         Some("much code does this by design, and the docs do not say")
     } else if guessed && (category == Some(Category::Type) || footing.is_none() && bug.cause.oracle != Oracle::Crash) {
         Some(UNKNOWN_TYPES)
+    } else if guessed
+        && matches!(category, Some(Category::Lookup | Category::Arithmetic))
+        && !index.suggests_its_types(&bug.case)
+    {
+        Some(UNKNOWN_TYPES)
+    } else if failure.is_some_and(|failure| lacks_a_field(bug, failure)) {
+        Some("it passes a map without a key that the code counts on")
     } else if footing.is_some() && index.defies_what_is_known(&bug.case) {
         Some(UNKNOWN_TYPES)
     } else if category == Some(Category::Recursion) && !is_small(&bug.case) {
@@ -78,6 +85,15 @@ fn at_sight(index: &Index, bug: &Bug, footing: Option<Footing>) -> Option<&'stat
     } else {
         None
     }
+}
+
+fn lacks_a_field(bug: &Bug, failure: &Failure) -> bool {
+    let key = failure.message.trim_matches(['\'', '"']);
+    let is_written_there =
+        key.len() + 2 == failure.message.len() && failure.frames.last().is_some_and(|it| it.statement.contains(key));
+    failure.category == Category::Lookup
+        && is_written_there
+        && bug.case.values().any(|value| value.any(&|it| matches!(it, Value::Map(_))))
 }
 
 fn of_rule(footing: Footing, sample: &Sample) -> Option<&'static str> {
@@ -109,7 +125,9 @@ fn of_crash(module: &Module, bug: &Bug, failure: &Failure, sample: &Sample) -> O
     let is_recorded = module.lab.settings.recorded.iter().any(|call| Some(call.target) == bug.case.subject());
     let has_format =
         !rare && !is_recorded && (0..sample.arguments.len()).any(|at| is_text(&sample.arguments[at].0) && !cured(at));
-    if bug.basis == Basis::Guessed && !(ever_held && rare) {
+    // A sequence of the wrong length, where nothing says what the right one is.
+    let misshapen = failure.category == Category::Value && failure.message.contains("unpack");
+    if bug.basis == Basis::Guessed && (misshapen || !(ever_held && rare)) {
         Some(UNKNOWN_TYPES)
     } else if has_format && !validates && failure.category != Category::Unbound {
         Some("most text fails here, so the target expects a format that it does not check")

@@ -3,6 +3,7 @@
 use ecg_evidence::{Action, Basis, Case, Category, Passing, Shape, Step, Value};
 
 use crate::Index;
+use crate::fit::Fit;
 use crate::rules::words;
 
 const PLACES: &[&str] = &[
@@ -40,6 +41,21 @@ impl Doubt {
 impl Index<'_> {
     pub fn is_backstage(&self, case: &Case) -> bool {
         any_step(case, |step| step.signature.is_some_and(|it| self.catalog.backstage.contains(&it)))
+    }
+
+    /// Whether something, if only a guess, points to the type of each argument.
+    pub fn suggests_its_types(&self, case: &Case) -> bool {
+        let is_blind = |step: &Step| {
+            step.values().enumerate().any(|(at, value)| {
+                let is_data =
+                    |it: &ecg_evidence::Known| it.shape != Shape::Any && self.fit(value, &it.shape) != Fit::No;
+                let suggested = self
+                    .parameter(step, at)
+                    .map_or(step.action != Action::Invoke, |(_, it)| it.shapes.iter().any(is_data));
+                !suggested && !matches!(value, Value::Result(_))
+            })
+        };
+        self.misfits(case.base()).is_empty() && !case.base().steps.last().is_some_and(is_blind)
     }
 
     /// Whether some argument is unlike all that is known, and not only guessed, of its parameter.

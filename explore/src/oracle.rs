@@ -2,7 +2,7 @@
 
 use ecg_evidence::{
     Action, Basis, Case, Category, Cause, Check, Derivation, Effect, Failure, Frame, Observation, Operation, Oracle,
-    Origin, Outcome, Rule, Step, Value,
+    Origin, Outcome, Rule, Step, Symbol, Value,
 };
 
 use crate::fit::Fit;
@@ -68,7 +68,7 @@ pub fn judge(index: &Index, case: &Case, observation: &Observation) -> Judgement
         return if is_beyond { return_type(index, case.base().clone(), observation) } else { Judgement::Noise };
     }
     if let Some(derivation) = case.derivation() {
-        return under_rule(case, derivation, observation);
+        return under_rule(index, case, derivation, observation);
     }
     if let Some(judgement) = crate::written::judge(index, case, observation) {
         return judgement;
@@ -110,7 +110,7 @@ fn meets_its_receivers(index: &Index, case: &Case, observation: &Observation) ->
     })
 }
 
-fn under_rule(case: &Case, derivation: &Derivation, observation: &Observation) -> Judgement {
+fn under_rule(index: &Index, case: &Case, derivation: &Derivation, observation: &Observation) -> Judgement {
     let Some(template) = rules::template(&derivation.rule) else { return Judgement::Noise };
     let is_its_step = (derivation.from + 1..=case.steps.len()).contains(&observation.outcomes.len());
     let site = match observation.end() {
@@ -123,7 +123,20 @@ fn under_rule(case: &Case, derivation: &Derivation, observation: &Observation) -
         return breach(template.oracle, case.clone(), Some(site), failure.class.name());
     }
     let Rule { about, partner, on_result, .. } = derivation.rule;
-    // The ways of copying share their faults.
+    // A class often has several names for reading and for writing, and they share their faults.
+    let owner = |symbol: Symbol| index.signature(symbol)?.owner;
+    if let Some(class) =
+        partner.and_then(|partner| owner(partner).or(owner(about))).filter(|_| template.oracle == Oracle::RoundTrip)
+    {
+        let cause = Cause {
+            oracle: template.oracle,
+            function: class.to_string(),
+            statement: "text".to_owned(),
+            error: String::new(),
+        };
+        return Judgement::Breach(Box::new(Breach { cause, case: case.clone(), site }));
+    }
+    // So do the ways of copying.
     let name = if template.name.contains("copy") || template.name == "reload" { "copy" } else { template.name };
     let mut statement = partner.map_or(name.to_owned(), |partner| format!("{name} {partner}"));
     if let Some(member) = case.subject().filter(|_| template.oracle == Oracle::Law && !on_result) {

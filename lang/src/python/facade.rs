@@ -124,7 +124,9 @@ pub fn backstage(layout: &Layout, sources: &Sources, selection: &Selection, cata
     let gathered = facade.iter().flat_map(|facade| &facade.offered).filter_map(|name| name.rsplit('.').next());
     let offered: BTreeSet<&str> = gathered.chain(uses.listed.iter().copied()).collect();
     // Docs that show no call at all say nothing by leaving one out.
-    let shows_calls = catalog.targets.iter().any(|target| pages.contains(&format!("{}(", target.name())));
+    let top = selection.module.split('.').next().unwrap_or_default();
+    let shows_calls = ["import", "from"].iter().any(|word| pages.contains(&format!("{word} {top}")))
+        || catalog.targets.iter().any(|target| pages.contains(&format!("{}(", target.name())));
 
     let is_in_the_wings = |callee: Symbol| {
         let (module, name) = (callee.module(), callee.path().split('.').next().unwrap_or_default());

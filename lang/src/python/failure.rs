@@ -68,7 +68,7 @@ const CONVERSIONS: &[&str] = &[
 const SLIPS: &[&str] = &[
     "values to unpack", "empty sequence", "is empty", "math domain", "expected a positive", "expected a nonnegative",
     "Unknown format code", "Format specifier", "substring not found", "not in list", "zip()", "NaN",
-    "negative shift", "range() arg", "day is out of range",
+    "negative shift", "day is out of range",
 ];
 
 /// How it words a number that it cannot hold.
@@ -201,6 +201,7 @@ impl<'a> Place<'a> {
             }
             Expr::Call(call) if call.arguments.args.first().is_some_and(|first| self.is_given(first)) => {
                 match &*call.func {
+                    Expr::Name(name) if name.id == "divmod" => call.arguments.args.iter().all(|it| self.is_given(it)),
                     Expr::Name(name) => category != Category::Lookup && CONVERTERS.contains(&name.id.as_str()),
                     Expr::Attribute(method) => category != Category::Type && LOOKUPS.contains(&method.attr.as_str()),
                     _ => false,
