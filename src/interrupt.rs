@@ -1,19 +1,27 @@
 //! Ctrl-C: the first asks the work to wind up, and the second ends the process.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use crate::failure::{Exit, Failure, Result};
 use crate::terminal::{PLAIN, Text};
 
 /// What shells report for a process that SIGINT ended.
 const INTERRUPTED: i32 = 130;
+/// `timeout` and CI runners signal a process and then its group, so one request can arrive twice.
+const ECHO: Duration = Duration::from_millis(200);
 
 pub static STOP: AtomicBool = AtomicBool::new(false);
 
 /// Also takes SIGTERM and SIGHUP, which is how CI cancels a job.
 pub fn listen() -> Result<()> {
-    let on_signal = || {
+    let mut first = None;
+    let on_signal = move || {
+        let since = first.get_or_insert_with(Instant::now).elapsed();
         if STOP.swap(true, Ordering::SeqCst) {
+            if since < ECHO {
+                return;
+            }
             // The sandbox cleans up after a process that has gone, as it does after a kill.
             std::process::exit(INTERRUPTED);
         }

@@ -70,8 +70,12 @@ fn a_second_ctrl_c_ends_a_run_that_cannot_wind_up() {
         std::fs::read_to_string("/proc/locks").unwrap().lines().any(is_waiting)
     });
 
+    // One request that arrives twice, as from `timeout`, is still the first.
+    press_ctrl_c(&child);
     press_ctrl_c(&child);
     eventually("the first Ctrl-C is heard", || std::fs::read_to_string(&errors).unwrap().contains("Ctrl-C again"));
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    assert_eq!(child.try_wait().unwrap(), None);
     press_ctrl_c(&child);
     assert_eq!(child.wait().unwrap().code(), Some(130));
     eventually("the containers and the snapshot are gone", || {

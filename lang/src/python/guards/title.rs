@@ -65,7 +65,7 @@ impl Title {
             details: [
                 phrase("after", before.map(words::verb)),
                 phrase("using", settings),
-                phrase("given", Some(if kinds.is_empty() { "nothing".to_owned() } else { kinds.join("_and_") })),
+                phrase("given", Some(given(&kinds))),
                 phrase("of", first),
                 phrase("from", case.steps.first().filter(|_| at > 0).and_then(|step| sample(step.values()))),
                 phrase("like", sample(positional.iter().copied())),
@@ -143,6 +143,15 @@ fn sample<'a>(values: impl Iterator<Item = &'a Value>) -> Option<String> {
     let words = snake(&parts.join(" "));
     let words: Vec<_> = words.split('_').filter(|word| (1..=12).contains(&word.len())).take(4).collect();
     (!words.is_empty()).then(|| words.join("_"))
+}
+
+fn given(kinds: &[String]) -> String {
+    match kinds {
+        [] => "nothing".to_owned(),
+        [a, b] if a == b => format!("{a}_twice"),
+        [_, _, _] => "three_arguments".to_owned(),
+        _ => kinds.join("_and_"),
+    }
 }
 
 fn keywords(step: &Step) -> Option<String> {
