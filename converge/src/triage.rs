@@ -56,7 +56,6 @@ fn of_written(index: &Index, bug: &Bug) -> Option<&'static str> {
 fn at_sight(index: &Index, bug: &Bug, footing: Option<Footing>) -> Option<&'static str> {
     let failure = bug.observation.failure().filter(|_| footing.is_none());
     let category = failure.map(|failure| failure.category);
-    let guessed = bug.basis == Basis::Guessed;
     if let Some(oddity) = oddity(index, &bug.case).or_else(|| carelessness(index, &bug.case, category)) {
         Some(oddity)
     } else if index.is_backstage(&bug.case) {
@@ -67,23 +66,25 @@ fn at_sight(index: &Index, bug: &Bug, footing: Option<Footing>) -> Option<&'stat
         Some("a number that is written for people is often rounded by design")
     } else if footing == Some(Footing::Customary) {
         Some("much code does this by design, and the docs do not say")
-    } else if guessed && (category == Some(Category::Type) || footing.is_none() && bug.cause.oracle != Oracle::Crash) {
-        Some(UNKNOWN_TYPES)
-    } else if guessed
-        && matches!(category, Some(Category::Lookup | Category::Arithmetic))
-        && !index.suggests_its_types(&bug.case)
-    {
+    } else if has_unknown_types(index, bug, category) {
         Some(UNKNOWN_TYPES)
     } else if failure.is_some_and(|failure| lacks_a_field(bug, failure)) {
         Some("it passes a map without a key that the code counts on")
-    } else if footing.is_some() && index.defies_what_is_known(&bug.case) {
-        Some(UNKNOWN_TYPES)
     } else if category == Some(Category::Recursion) && !is_small(&bug.case) {
         Some("the input is beyond what the runtime can hold")
     } else if failure.is_some_and(|failure| failure.origin == Origin::Dependency) {
         Some("a library turns the value away on purpose")
     } else {
         None
+    }
+}
+
+fn has_unknown_types(index: &Index, bug: &Bug, category: Option<Category>) -> bool {
+    match category {
+        _ if bug.case.derivation().is_some() => index.defies_what_is_known(&bug.case),
+        _ if bug.basis != Basis::Guessed => false,
+        Some(Category::Lookup | Category::Arithmetic) => !index.suggests_its_types(&bug.case),
+        _ => category == Some(Category::Type) || bug.cause.oracle != Oracle::Crash,
     }
 }
 

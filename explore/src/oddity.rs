@@ -153,7 +153,8 @@ pub fn carelessness(index: &Index, case: &Case, error: Option<Category>) -> Opti
         let has_default = matches!(it.values.first(), Some(Value::Text(text)) if !text.is_empty());
         let is_known =
             it.values.contains(value) || index.catalog.constants.contains(value) && *value != Value::text("");
-        !it.required && has_default && matches!(value, Value::Text(_)) && !is_known
+        let is_blank = matches!(value, Value::Bytes(bytes) if bytes.is_empty());
+        !it.required && (is_blank || has_default && matches!(value, Value::Text(_)) && !is_known)
     };
     // A base class alone lacks what its subclasses set up.
     let builds_a_base = |step: &Step| {

@@ -123,17 +123,11 @@ fn under_rule(index: &Index, case: &Case, derivation: &Derivation, observation: 
         return breach(template.oracle, case.clone(), Some(site), failure.class.name());
     }
     let Rule { about, partner, on_result, .. } = derivation.rule;
-    // A class often has several names for reading and for writing, and they share their faults.
-    let owner = |symbol: Symbol| index.signature(symbol)?.owner;
-    if let Some(class) =
-        partner.and_then(|partner| owner(partner).or(owner(about))).filter(|_| template.oracle == Oracle::RoundTrip)
-    {
-        let cause = Cause {
-            oracle: template.oracle,
-            function: class.to_string(),
-            statement: "text".to_owned(),
-            error: String::new(),
-        };
+    // Both directions of a pair share their faults, as do the several names that a class may have for each.
+    if let Some(partner) = partner.filter(|_| template.oracle == Oracle::RoundTrip) {
+        let owner = |symbol: Symbol| index.signature(symbol)?.owner;
+        let function = owner(partner).or(owner(about)).unwrap_or(about.min(partner)).to_string();
+        let cause = Cause { oracle: template.oracle, function, statement: "pair".to_owned(), error: String::new() };
         return Judgement::Breach(Box::new(Breach { cause, case: case.clone(), site }));
     }
     // So do the ways of copying.

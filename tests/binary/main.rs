@@ -8,6 +8,7 @@ mod commands;
 mod documented;
 mod example;
 mod interruption;
+mod laws;
 mod order;
 mod pins;
 mod promises;

@@ -41,7 +41,8 @@ pub const TEMPLATES: &[Template] = &[
         offer: |index, it| on(index, it, Equal, &[]),
         derive: |index, _, mut draft| {
             let (a, b) = pair(index, &mut draft)?;
-            draft.equal(&operated(Equal, [&a, &b]), &operated(Equal, [&b, &a]))
+            draft.assume(&operated(Equal, [&a, &b]));
+            draft.holds(&operated(Equal, [&b, &a]))
         },
     },
     Template {

@@ -136,11 +136,18 @@ pub fn backstage(layout: &Layout, sources: &Sources, selection: &Selection, cata
             module.starts_with(&format!("{}.", it.top)) && !it.offered.contains(module) && !is_shown && !was_named
         })
     };
+    let is_in_docs = |name: &str| {
+        [format!("{name}("), format!("`{name}"), format!(".{name}")].iter().any(|use_| pages.contains(use_))
+    };
+    let is_of_an_error = |signature: &Signature| {
+        let class = signature.owner.and_then(|owner| catalog.classes.get(&owner));
+        class.is_some_and(|class| class.ancestors.iter().any(|it| it.as_str() == "builtins:BaseException"))
+    };
     let is_helper = |signature: &Signature| {
         let name = signature.symbol.name();
         let is_described =
             if signature.receiver.is_some() { !signature.doc.is_empty() } else { signature.doc.contains(">>>") };
-        let is_shown = offered.contains(name) || documented.contains(name) || is_described;
+        let is_shown = offered.contains(name) || is_described || is_in_docs(name);
         shows_calls
             && selection.symbols.is_empty()
             && uses.called.contains(name)
@@ -148,6 +155,8 @@ pub fn backstage(layout: &Layout, sources: &Sources, selection: &Selection, cata
             && !is_shown
     };
     let own = catalog.signatures.values().filter(|signature| signature.location.is_some());
-    let hidden = own.filter(|it| is_helper(it) || matches!(it.action, Action::Call(callee) if is_in_the_wings(callee)));
+    let hidden = own.filter(|it| {
+        is_helper(it) || is_of_an_error(it) || matches!(it.action, Action::Call(callee) if is_in_the_wings(callee))
+    });
     hidden.map(|signature| signature.symbol).collect()
 }

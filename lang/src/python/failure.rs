@@ -244,7 +244,7 @@ fn origin(raised: &Raised, category: Category, depth: usize, lookup: Lookup) -> 
     let as_built_in = entered.starts_with("__")
         && says(&["unsupported operand", "can't multiply", "can only concatenate", "not supported between", "format"]);
     // Text that does not fit the caller's encoding is the caller's to mend, but not if the code assumes ASCII.
-    let assumes_ascii = says(&["'ascii' codec"]) && source.text[place.head()].contains("ascii");
+    let assumes_ascii = says(&["'ascii' codec can't decode"]) && source.text[place.head()].contains("ascii");
     if beyond.iter().any(|(file, ..)| file == "<case>") {
         Origin::Caller
     } else if beyond.is_empty() && raised.on_purpose {

@@ -84,7 +84,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 def _check(kind: str, *values: Any) -> None:
     if kind == "Equal" and not values[0] == values[1] or kind == "True" and not values[0]:
         raise Broken(*values)
-    if kind == "Assume" and not values[0]:
+    # Some classes answer a comparison with a query object, which is true whatever it says.
+    if kind == "Assume" and values[0] is not True:
         raise Discarded
 
 

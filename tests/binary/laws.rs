@@ -1,0 +1,28 @@
+//! Rules that need no author, and correct code that they must leave alone.
+
+use crate::harness::Project;
+
+#[test]
+fn wrong_answers_are_found_and_their_guards_pass_once_they_are_mended() {
+    let project = Project::with(&[("lawless.py", include_str!("fixtures/lawless.py"))]);
+    project.ecg("run --cases 8000").exits(1);
+    let oracles: Vec<String> =
+        project.bugs("confirmed").iter().filter_map(|bug| bug.split(' ').next()).map(str::to_owned).collect();
+    assert_eq!(oracles, ["idempotence", "law", "purity", "round-trip"]);
+    project.ecg("promote --all --kind bug --failing").exits(0);
+    project.pytest("").exits(1).says("4 failed");
+
+    project.edit("lawless.py", "hash(self.name)", "hash(self.name.lower())");
+    project.edit("lawless.py", "text.replace(\"  \", \" \")", "\" \".join(text.split())");
+    project.edit("lawless.py", "cents.append(sum(cents))", "cents = [*cents, sum(cents)]");
+    project.pytest("").exits(1).says("1 failed, 3 passed");
+}
+
+#[test]
+fn correct_code_has_no_confirmed_bug() {
+    let project = Project::with(&[("blameless.py", include_str!("fixtures/blameless.py"))]);
+    project.ecg("run --cases 5000").exits(0);
+    assert_eq!(project.bugs("confirmed"), [""; 0]);
+    project.ecg("promote --all").exits(0);
+    project.pytest("").exits(0).says("passed");
+}
