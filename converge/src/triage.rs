@@ -27,6 +27,8 @@ pub fn triage(
     if doubt.is_none() && !written && bug.cause.oracle != Oracle::Hang {
         let sample = sample(module, worlds, generator, bug)?;
         doubt = match (footing, bug.observation.failure()) {
+            // A stated promise to change nothing is no less broken for being broken always.
+            (Some(Footing::Required), _) if bug.cause.oracle == Oracle::Purity => None,
             (Some(footing), _) => of_rule(footing, &sample),
             (None, Some(failure)) => of_crash(module, bug, failure, &sample),
             (None, None) => None,

@@ -8,7 +8,10 @@ use super::{Footing, Offer, Template};
 use crate::Index;
 
 /// Words with which docs promise to leave an argument alone, and those with which they warn of a change.
-const PROMISES: &[&str] = &["a new ", "a copy", "not modif", "not mutat", "not chang", "unchanged", "unmodified"];
+#[rustfmt::skip]
+const PROMISES: &[&str] = &[
+    "return a new ", "returns a new ", "return a copy", "returns a copy", "not modif", "not mutat", "unmodified",
+];
 const WARNINGS: &[&str] = &["in place", "in-place", "inplace", "mutates", "modifies"];
 #[rustfmt::skip]
 const QUESTIONS: &[&str] = &[
