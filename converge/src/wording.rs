@@ -62,6 +62,9 @@ fn under_rule(
         let guards = module.lab.language.guards();
         (*actual, expected) = (format!("it gives {}", guards.value(given)), guards.value(wanted));
     }
+    if template.oracle == Oracle::Growth {
+        "it goes past that limit".clone_into(actual);
+    }
     (rule, template.ground.to_owned(), template.risk, expected)
 }
 
@@ -132,5 +135,9 @@ pub fn summary(bug: &Bug) -> String {
         Oracle::Crash | Oracle::Hang => actual.to_owned(),
         _ => format!("breaks the rule: {}", bug.rule.replace('`', "")),
     };
-    if line.chars().count() > 110 { line.chars().take(109).chain(['…']).collect() } else { line }
+    if line.chars().count() <= 110 {
+        return line;
+    }
+    let start: String = line.chars().take(109).collect();
+    format!("{}…", start.rsplit_once(' ').filter(|(_, cut)| cut.len() < 20).map_or(start.as_str(), |(words, _)| words))
 }

@@ -134,6 +134,10 @@ pub enum Operation {
     DeepCopy,
     /// Through the language's own serialiser and back.
     Reload,
+    /// Evaluates its `Repr`. The case is discarded unless that reads as a call of its class.
+    Rebuild,
+    /// (function, tuple of arguments, limit): how often the call re-enters a function that is running, up to the limit.
+    Recursions,
     /// Enters a context and leaves it at once; returns what entering gave.
     Enter,
 }

@@ -48,6 +48,8 @@ pub struct Catalog {
     pub properties: Vec<Symbol>,
     /// The project's functions that those rules lead to.
     pub exercised: Vec<Location>,
+    /// Where the functions are that can lead to a recursion.
+    pub recursive: Vec<Location>,
     /// By class, for the project's own.
     pub surroundings: BTreeMap<Symbol, Surroundings>,
 }

@@ -120,6 +120,8 @@ pub enum Oracle {
     Property,
     /// A user's rule on an object, checked after every step.
     Invariant,
+    /// Work or output explodes as a short text gets longer.
+    Growth,
 }
 
 /// What a target does today.
@@ -213,6 +215,7 @@ impl Oracle {
             Self::Docs => "docs",
             Self::Property => "property",
             Self::Invariant => "invariant",
+            Self::Growth => "growth",
         }
     }
 }

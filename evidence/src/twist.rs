@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, Symbol};
+use crate::{Name, Step, Symbol};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,6 +31,9 @@ pub struct Moment {
 pub struct Fault {
     /// Where `path` starts: a module, or else the step's receiver.
     pub module: Option<Name>,
+    /// For a collaborator that is passed in: the member, and the place of the argument that starts `path`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passed: Option<(Symbol, usize)>,
     /// Attributes, of which the last is what gets called.
     pub path: Vec<Name>,
     /// Which of its calls it strikes, from 1.
@@ -80,6 +83,14 @@ impl Twist {
 }
 
 impl Fault {
+    /// Whether the step can reach the collaborator.
+    pub fn suits(&self, step: &Step) -> bool {
+        self.passed.is_none_or(|(member, at)| {
+            let is_it = |given: &crate::Argument| given.name.is_none_or(|name| name == self.path[0]);
+            step.signature == Some(member) && step.arguments.get(at).is_some_and(is_it)
+        })
+    }
+
     pub fn is_late(&self) -> bool {
         matches!(self.mishap, Mishap::Late(_))
     }

@@ -10,7 +10,8 @@ use crate::{Generator, Index};
 const MOST_STEPS: usize = 12;
 const MOST_TOGETHER: usize = 3;
 const HOUR: u32 = 3600;
-const WAITS: [u32; 6] = [1, 60, HOUR, 24 * HOUR, 7 * 24 * HOUR, 31 * 24 * HOUR];
+/// Half an hour from a start is where the month, or summer time, ends.
+const WAITS: [u32; 7] = [1, 60, HOUR / 2, HOUR, 24 * HOUR, 7 * 24 * HOUR, 31 * 24 * HOUR];
 const NEW_YORK: &str = "EST5EDT,M3.2.0,M11.1.0";
 /// An ordinary noon, the ends of a month and of a year, and the nights on which summer time starts and ends.
 const STARTS: [(&str, &str); 5] = [
@@ -68,7 +69,10 @@ fn is_sound(index: &Index, case: &Case) -> bool {
         passes
             && (!overlaps(at) || joins && twist.wait == 0 && !(at..at + MOST_TOGETHER).all(overlaps))
             && (twist.wait == 0 || case.steps[0].twist().start.is_some())
-            && twist.fault.as_ref().is_none_or(|fault| receiver == Some(0) && (!fault.is_late() || overlaps(at + 1)))
+            && twist
+                .fault
+                .as_ref()
+                .is_none_or(|fault| receiver == Some(0) && fault.suits(step) && (!fault.is_late() || overlaps(at + 1)))
     };
     let failures = case.steps.iter().filter(|step| step.twist().fault.as_ref().is_some_and(|it| !it.is_late()));
     case.steps.len() <= MOST_STEPS && failures.count() <= 1 && case.steps.iter().enumerate().skip(1).all(is_fit)
@@ -239,7 +243,8 @@ impl Generator<'_> {
                 case.steps[0].set_twist(Twist { start, ..Twist::default() });
             }
         } else {
-            let faults: Vec<&Fault> = around.faults.iter().filter(|it| it.is_late() == (kind == 1)).collect();
+            let faults: Vec<&Fault> =
+                around.faults.iter().filter(|it| it.is_late() == (kind == 1) && it.suits(&again)).collect();
             if let Some(fault) = self.rng.choice(faults).filter(|_| kind == 0 || self.rng.bool()) {
                 let mishap = if fault.is_late() { Mishap::Late(self.rng.u8(1..6)) } else { fault.mishap };
                 twist.fault =

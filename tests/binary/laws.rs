@@ -26,3 +26,19 @@ fn correct_code_has_no_confirmed_bug() {
     project.ecg("promote --all").exits(0);
     project.pytest("").exits(0).says("passed");
 }
+
+#[test]
+fn explosions_and_a_repr_that_lies_are_told_from_their_harmless_neighbours() {
+    let project = Project::with(&[("explosive.py", include_str!("fixtures/explosive.py"))]);
+    project.ecg("run --cases 2000").exits(1);
+    let expected = ["growth explosive:depth", "growth explosive:escape", "round-trip explosive:Label"];
+    assert_eq!(project.bugs("confirmed"), expected);
+    project.ecg("promote --all --kind bug --failing").exits(0);
+    project.pytest("").exits(1).says("3 failed").says("test_label_is_rebuilt_from_its_repr");
+    project.plain("ruff", "check --no-cache tests").exits(0);
+
+    project.edit("explosive.py", " if depth(text[1:]) >= 0 else 0", "");
+    project.edit("explosive.py", "= (escaped + letter)", "+= letter");
+    project.edit("explosive.py", "'{self.text}'", "{self.text!r}");
+    project.pytest("").exits(0).says("3 passed");
+}

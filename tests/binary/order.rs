@@ -149,3 +149,56 @@ fn an_invariant_without_a_class_is_reported() {
     let project = Project::with(&[("money.py", MONEY), ("money_props.py", "def invariant_sane(it):\n    assert it\n")]);
     project.ecg("run --cases 50").says("`invariant_sane` does not say which class it is about");
 }
+
+const INVOICE: &str = "\
+class Mailer:
+    def send(self, text: str) -> None:
+        pass
+
+
+class Invoice:
+    def __init__(self):
+        self._begun = self._sent = 0
+
+    def remind(self, mailer: Mailer) -> None:
+        self._begun += 1
+        mailer.send('please pay')
+        self._sent += 1
+
+    def unsent(self) -> int:
+        return self._begun - self._sent
+";
+
+#[test]
+fn a_collaborator_that_is_passed_to_a_method_fails() {
+    let props = "from bills import Invoice\n\n\ndef invariant_sent(it: Invoice):\n    assert it.unsent() == 0\n";
+    let project = Project::with(&[("bills.py", INVOICE), ("bills_props.py", props)]);
+    project.ecg(RUN).exits(1);
+    assert_eq!(summaries(&project), ["invariant_sent holds when mailer.send fails."]);
+    let (count, mail) = ("self._begun += 1", "mailer.send('please pay')");
+    let swap = [format!("{count}\n        {mail}"), format!("{mail}\n        {count}")];
+    guards_follow_the_fix(&project, 1, &[("bills.py", &swap[0], &swap[1])]);
+}
+
+/// Local time runs backwards only in the night on which summer time ends.
+const JOURNAL: &str = "\
+import datetime
+
+
+class Journal:
+    def __init__(self):
+        self.stamps = []
+
+    def note(self) -> None:
+        self.stamps.append(datetime.datetime.now())
+";
+
+#[test]
+fn the_clock_jumps_over_the_end_of_summer_time() {
+    let props = "from journal import Journal\n\n\ndef invariant_in_order(it: Journal):\n    \
+                 assert it.stamps == sorted(it.stamps)\n";
+    let project = Project::with(&[("journal.py", JOURNAL), ("journal_props.py", props)]);
+    project.ecg(RUN).exits(1);
+    assert_eq!(summaries(&project), ["invariant_in_order holds after Journal.note, once time has passed."]);
+    guards_follow_the_fix(&project, 1, &[("journal.py", "now()", "now(datetime.timezone.utc)")]);
+}

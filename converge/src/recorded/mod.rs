@@ -4,6 +4,7 @@ mod dirty;
 mod secrets;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
 
 use ecg_evidence::{Argument, Basis, Case, Catalog, Field, Known, Name, Shape, Signature, Step, Symbol, Value};
 use ecg_explore::{Generator, Index};
@@ -22,9 +23,19 @@ pub struct RecordedCall {
     args: Vec<Json>,
     #[serde(default)]
     kwargs: serde_json::Map<String, Json>,
+    /// Known once its target is loaded. Clones share it.
+    #[serde(skip)]
+    suits: Arc<OnceLock<bool>>,
 }
 
 impl RecordedCall {
+    /// The call without its values, if the run found that its target cannot take it.
+    pub fn misfit(&self) -> Option<String> {
+        let named = self.kwargs.keys().map(|name| format!("{name}=_"));
+        let arguments: Vec<_> = self.args.iter().map(|_| "_".to_owned()).chain(named).collect();
+        (self.suits.get() == Some(&false)).then(|| format!("{}({})", self.target, arguments.join(", ")))
+    }
+
     /// A method's receiver is left as the result of a first step. `None` if the arguments do not suit the signature.
     fn step(&self, signature: &Signature) -> Option<Step> {
         let mut arguments = Vec::from_iter(signature.receiver.map(|_| Argument::positional(Value::Result(0))));
@@ -95,7 +106,11 @@ pub fn learn(catalog: &mut Catalog, calls: &[RecordedCall]) -> Vec<Step> {
     for target in calls.iter().map(|call| call.target).collect::<BTreeSet<_>>() {
         let Some(signature) = catalog.signatures.get_mut(&target) else { continue };
         let mut seen = rustc_hash::FxHashSet::default();
-        let steps = calls.iter().filter(|call| call.target == target).filter_map(|call| call.step(signature));
+        let steps = calls.iter().filter(|call| call.target == target).filter_map(|call| {
+            let step = call.step(signature);
+            call.suits.get_or_init(|| step.is_some());
+            step
+        });
         let steps: Vec<Step> = steps.filter(|step| seen.insert(step.clone())).collect();
         let mut passed = BTreeMap::<usize, Vec<&Value>>::new();
         for (position, argument) in steps.iter().flat_map(|step| step.arguments.iter().enumerate()) {

@@ -1,7 +1,7 @@
 //! A call that fails should leave no half of a change behind.
 
 use ecg_evidence::Operation::{DeepCopy, Equal};
-use ecg_evidence::{Action, Fault, Oracle, Rule, Signature, Surroundings, Twist, Value};
+use ecg_evidence::{Action, Fault, Oracle, Rule, Signature, Surroundings, Symbol, Twist, Value};
 
 use super::draft::{Draft, operated, tried};
 use super::{Footing, Offer, Template};
@@ -38,8 +38,9 @@ fn surroundings<'c>(index: &Index<'c>, member: &Signature) -> Option<&'c Surroun
     index.catalog.surroundings.get(&member.owner?).filter(|around| !around.state.is_empty())
 }
 
-fn refusals(around: &Surroundings) -> Vec<&Fault> {
-    around.faults.iter().filter(|fault| matches!(fault.mishap, ecg_evidence::Mishap::Raises(_))).collect()
+fn refusals(around: &Surroundings, member: Symbol) -> Vec<&Fault> {
+    let reachable = around.faults.iter().filter(|fault| fault.passed.is_none_or(|(to, _)| to == member));
+    reachable.filter(|fault| matches!(fault.mishap, ecg_evidence::Mishap::Raises(_))).collect()
 }
 
 fn offer(index: &Index, member: &Signature, promised: bool) -> Vec<Offer> {
@@ -48,7 +49,7 @@ fn offer(index: &Index, member: &Signature, promised: bool) -> Vec<Offer> {
     };
     let doc = member.doc.to_lowercase();
     let promises = PROMISES.iter().any(|words| doc.contains(words)) && !doc.contains("not atomic");
-    let itemwise = !refusals(around).is_empty();
+    let itemwise = !refusals(around, member.symbol).is_empty();
     let applies = promises == promised && (promises || itemwise);
     Vec::from_iter(applies.then(|| Offer { on_result: false, itemwise, ..Offer::on(member) }))
 }
@@ -60,9 +61,12 @@ fn unchanged(index: &Index, rule: &Rule, mut draft: Draft) -> Option<Draft> {
     let mut call = draft.pop()?;
     let fault = match rule.item {
         0 => None,
-        1 => Some((*refusals(around).first()?).clone()),
-        _ => Some((*refusals(around).last()?).clone()),
+        1 => Some((*refusals(around, rule.about).first()?).clone()),
+        _ => Some((*refusals(around, rule.about).last()?).clone()),
     };
+    if fault.as_ref().is_some_and(|fault| !fault.suits(&call)) {
+        return None;
+    }
     call.set_twist(Twist { fault, must_fail: true, ..Twist::default() });
     let state = match around.state.iter().map(|name| tried(Action::Read(*name), [&object])).collect::<Vec<_>>() {
         mut one if one.len() == 1 => one.remove(0),

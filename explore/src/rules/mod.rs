@@ -7,6 +7,7 @@ mod atomicity;
 mod containers;
 pub(crate) mod documented;
 mod draft;
+mod growth;
 mod purity;
 mod relations;
 mod round_trips;
@@ -66,6 +67,7 @@ fn templates() -> impl Iterator<Item = &'static Template> {
         purity::TEMPLATES,
         atomicity::TEMPLATES,
         documented::TEMPLATES,
+        growth::TEMPLATES,
     ]
     .into_iter()
     .flatten()

@@ -84,6 +84,27 @@ pub const TEMPLATES: &[Template] = &[
     copying!("deep-copy", DeepCopy, "A deep copy of a `{0}` is equal to it."),
     copying!("reload", Reload, "A `{0}` is equal to itself after the language has serialised and loaded it."),
     Template {
+        name: "rebuild",
+        oracle: Oracle::RoundTrip,
+        footing: Footing::Promised,
+        rule: "Evaluating the `repr` of a `{0}` gives an equal object.",
+        ground: "It reads as a call of the constructor, and that holds for nearly all inputs.",
+        risk: "What is copied from a log or a debugger builds another object, or none.",
+        offer: |index, it| {
+            let shown = on_objects(it, false, |class| has(index, class, Equal) && has(index, class, Repr));
+            shown.into_iter().filter(|offer| offer.on_result && it.action == Action::Call(offer.about)).collect()
+        },
+        derive: |index, _, mut draft| {
+            // What is shown to people may round a number, and leave out an option.
+            let has_fraction = draft.case.values().any(|value| value.any(&|it| matches!(it, Value::Float(_))));
+            let last = draft.case.steps.last()?;
+            let is_bare = (0..last.arguments.len()).all(|at| index.parameter(last, at).is_some_and(|it| it.1.required));
+            let object = (is_bare && !has_fraction && draft.is_comparable(index)).then(|| draft.result())?;
+            let rebuilt = draft.must(Action::Operate(Rebuild), [&object]);
+            draft.equal(&rebuilt, &object)
+        },
+    },
+    Template {
         name: "copy-works",
         oracle: Oracle::RoundTrip,
         footing: Footing::Required,

@@ -179,6 +179,9 @@ impl Encoder {
             self.text("must_fail").flag(true);
         }
         if let Some(fault) = &twist.fault {
+            if let Some((_, at)) = fault.passed {
+                self.text("passed").int(at as i64);
+            }
             self.text("fault").tuple(5).text(&fault.module.unwrap_or_default());
             self.texts(fault.path.iter()).int(fault.call.into());
             match fault.mishap {

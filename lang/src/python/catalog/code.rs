@@ -49,6 +49,10 @@ impl<'a> Code<'a> {
         namesakes.iter().min_by_key(|found| found.source.line(found.node.range.start()).abs_diff(place.line)).copied()
     }
 
+    pub fn functions(&self) -> impl Iterator<Item = Definition<'a>> {
+        self.functions.values().flatten().copied()
+    }
+
     pub fn class(&self, class: &ClassFacts) -> Option<(Location, &'a StmtClassDef)> {
         let (source, node) = self.classes.get(&(class.file.as_deref()?, class.symbol.name()))?;
         Some((Location { path: source.path.clone(), line: source.line(node.name.range.start()) }, node))

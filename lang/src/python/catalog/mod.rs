@@ -17,6 +17,7 @@ mod operators;
 mod parameters;
 mod patterns;
 mod ranges;
+mod recursion;
 mod references;
 mod rules;
 mod snippets;
@@ -79,6 +80,7 @@ pub fn catalog(
         Builder { facts: &facts, code: &code, usage: &usage, selection, catalog, user_makers, synthetic, inferred };
     let mut catalog = builder.build();
     surroundings::install(&mut catalog, &facts, &code);
+    catalog.recursive = recursion::leading_to_it(&code);
     rules::install(&mut catalog, &facts, &code)?;
     choose_targets(&mut catalog, &facts, selection)?;
 

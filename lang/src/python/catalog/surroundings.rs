@@ -146,6 +146,31 @@ pub fn constructor(class: Symbol, catalog: &Catalog) -> Option<&Signature> {
     makers.into_iter().find(|maker| maker.owner == Some(class) && maker.symbol.name() == class.name())
 }
 
+fn is_remote(facts: &Facts, name: &str, shape: &Shape) -> bool {
+    let Shape::Instance(of) = shape else { return false };
+    let is_abstract = facts.class(*of).is_some_and(|it| it.file.is_some() && (it.protocol || !it.missing.is_empty()));
+    ends_in(of.name(), REMOTE) || is_abstract && !ends_in(of.name(), LOCAL) && !ends_in(name, LOCAL)
+}
+
+/// The faults of the objects that a method takes and calls.
+fn passed_to(member: &Signature, method: &Definition, facts: &Facts, mishaps: &[Mishap]) -> Vec<Fault> {
+    let (mut uses, mut faults) = (Uses::default(), Vec::new());
+    uses.visit_body(&method.node.body);
+    for callee in uses.calls.keys() {
+        let Some((name, verb)) = callee.split_once('.').filter(|(_, verb)| !verb.contains('.')) else { continue };
+        let Some(at) = member.parameters.iter().position(|it| it.name == name).filter(|at| *at > 0) else { continue };
+        let shapes: Vec<_> = member.parameters[at].shapes.iter().take(1).flat_map(|it| parts(&it.shape)).collect();
+        let is_object = shapes.iter().any(|shape| matches!(shape, Shape::Instance(_) | Shape::Made(_)));
+        let is_named = ends_in(name, REMOTE) || shapes.iter().any(|shape| is_remote(facts, name, shape));
+        if is_object && (is_named || is_errand(verb) || uses.guarded.contains(callee) && !ends_in(name, LOCAL)) {
+            let (passed, path) = (Some((member.symbol, at)), vec![Name::from(name), Name::from(verb)]);
+            let fault = |mishap: &Mishap| Fault { module: None, passed, path: path.clone(), call: 1, mishap: *mishap };
+            faults.extend(mishaps.iter().map(fault));
+        }
+    }
+    faults
+}
+
 fn of_class(class: &ClassFacts, catalog: &Catalog, facts: &Facts, code: &Code) -> Surroundings {
     let (methods, mut uses) = (methods(class, code), Uses::default());
     methods.iter().for_each(|method| uses.visit_body(&method.node.body));
@@ -169,15 +194,14 @@ fn of_class(class: &ClassFacts, catalog: &Catalog, facts: &Facts, code: &Code) -
                 if !(shapes.iter().any(is_object) || *awaited && member.len() == 1) {
                     continue;
                 }
-                let is_remote = |shape: &&Shape| {
-                    let Shape::Instance(of) = shape else { return false };
-                    let is_abstract =
-                        facts.class(*of).is_some_and(|it| it.file.is_some() && (it.protocol || !it.missing.is_empty()));
-                    ends_in(of.name(), REMOTE)
-                        || is_abstract && !ends_in(of.name(), LOCAL) && !ends_in(attribute, LOCAL)
-                };
                 let verb = member.first().unwrap_or(&attribute).trim_start_matches('_');
-                (None, &names[1..], ends_in(attribute, REMOTE) || shapes.iter().any(is_remote) || is_errand(verb))
+                (
+                    None,
+                    &names[1..],
+                    ends_in(attribute, REMOTE)
+                        || shapes.iter().any(|shape| is_remote(facts, attribute, shape))
+                        || is_errand(verb),
+                )
             }
             [root] | [root, _] if ends_in(root, REMOTE) && names.len() == 2 || is_errand(names[names.len() - 1]) => {
                 let is_global = |it: &&Definition| {
@@ -194,7 +218,13 @@ fn of_class(class: &ClassFacts, catalog: &Catalog, facts: &Facts, code: &Code) -
         let can_fail = can_fail || uses.guarded.contains(callee) && !path.iter().any(|name| ends_in(name, LOCAL));
         let possible =
             mishaps.iter().copied().filter(|_| can_fail).chain((*awaited && can_fail).then_some(Mishap::Late(1)));
-        around.faults.extend(possible.map(|mishap| Fault { module, path: path.clone(), call: 1, mishap }));
+        around.faults.extend(possible.map(|mishap| Fault {
+            module,
+            passed: None,
+            path: path.clone(),
+            call: 1,
+            mishap,
+        }));
     }
     let is_collaborator = |name: &str| around.faults.iter().any(|it| it.module.is_none() && it.path[0] == name);
     let fields = parameters.iter().filter(|_| is_record).map(|it| it.name.as_str());
@@ -202,6 +232,12 @@ fn of_class(class: &ClassFacts, catalog: &Catalog, facts: &Facts, code: &Code) -
     for name in uses.assigned.keys().map(String::as_str).chain(fields) {
         if !name.starts_with('_') && !name.contains('.') && !is_collaborator(name) {
             add(&mut state, Name::from(name));
+        }
+    }
+    let signatures = catalog.classes.get(&class.symbol).into_iter().flat_map(|it| &it.members);
+    for member in signatures.filter_map(|member| catalog.signatures.get(member)) {
+        if let Some(method) = methods.iter().find(|it| it.node.name.as_str() == member.symbol.name()) {
+            around.faults.extend(passed_to(member, method, facts, &mishaps));
         }
     }
     let is_async =

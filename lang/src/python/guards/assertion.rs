@@ -3,7 +3,7 @@
 use ecg_evidence::{Access, Check, Expect, Real, Shape, Value};
 
 use super::imports::attribute;
-use super::writer::{Code, Form, Purpose, Writer};
+use super::writer::{Code, Form, Writer};
 use super::{literal, words};
 
 /// What is left of a fact's path, and what it expects there.
@@ -95,17 +95,20 @@ impl Writer<'_> {
 
     pub fn check(&mut self, check: &Check, first: &Code, second: &Code) {
         match check {
+            // Linters would turn `not a == b` into `a != b`, which may mean something else.
+            Check::Equal if first.form == Form::Loose && second.text == "False" => {
+                self.lines.push(if first.text.contains(" == ") || first.text.contains(" != ") {
+                    format!("assert {} is False", first.tight())
+                } else {
+                    format!("assert not {}", first.text)
+                })
+            }
             Check::Equal => self.lines.push(format!("assert {} == {}", first.compared(), second.compared())),
             Check::True => self.lines.push(format!("assert {}", first.text)),
-            Check::Assume => {
-                // Named, because linters would turn `not a == b` into `a != b`, which may mean something else.
-                let holds = if first.form == Form::Loose { self.assign(first, "applies") } else { first.clone() };
-                let leave = match self.purpose {
-                    Purpose::Program if !self.in_coroutine => "raise SystemExit",
-                    _ => "return",
-                };
-                self.lines.push(format!("if not {}:\n    {leave}", holds.text));
-            }
+            Check::Assume => match self.assumed.last_mut() {
+                Some((start, condition)) if *start == self.lines.len() => *condition += &format!(" and {}", first.text),
+                _ => self.assumed.push((self.lines.len(), first.text.clone())),
+            },
             Check::Invariant(rule) => self.lines.push(Code::call(&self.imports.symbol(*rule), &first.text).text),
             Check::Fits(shape) => {
                 let value = self.bind(first.clone(), "result");

@@ -237,6 +237,14 @@ impl Writer<'_> {
                 let stored = from("pickle", "dumps", &a.text);
                 return from("pickle", "loads", &stored.text);
             }
+            Spelling::Rebuild => {
+                let home = from("inspect", "getmodule", &a.text);
+                return Code::call("eval", &format!("repr({}), vars({})", a.text, home.text));
+            }
+            Spelling::Recursions => {
+                let helper = self.helper(super::support::Helper::Recursions);
+                return Code::call(helper, &format!("{}, {}, limit={}", a.text, b.text, c.text));
+            }
             Spelling::Reverse => return Code::call("list", &format!("reversed({})", a.text)),
             Spelling::Contains => return loose(format!("{} in {}", b.tight(), a.tight())),
             Spelling::Index => return Code::new(Form::Atom, format!("{}[{}]", a.tight(), b.text)),
@@ -345,6 +353,8 @@ pub enum Spelling {
     Builtin(&'static str),
     Copy(&'static str),
     Reload,
+    Rebuild,
+    Recursions,
     Reverse,
     Contains,
     Index,
@@ -398,6 +408,8 @@ pub fn spelling(operation: Operation) -> Spelling {
         Copy => Spelling::Copy("copy"),
         DeepCopy => Spelling::Copy("deepcopy"),
         Reload => Spelling::Reload,
+        Rebuild => Spelling::Rebuild,
+        Recursions => Spelling::Recursions,
         Reverse => Spelling::Reverse,
         Contains => Spelling::Contains,
         Index => Spelling::Index,

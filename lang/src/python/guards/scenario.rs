@@ -39,10 +39,20 @@ impl Writer<'_> {
 
     /// One step, or several that run together.
     fn group(&mut self, script: Script, at: usize, group: &[Step], is_last: bool) {
-        let (twist, start) = (group[0].twist(), self.lines.len());
+        let twist = group[0].twist();
+        let (known, mut group) = (self.results.len(), group.to_vec());
+        // A collaborator that is passed in needs a name, to be patched before the call.
+        if let Some((_, place)) = twist.fault.as_ref().and_then(|fault| fault.passed) {
+            let (given, name) = (self.argument(&group[0], place), self.argument_name(&group[0], place));
+            let named = self.bind(given, &name);
+            self.results.push(named);
+            group[0].arguments[place].value = Value::Result(known);
+        }
+        let (group, start) = (group.as_slice(), self.lines.len());
         let mut contexts = Vec::from_iter(twist.fault.as_ref().map(|fault| self.fault(fault, &group[0])));
         if let [step] = group {
             let result = self.step(script, at, step);
+            self.results.truncate(known);
             self.results.push(result);
             let survived = script.observation.survived.iter().find(|(step, _)| *step == at).map(|(_, error)| *error);
             // A fix may turn the last call away, or fail in another way than the bug does.
@@ -62,6 +72,7 @@ impl Writer<'_> {
             let calls: Vec<_> = group.iter().map(|step| self.started(step)).collect();
             let asyncio = self.imports.module("asyncio");
             self.lines.push(format!("await {asyncio}.gather({}, return_exceptions=True)", calls.join(", ")));
+            self.results.truncate(known);
             self.results.extend(group.iter().map(|_| Code::new(Form::Path, "None")));
         }
         if !contexts.is_empty() {
@@ -82,9 +93,10 @@ impl Writer<'_> {
         let (name, path) = fault.path.split_last().map_or(("", &[][..]), |(name, path)| (name.as_str(), path));
         let root = match fault.module {
             Some(module) => self.imports.module(&module),
-            None => self.argument(step, 0).tight(),
+            None => self.argument(step, fault.passed.map_or(0, |(_, place)| place)).tight(),
         };
-        let owner = path.iter().fold(root, |owner, name| attribute(&owner, name));
+        let owner =
+            path.iter().skip(usize::from(fault.passed.is_some())).fold(root, |owner, name| attribute(&owner, name));
         let (helper, detail) = match fault.mishap {
             Mishap::Raises(error) => (Helper::Failing, self.imports.symbol(error)),
             Mishap::TimesOut(error) => (Helper::Failing, format!("{}, after_work=True", self.imports.symbol(error))),

@@ -85,6 +85,9 @@ impl Writer<'_> {
                 self.results.push(result);
             }
         }
+        while let Some((from, condition)) = self.assumed.pop() {
+            self.enclose(from, &format!("if {condition}:"));
+        }
         if std::mem::take(&mut self.in_coroutine) {
             let name = self.fresh("scenario");
             self.enclose(start, &format!("async def {name}():"));

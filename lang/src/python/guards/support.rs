@@ -13,6 +13,7 @@ pub enum Helper {
     AnsweringLate,
     AfterTurns,
     FakeClock,
+    Recursions,
 }
 
 impl Helper {
@@ -24,6 +25,7 @@ impl Helper {
             Self::AnsweringLate => "answering_late",
             Self::AfterTurns => "after_turns",
             Self::FakeClock => "fake_clock",
+            Self::Recursions => "recursions",
         }
     }
 
@@ -35,6 +37,7 @@ impl Helper {
             Self::Failing => &["inspect:", "itertools:", "unittest:mock"],
             Self::AnsweringLate => &["asyncio:", "itertools:", "unittest:mock"],
             Self::AfterTurns => &["asyncio:"],
+            Self::Recursions => &["contextlib:", "sys:"],
             Self::FakeClock => &["contextlib:", "inspect:", "sys:", "unittest:mock"],
         }
     }
@@ -47,6 +50,7 @@ impl Helper {
             Self::AnsweringLate => scenario::ANSWERING_LATE,
             Self::AfterTurns => scenario::AFTER_TURNS,
             Self::FakeClock => scenario::FAKE_CLOCK,
+            Self::Recursions => RECURSIONS,
         }
     }
 }
@@ -97,6 +101,32 @@ def time_limit(seconds=1, megabytes=100):
         signal.setitimer(signal.ITIMER_REAL, *timer)
         signal.signal(signal.SIGALRM, handler)
         tracemalloc.stop()
+"#;
+
+const RECURSIONS: &str = r#"def recursions(function, arguments, limit):
+    """Count how often a call re-enters a running function of its package."""
+    package, running, count = function.__module__.partition(".")[0], [], 0
+
+    class Enough(BaseException):
+        pass
+
+    def watch(frame, event, _):
+        nonlocal count
+        is_own = frame.f_globals.get("__name__", "").partition(".")[0] == package
+        if is_own and event == "return":
+            running.pop()
+        elif is_own and event == "call":
+            count += frame.f_code in running
+            running.append(frame.f_code)
+            if count >= limit:
+                raise Enough
+
+    profiler = sys.getprofile()
+    with contextlib.suppress(Exception, Enough):
+        sys.setprofile(watch)
+        function(*arguments)
+    sys.setprofile(profiler)
+    return count
 "#;
 
 pub const REGISTER_MARKER: &str = r#"def pytest_configure(config):

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use ecg_evidence::{Access, Action, Bug, Case, Expect, Oracle, Outcome, Pin, Step, Subject, Symbol, Value};
+use ecg_evidence::{
+    Access, Action, Bug, Case, Check, Expect, Oracle, Outcome, Pin, Shape, Step, Subject, Symbol, Value,
+};
 
 use super::function::{asserted, is_written_rule};
 use super::imports::is_class_name;
@@ -15,6 +17,39 @@ const DETAILS: usize = 6;
 /// Every pin's name has one of these after its target.
 pub const VERBS: [&str; 11] =
     ["builds", "holds", "keeps", "leaves", "raises", "rejects", "returns", "sets", "then", "updates", "yields"];
+
+/// What each rule promises. `{}` stands for its partner.
+const RULES: &[(&str, &str)] = &[
+    ("read-back", "is_undone_by_{}"),
+    ("write-back", "reads_what_{}_writes"),
+    ("copy", "equals_its_copy"),
+    ("deep-copy", "equals_its_deep_copy"),
+    ("reload", "survives_pickling"),
+    ("rebuild", "is_rebuilt_from_its_repr"),
+    ("copy-works", "works_on_a_deep_copy"),
+    ("valid-parses", "accepts_only_what_{}_reads"),
+    ("equal-hash", "hashes_alike_when_equal"),
+    ("equal-symmetric", "is_equal_both_ways_or_neither"),
+    ("equal-unequal", "is_never_both_equal_and_unequal"),
+    ("order-strict", "is_never_less_both_ways"),
+    ("order-agrees", "agrees_with_the_other_comparisons"),
+    ("in-place", "matches_its_plain_form"),
+    ("reflected", "is_the_same_from_either_side"),
+    ("atomic", "changes_nothing_when_it_fails"),
+    ("half-change", "changes_nothing_when_it_fails"),
+    ("argument-kept", "leaves_its_argument_alone"),
+    ("argument-asked", "leaves_its_argument_alone"),
+    ("default-kept", "starts_from_a_fresh_default"),
+    ("read-only", "leaves_its_object_alone"),
+    ("length", "keeps_length_in_step_with_items"),
+    ("membership", "contains_each_item"),
+    ("indexing", "keeps_indexing_in_step_with_items"),
+    ("keys", "can_look_up_each_key"),
+    ("position", "finds_each_item_in_its_place"),
+    ("reversal", "reverses_its_items"),
+    ("recursion-growth", "recursion_does_not_explode"),
+    ("output-growth", "output_does_not_explode"),
+];
 
 /// What can be said of a test. Each phrase has the most telling wording first.
 pub struct Title {
@@ -165,10 +200,37 @@ fn promise(bug: &Bug) -> String {
     match (bug.cause.oracle, bug.observation.failure()) {
         (Oracle::Crash, Some(failure)) => format!("avoids_{}", snake(failure.class.name())),
         (Oracle::Hang, _) => "finishes".to_owned(),
+        (Oracle::ReturnType, _) if states_a_range(&bug.case) => "keeps_to_its_stated_range".to_owned(),
         (Oracle::ReturnType, _) => "gives_its_declared_type".to_owned(),
         (Oracle::Property, _) => "is_not_broken".to_owned(),
         (Oracle::Invariant, _) => format!("holds_{}", snake(&bug.cause.statement)),
-        (oracle, _) => format!("obeys_the_{}_rule", snake(oracle.name())),
+        (oracle, _) => {
+            let rule = bug.case.derivation().map(|derivation| derivation.rule);
+            let partner = rule.and_then(|rule| rule.partner).map_or(String::new(), |partner| snake(partner.name()));
+            let known = rule.and_then(|rule| RULES.iter().find(|(name, _)| rule.name == *name));
+            known.map_or(broadly(oracle), |(_, words)| words).replace("{}", &partner)
+        }
+    }
+}
+
+fn states_a_range(case: &Case) -> bool {
+    let Some(Action::Check(Check::Fits(shape))) = case.steps.last().map(|step| &step.action) else { return false };
+    match **shape {
+        Shape::Int { min, max } => min.or(max).is_some(),
+        Shape::Float { min, max } => min.or(max).is_some(),
+        _ => false,
+    }
+}
+
+/// For a rule that has no words of its own.
+fn broadly(oracle: Oracle) -> &'static str {
+    match oracle {
+        Oracle::Reference => "matches_the_built_in",
+        Oracle::RoundTrip => "survives_a_round_trip",
+        Oracle::Idempotence => "leaves_its_own_result_alone",
+        Oracle::Purity => "changes_nothing",
+        Oracle::Docs => "gives_what_its_docs_show",
+        _ => "agrees_with_itself",
     }
 }
 

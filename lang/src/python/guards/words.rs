@@ -117,6 +117,7 @@ pub fn result(step: &Step, seen: Option<&Value>, is_last: bool) -> String {
         Action::Read(name) => Some(snake(name)),
         Action::File => Some("path".to_owned()),
         Action::Operate(Operation::Copy | Operation::DeepCopy) => Some("copied".to_owned()),
+        Action::Operate(Operation::Rebuild) => Some("rebuilt".to_owned()),
         Action::Operate(Operation::Reload) => Some("reloaded".to_owned()),
         Action::Operate(Operation::Iterate | Operation::Reverse) => Some("items".to_owned()),
         _ => None,

@@ -68,6 +68,8 @@ pub struct Writer<'a> {
     pub room: usize,
     /// Whether the lines go inside a coroutine.
     pub in_coroutine: bool,
+    /// Conditions, each with the line from which the rest applies only if it holds.
+    pub assumed: Vec<(usize, String)>,
 }
 
 impl Code {
@@ -123,6 +125,7 @@ impl<'a> Writer<'a> {
             tabular: false,
             room: usize::MAX,
             in_coroutine: false,
+            assumed: Vec::new(),
         }
     }
 

@@ -45,8 +45,8 @@ async def _together(steps: list[tuple[Any, int]]) -> None:
     await names.resolve("asyncio:gather")(*started, return_exceptions=True)
 
 
-def _fault(receiver: Any, module: str, path: list[str], call: int, mishap: str, detail: Any) -> Any:
-    owner = reduce(getattr, path[:-1], names.resolve(f"{module}:") if module else receiver)
+def _fault(root: Any, module: str, path: list[str], call: int, mishap: str, detail: Any) -> Any:
+    owner = reduce(getattr, path[:-1], names.resolve(f"{module}:") if module else root)
     real, calls = getattr(owner, path[-1]), count(1)
 
     async def finish(pending: Awaitable[Any]) -> Any:
@@ -88,12 +88,20 @@ class Scenario:
         self.results: list[Any] = []
         self.awaited: list[int] = []
         self.survived: list[tuple[int, type]] = []
+        self.faults = ExitStack()
         self.is_checking = self.awaits_invariant = False
 
     def begin(self, step: Any) -> Any:
         arguments, named = prepare(step, self.results)
         if any(value is _NO_RESULT for value in (*arguments, *named.values())):
             raise Discarded
+        if "fault" in step[4]:
+            module, path, *details = step[4]["fault"]
+            root = [*arguments, *named.values()][step[4].get("passed", 0)]
+            try:
+                self.faults.enter_context(_fault(root, module, path["passed" in step[4] :], *details))
+            except Exception:
+                raise Discarded from None
         return ACTIONS[step[0]](step[1], *arguments, **named)
 
     def alone(self, step: Any) -> None:
@@ -130,12 +138,7 @@ class Scenario:
         first = self.steps[start]
         if "wait" in first[4]:
             clock.jump(first[4]["wait"])
-        with ExitStack() as stack:
-            if "fault" in first[4]:
-                try:
-                    stack.enter_context(_fault(self.results[first[2][0][2]], *first[4]["fault"]))
-                except Exception:
-                    raise Discarded from None
+        with self.faults:
             self.together(self.steps[start : end + 1]) if end > start else self.alone(first)
 
     def play(self) -> None:

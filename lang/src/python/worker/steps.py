@@ -6,6 +6,7 @@ import io
 import operator
 import sys
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from itertools import islice
 from types import AsyncGeneratorType, CoroutineType
 from typing import Any
@@ -24,6 +25,10 @@ class Discarded(BaseException):
 
 class Broken(BaseException):
     """A check did not hold. Its arguments are the exception's."""
+
+
+class _Enough(BaseException):
+    """Ends a call that has been counted for long enough."""
 
 
 class Drained:
@@ -46,6 +51,42 @@ def _iterate(value: Any) -> list[Any]:
         error.args = ("yielding",) if len(items) > MOST_ITEMS else ()
         raise
     return items
+
+
+def _rebuild(value: Any) -> Any:
+    text = repr(value)
+    # Dots and angle brackets stand for what is left out.
+    if not (text.startswith(f"{type(value).__name__}(") and text.endswith(")")) or "..." in text or "<" in text:
+        raise Discarded
+    try:
+        return eval(text, vars(sys.modules[value.__module__]))
+    except (NameError, AttributeError):
+        raise Discarded from None  # It needs other imports than its own module has.
+
+
+def _recursions(function: Any, arguments: tuple[Any, ...], limit: int) -> int:
+    """guards/support.rs writes the same for a test."""
+    package, count = function.__module__.partition(".")[0], 0
+    running: list[Any] = []
+
+    def watch(frame: Any, event: str, _: Any) -> None:
+        nonlocal count
+        if event in ("call", "return") and frame.f_globals.get("__name__", "").partition(".")[0] == package:
+            if event == "return":
+                running.pop()
+                return
+            count += frame.f_code in running
+            running.append(frame.f_code)
+            if count >= limit:
+                raise _Enough
+
+    sys.setprofile(watch)
+    try:
+        with suppress(Exception, _Enough):  # A text that is turned away costs work too.
+            function(*arguments)
+    finally:
+        sys.setprofile(None)
+    return count
 
 
 def _from_module(module: str, function: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
@@ -78,6 +119,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "DeepCopy": _from_module("copy", lambda copy, value: copy.deepcopy(value)),
     "Reload": _from_module("pickle", lambda pickle, value: pickle.loads(pickle.dumps(value))),
     "Enter": _enter,
+    "Rebuild": _rebuild,
+    "Recursions": _recursions,
 }
 
 
