@@ -1,11 +1,11 @@
 //! Would a maintainer believe it? Is the input one that a user could pass, and has the rule a ground?
 
-use ecg_evidence::{Basis, Bug, Category, Failure, Oracle, Origin, Outcome, Value, Verdict};
+use ecg_evidence::{Action, Basis, Bug, Category, Failure, Oracle, Origin, Outcome, Value, Verdict};
 use ecg_explore::{Footing, Generator, Index, carelessness, is_small, oddity, template_of};
 use ecg_lang::LangError;
 
 use crate::job::Module;
-use crate::property::{Sample, sample};
+use crate::property::{Fates, Sample, sample};
 use crate::worlds::Worlds;
 
 /// A rule that only names promise may break on this share of ordinary inputs at most.
@@ -62,10 +62,8 @@ fn at_sight(index: &Index, bug: &Bug, footing: Option<Footing>) -> Option<&'stat
         Some(oddity)
     } else if index.is_backstage(&bug.case) {
         Some("it calls a helper that the package does not offer, whose own callers may never pass this")
-    } else if bug.cause.oracle == Oracle::RoundTrip
-        && matches!(bug.observation.end(), Outcome::Broken(values) if values.iter().all(|it| it.as_number().is_some()))
-    {
-        Some("a number that is written for people is often rounded by design")
+    } else if let Some(doubt) = of_pair(index, bug).or_else(|| of_hang(bug)) {
+        Some(doubt)
     } else if footing == Some(Footing::Customary) {
         Some("much code does this by design, and the docs do not say")
     } else if has_unknown_types(index, bug, category) {
@@ -81,11 +79,72 @@ fn at_sight(index: &Index, bug: &Bug, footing: Option<Footing>) -> Option<&'stat
     }
 }
 
+/// Many pairs are not meant to be exact.
+fn of_pair(index: &Index, bug: &Bug) -> Option<&'static str> {
+    let rule = bug.case.derivation().filter(|_| bug.cause.oracle == Oracle::RoundTrip)?.rule;
+    let base = bug.case.base();
+    let given = base.steps.last()?.values().next();
+    let first_result = match bug.observation.outcomes.get(base.steps.len() - 1) {
+        Some(Outcome::Returned(value)) => Some(value),
+        _ => None,
+    };
+    let is_number = |value: &Value| value.as_number().is_some();
+    let is_rereading = rule.name.as_str() == "write-back";
+    let (is_rounded, differs) = match bug.observation.end() {
+        Outcome::Broken(values) => (values.iter().all(is_number), true),
+        _ => (is_rereading && first_result.is_some_and(is_number), false),
+    };
+    let is_scrap =
+        matches!(given, Some(Value::Text(text)) if text.trim() != text || !text.contains(char::is_alphanumeric));
+    let keeps_escapes = index.signature(rule.about).filter(|_| rule.partner.is_some()).is_some_and(|writer| {
+        let keeps = |name: &str| ["keep", "preserve"].iter().any(|word| name.starts_with(word));
+        writer.doc.contains("already") || writer.parameters.iter().any(|it| keeps(&it.name))
+    });
+    if is_rounded {
+        Some("a number that is written for people is often rounded or reworded by design")
+    } else if is_rereading && differs && is_scrap {
+        Some("a lenient reader takes this scrap of text, and the writer tidies it")
+    } else if keeps_escapes && given.is_some() && given == first_result {
+        Some("the writer means to leave alone what is written already")
+    } else {
+        None
+    }
+}
+
+/// Callables that are built from each other make a program, and a program may loop. So may a step backwards.
+fn of_hang(bug: &Bug) -> Option<&'static str> {
+    let is_callable = |outcome: &&Outcome| matches!(outcome, Outcome::Returned(Value::Object(it)) if it.callable);
+    let is_program = bug.observation.outcomes.iter().filter(is_callable).count() > 1;
+    let goes_back = bug.case.values().any(|value| value.as_number().is_some_and(|number| number < 0.0));
+    (bug.cause.oracle == Oracle::Hang && (is_program || goes_back))
+        .then_some("it needs a negative number or callables built from each other, which may describe a loop")
+}
+
+/// The arguments that are to blame, in that no ordinary value fails in their place.
+fn culprits(sample: &Sample) -> impl Iterator<Item = &Value> {
+    let cures = |fates: &Fates| fates.broke == 0 && fates.held > 0;
+    sample.arguments.iter().filter(move |(_, fates)| cures(fates)).map(|(value, _)| value)
+}
+
+fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Text(text) => text.is_empty(),
+        Value::Bytes(bytes) => bytes.is_empty(),
+        Value::List(_) | Value::Tuple(_) | Value::Set(_) | Value::Map(_) => value.children().is_empty(),
+        _ => false,
+    }
+}
+
 fn has_unknown_types(index: &Index, bug: &Bug, category: Option<Category>) -> bool {
     match category {
         _ if bug.case.derivation().is_some() => index.defies_what_is_known(&bug.case),
         _ if bug.basis != Basis::Guessed => false,
         Some(Category::Lookup | Category::Arithmetic) => !index.suggests_its_types(&bug.case),
+        // Bytes often come where text is wanted.
+        Some(Category::Value) => {
+            index.defies_what_is_known(&bug.case)
+                && !bug.case.values().any(|value| value.any(&|it| matches!(it, Value::Bytes(_))))
+        }
         _ => category == Some(Category::Type) || bug.cause.oracle != Oracle::Crash,
     }
 }
@@ -130,8 +189,23 @@ fn of_crash(module: &Module, bug: &Bug, failure: &Failure, sample: &Sample) -> O
         !rare && !is_recorded && (0..sample.arguments.len()).any(|at| is_text(&sample.arguments[at].0) && !cured(at));
     // A sequence of the wrong length, where nothing says what the right one is.
     let misshapen = failure.category == Category::Value && failure.message.contains("unpack");
-    if bug.basis == Basis::Guessed && (misshapen || !(ever_held && rare)) {
+    let last = bug.case.steps.last()?;
+    let is_member = matches!(last.action, Action::Method(_) | Action::Read(_));
+    let is_lookup = failure.category == Category::Lookup;
+    // If it takes an option to fail, the target accepts the rest of the call.
+    let needs_option =
+        (0..last.arguments.len()).any(|at| module.index.parameter(last, at).is_some_and(|(_, it)| !it.required));
+    let is_vouched_for = bug.basis == Basis::Declared || validates || needs_option || is_recorded;
+    // Where the types are guessed, nothing says which positions there are.
+    let misplaced = is_lookup && last.values().any(|it| matches!(it, Value::Int(_)));
+    if bug.basis == Basis::Guessed && (misshapen || misplaced || !(ever_held && rare)) {
         Some(UNKNOWN_TYPES)
+    } else if failure.category == Category::Arithmetic && culprits(sample).any(|it| it.as_number() == Some(0.0)) {
+        Some("it divides by a zero that the caller gave")
+    } else if is_lookup && !is_vouched_for && culprits(sample).any(is_empty) {
+        Some("it needs an empty value, and nothing shows that the target is meant to take one")
+    } else if is_member && !ever_held && !validates && (is_lookup || failure.category == Category::Type) {
+        Some("no call like it works, so the object probably has to be set up or filled first")
     } else if has_format && !validates && failure.category != Category::Unbound {
         Some("most text fails here, so the target expects a format that it does not check")
     } else if bug.basis == Basis::Observed && !ever_held {

@@ -157,8 +157,11 @@ impl Index<'_> {
     fn docs_bear_out(&self, step: &Step, parameter: &Parameter, value: &Value) -> bool {
         let Value::Make(made) = value else { return false };
         let (Action::Call(class), Some(signature)) = (&made.action, self.signature_of(step)) else { return false };
-        let is_named = self.class(*class).is_some()
-            && signature.doc.split(|it: char| !it.is_alphanumeric()).any(|word| word == class.name());
+        // An example names the class to make the receiver, and the last lines name it for the result.
+        let prose =
+            signature.doc.lines().take_while(|line| ![">>>", ":return", ":rtype"].iter().any(|it| line.contains(it)));
+        let mut words = prose.flat_map(|line| line.split(|it: char| !it.is_alphanumeric()));
+        let is_named = self.class(*class).is_some() && words.any(|word| word == class.name());
         is_named && parameter.shapes.iter().any(|known| self.fit(value, &known.shape) == Fit::Exactly)
     }
 

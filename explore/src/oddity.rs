@@ -43,6 +43,16 @@ impl Index<'_> {
         any_step(case, |step| step.signature.is_some_and(|it| self.catalog.backstage.contains(&it)))
     }
 
+    /// Whether the docs or an example hold this text. The source alone has many literals that are no option.
+    fn is_shown(&self, value: &Value) -> bool {
+        let Value::Text(text) = value else { return false };
+        let quoted = ['"', '\'', '`'].map(|quote| format!("{quote}{text}{quote}"));
+        !text.is_empty()
+            && self.catalog.constants.contains(value)
+            && (self.catalog.examples.iter().any(|example| has(example, |it| it == value))
+                || self.catalog.signatures.values().any(|it| quoted.iter().any(|quoted| it.doc.contains(quoted))))
+    }
+
     /// Whether something, if only a guess, points to the type of each argument.
     pub fn suggests_its_types(&self, case: &Case) -> bool {
         let is_blind = |step: &Step| {
@@ -151,8 +161,7 @@ pub fn carelessness(index: &Index, case: &Case, error: Option<Category>) -> Opti
     };
     let is_unknown_option = |it: &ecg_evidence::Parameter, value: &Value| {
         let has_default = matches!(it.values.first(), Some(Value::Text(text)) if !text.is_empty());
-        let is_known =
-            it.values.contains(value) || index.catalog.constants.contains(value) && *value != Value::text("");
+        let is_known = it.values.contains(value) || index.is_shown(value);
         let is_blank = matches!(value, Value::Bytes(bytes) if bytes.is_empty());
         !it.required && (is_blank || has_default && matches!(value, Value::Text(_)) && !is_known)
     };
@@ -170,6 +179,16 @@ pub fn carelessness(index: &Index, case: &Case, error: Option<Category>) -> Opti
         let is_foreign = index.signature_of(step).is_some_and(|it| it.location.is_none());
         is_foreign && !matches!(step.action, Action::Call(class) if index.catalog.comparable.contains(&class))
     };
+    let has_empty_row = |value: &Value| {
+        let is_empty = |row: &Value| matches!(row, Value::List(cells) | Value::Tuple(cells) if cells.is_empty());
+        matches!(value, Value::List(rows) | Value::Tuple(rows) if rows.iter().any(is_empty))
+    };
+    // Such a value may be of another type than it was taken for.
+    let is_taken_on_trust = |value: &Value| match value {
+        Value::Make(step) => index.signature_of(step).is_some_and(|it| it.location.is_some() && it.owner.is_none()),
+        _ => matches!(value, Value::Named(_)),
+    };
+    let is_undeclared = || index.basis(case) != Some(Basis::Declared);
     if any_argument(&is_unknown_option) {
         Some("it needs a value for an option that neither the code nor its docs know")
     } else if error.is_none() {
@@ -178,6 +197,10 @@ pub fn carelessness(index: &Index, case: &Case, error: Option<Category>) -> Opti
         Some("it uses a base class by itself")
     } else if error == Some(Category::Type) && has(case, |value| matches!(value, Value::Bytes(_))) {
         Some("it mixes bytes with text")
+    } else if error == Some(Category::Type) && has(case, is_taken_on_trust) && is_undeclared() {
+        Some("it puts together values that may each be fine, but that nothing shows to belong together")
+    } else if has(case, has_empty_row) && is_undeclared() {
+        Some("it needs a row with nothing in it")
     } else if any_step(case, is_a_prop) {
         Some("it needs a file, a stream or a like object, which ecg may have filled with the wrong thing")
     } else if matches!(error, Some(Category::Lookup | Category::Type)) && any_argument(&is_place) {

@@ -203,7 +203,8 @@ fn names_an_argument(case: &Case, message: &str) -> bool {
     let is_key = |value: &Value| match value {
         Value::Text(text) => {
             unquoted != message
-                && (text.trim().eq_ignore_ascii_case(key) || letters(text).is_empty() && letters(key).is_empty())
+                && (text.trim().eq_ignore_ascii_case(&key.replace("\\\\", "\\"))
+                    || letters(text).is_empty() && letters(key).is_empty())
         }
         Value::Int(number) => number.to_string() == key,
         _ => false,
@@ -232,7 +233,9 @@ fn return_type(index: &Index, mut case: Case, observation: &Observation) -> Judg
     let (Some(promised), Outcome::Returned(result)) = (promised, &observation.outcomes[last]) else {
         return Judgement::Fine;
     };
-    if promised.basis > Basis::Documented || index.fit(result, &promised.shape) != Fit::No {
+    // A decorator that is given its options gives the decorator proper, and few annotations say so.
+    let is_deferred = matches!(result, Value::Object(object) if object.callable && index.class(object.class).is_none());
+    if is_deferred || promised.basis > Basis::Documented || index.fit(result, &promised.shape) != Fit::No {
         return Judgement::Fine;
     }
     case.steps.push(Step::new(Action::Check(Check::Fits(Box::new(promised.shape.clone()))), [Value::Result(last)]));

@@ -19,6 +19,16 @@ fn wrong_answers_are_found_and_their_guards_pass_once_they_are_mended() {
 }
 
 #[test]
+fn misuse_is_found_and_not_confirmed() {
+    let project = Project::with(&[("misused.py", include_str!("fixtures/misused.py"))]);
+    project.ecg("run --cases 1500").exits(0);
+    let suspects = project.bugs("suspect");
+    for name in ["share_of", "Job.run", "escape_name", "row_heights", "name_of", "count_up"] {
+        assert!(suspects.iter().any(|it| it.ends_with(name)), "{name} is not among {suspects:?}");
+    }
+}
+
+#[test]
 fn correct_code_has_no_confirmed_bug() {
     let project = Project::with(&[("blameless.py", include_str!("fixtures/blameless.py"))]);
     project.ecg("run --cases 5000").exits(0);

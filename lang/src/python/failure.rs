@@ -61,6 +61,8 @@ const CONVERSIONS: &[&str] = &[
     "can't compare datetime",
     "not supported between instances of 'str'",
     "not supported between instances of 'bytes'",
+    "not supported between instances of 'int' and 'str'",
+    "not supported between instances of 'float' and 'str'",
 ];
 
 /// A `ValueError` is how the runtime's functions turn a value away, unless it tells of a slip in the caller.
@@ -183,6 +185,10 @@ impl<'a> Place<'a> {
         let head = self.head();
         self.expressions().into_iter().filter(|expr| head.contains_range(expr.range())).any(|expr| match expr {
             Expr::BinOp(fill) => fill.op.is_mod() && !fill.left.is_literal_expr() && message.contains("format"),
+            Expr::Call(call) if call.func.as_name_expr().is_some_and(|name| name.id == "format") => {
+                message.to_lowercase().contains("format")
+                    && call.arguments.args.get(1).is_some_and(|it| self.is_given(it))
+            }
             Expr::Attribute(method) => method.attr.starts_with("format") && self.is_given(&method.value),
             _ => false,
         })
