@@ -1,6 +1,6 @@
 //! Would a maintainer believe it? Is the input one that a user could pass, and has the rule a ground?
 
-use ecg_evidence::{Action, Basis, Bug, Category, Failure, Oracle, Origin, Outcome, Value, Verdict};
+use ecg_evidence::{Action, Basis, Bug, Category, Failure, Oracle, Origin, Outcome, Symbol, Value, Verdict};
 use ecg_explore::{Footing, Generator, Index, carelessness, is_small, oddity, template_of};
 use ecg_lang::LangError;
 
@@ -62,7 +62,7 @@ fn at_sight(index: &Index, bug: &Bug, footing: Option<Footing>) -> Option<&'stat
         Some(oddity)
     } else if index.is_backstage(&bug.case) {
         Some("it calls a helper that the package does not offer, whose own callers may never pass this")
-    } else if let Some(doubt) = of_pair(index, bug).or_else(|| of_hang(bug)) {
+    } else if let Some(doubt) = of_pair(index, bug).or_else(|| of_hang(index, bug)) {
         Some(doubt)
     } else if footing == Some(Footing::Customary) {
         Some("much code does this by design, and the docs do not say")
@@ -112,8 +112,12 @@ fn of_pair(index: &Index, bug: &Bug) -> Option<&'static str> {
 }
 
 /// Callables that are built from each other make a program, and a program may loop. So may a step backwards.
-fn of_hang(bug: &Bug) -> Option<&'static str> {
-    let is_callable = |outcome: &&Outcome| matches!(outcome, Outcome::Returned(Value::Object(it)) if it.callable);
+fn of_hang(index: &Index, bug: &Bug) -> Option<&'static str> {
+    let invokes = |member: &Symbol| index.signature(*member).is_some_and(|it| it.action == Action::Invoke);
+    let is_callable = |outcome: &&Outcome| match outcome {
+        Outcome::Returned(Value::Object(it)) => index.class(it.class).is_some_and(|it| it.members.iter().any(invokes)),
+        _ => false,
+    };
     let is_program = bug.observation.outcomes.iter().filter(is_callable).count() > 1;
     let goes_back = bug.case.values().any(|value| value.as_number().is_some_and(|number| number < 0.0));
     (bug.cause.oracle == Oracle::Hang && (is_program || goes_back))
@@ -189,7 +193,7 @@ fn of_crash(module: &Module, bug: &Bug, failure: &Failure, sample: &Sample) -> O
         !rare && !is_recorded && (0..sample.arguments.len()).any(|at| is_text(&sample.arguments[at].0) && !cured(at));
     // A sequence of the wrong length, where nothing says what the right one is.
     let misshapen = failure.category == Category::Value && failure.message.contains("unpack");
-    let last = bug.case.steps.last()?;
+    let last = bug.case.steps.iter().rfind(|step| step.signature.is_some()).or(bug.case.steps.last())?;
     let is_member = matches!(last.action, Action::Method(_) | Action::Read(_));
     let is_lookup = failure.category == Category::Lookup;
     // If it takes an option to fail, the target accepts the rest of the call.
@@ -197,7 +201,7 @@ fn of_crash(module: &Module, bug: &Bug, failure: &Failure, sample: &Sample) -> O
         (0..last.arguments.len()).any(|at| module.index.parameter(last, at).is_some_and(|(_, it)| !it.required));
     let is_vouched_for = bug.basis == Basis::Declared || validates || needs_option || is_recorded;
     // Where the types are guessed, nothing says which positions there are.
-    let misplaced = is_lookup && last.values().any(|it| matches!(it, Value::Int(_)));
+    let misplaced = is_lookup && bug.case.values().any(|value| value.any(&|it| matches!(it, Value::Int(_))));
     if bug.basis == Basis::Guessed && (misshapen || misplaced || !(ever_held && rare)) {
         Some(UNKNOWN_TYPES)
     } else if failure.category == Category::Arithmetic && culprits(sample).any(|it| it.as_number() == Some(0.0)) {

@@ -47,10 +47,13 @@ impl Index<'_> {
     fn is_shown(&self, value: &Value) -> bool {
         let Value::Text(text) = value else { return false };
         let quoted = ['"', '\'', '`'].map(|quote| format!("{quote}{text}{quote}"));
+        // What a colon follows is a key.
+        let is_value_in =
+            |doc: &str, quoted: &str| doc.split(quoted).skip(1).any(|it| !it.trim_start().starts_with(':'));
         !text.is_empty()
             && self.catalog.constants.contains(value)
             && (self.catalog.examples.iter().any(|example| has(example, |it| it == value))
-                || self.catalog.signatures.values().any(|it| quoted.iter().any(|quoted| it.doc.contains(quoted))))
+                || self.catalog.signatures.values().any(|it| quoted.iter().any(|quoted| is_value_in(&it.doc, quoted))))
     }
 
     /// Whether something, if only a guess, points to the type of each argument.
