@@ -44,7 +44,7 @@ pub fn search(context: &Context, named: &Targets, stages: Stages) -> Result<Exit
             && modules.iter().any(|module| module.module == target.module() && module.includes(target.path()))
     };
     let work = |lab: &mut Lab| {
-        lab.settings.recorded = recorded;
+        lab.settings.recorded = recorded.clone();
         if stages == Stages::Both { lab.run(&modules) } else { lab.explore(&modules) }
     };
     let report = Report::gather(context, &bench, stages, work, |bug| is_selected(bug.target))?;
@@ -52,6 +52,16 @@ pub fn search(context: &Context, named: &Targets, stages: Stages) -> Result<Exit
     if let Some(first) = unused.first().filter(|_| named.targets.is_empty() && !interrupt::happened()) {
         let message = format!("the corpus calls {} that did not run, such as `{first}`", count(unused.len(), "target"));
         Failure::usage(message).hint("name each target as the report does").text("warning").gap().eprint();
+    }
+    let misfits: Vec<String> = recorded.iter().filter_map(|call| call.misfit()).collect();
+    if let Some(first) = misfits.first() {
+        let calls = count(misfits.len(), "recorded call");
+        let message = format!("{calls} did not suit the target's parameters, such as `{first}`");
+        Failure::usage(message)
+            .hint("leave out `self`, and pass each required argument")
+            .text("warning")
+            .gap()
+            .eprint();
     }
     report.print(context)?;
     if report.targets().next().is_none() && !interrupt::happened() {

@@ -27,6 +27,8 @@ const CALLS: &str = concat!(
     r#"{"target": "hooks:Inbox.receive", "kwargs": {"subject": "order.paid"}}"#,
     "\r\n",
     r#"{"target": "hooks:gone"}"#,
+    "\n",
+    r#"{"target": "hooks:unit_price", "kwargs": {"password": "hunter2"}}"#,
 );
 
 #[test]
@@ -34,6 +36,8 @@ fn dirty_variants_of_recorded_calls_find_bugs_and_no_secret_is_stored() {
     let project = Project::with(&[("hooks.py", HOOKS), ("calls/monday.jsonl", CALLS)]);
     project.ecg("run --cases 600").exits(0);
     let run = project.ecg("run --cases 600 --corpus calls").exits(1).says("such as `hooks:gone`");
+    let run = run.says("1 recorded call did not suit").says("`hooks:unit_price(password=_)`");
+    assert!(!run.stderr.contains("hunter2"));
     assert_eq!(project.bugs("confirmed"), ["crash hooks:Inbox.receive", "crash hooks:unit_price"]);
     project.ecg("run --budget 3s --corpus calls").exits(1);
     project.ecg("promote --all").exits(0);
