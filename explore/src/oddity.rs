@@ -110,6 +110,7 @@ fn any_step(case: &Case, test: impl Fn(&Step) -> bool) -> bool {
 pub fn oddity(index: &Index, case: &Case) -> Option<&'static str> {
     let unusual =
         |letter: char| letter.is_control() && !letter.is_whitespace() || letter.is_numeric() && !letter.is_ascii();
+    let is_accent = |letter: char| ('\u{300}'..='\u{36f}').contains(&letter);
     let spells_no_number = |value: &Value| matches!(value, Value::Text(text) if words(&text.replace(|it: char| !it.is_alphabetic(), "_")).iter().any(|word| word == "nan" || word == "inf"));
     let passes_code = |step: &Step| {
         (0..step.arguments.len()).any(|at| {
@@ -133,7 +134,10 @@ pub fn oddity(index: &Index, case: &Case) -> Option<&'static str> {
         Some("it needs an infinity or a NaN")
     } else if has_number(case, |number| number.abs() > 1e11 || number != 0.0 && number.abs() < 1e-11) {
         Some("it needs an extreme number")
-    } else if has(case, |value| matches!(value, Value::Text(text) if text.contains(unusual))) {
+    } else if has(
+        case,
+        |value| matches!(value, Value::Text(text) if text.contains(unusual) || text.starts_with(is_accent)),
+    ) {
         Some("it needs a very unusual character")
     } else if any_step(case, passes_code) {
         Some("it needs a callable that ecg made up, which may not keep to what the target expects of it")
@@ -164,8 +168,15 @@ pub fn carelessness(index: &Index, case: &Case, error: Option<Category>) -> Opti
     };
     let is_unknown_option = |it: &ecg_evidence::Parameter, value: &Value| {
         let has_default = matches!(it.values.first(), Some(Value::Text(text)) if !text.is_empty());
-        let is_known = it.values.contains(value) || index.is_shown(value);
-        let is_blank = matches!(value, Value::Bytes(bytes) if bytes.is_empty());
+        // A table that an option is looked up in may have keys that hold something else.
+        let listed =
+            if error == Some(Category::Type) { it.values.get(..1).unwrap_or_default() } else { &it.values[..] };
+        let is_known = listed.contains(value) || index.is_shown(value);
+        let is_blank = matches!(value, Value::Bytes(bytes) if bytes.is_empty())
+            || error.is_some()
+                && *value == Value::text("")
+                && !is_known
+                && it.values.first().is_some_and(|it| *it != Value::Null);
         !it.required && (is_blank || has_default && matches!(value, Value::Text(_)) && !is_known)
     };
     // A base class alone lacks what its subclasses set up.

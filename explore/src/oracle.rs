@@ -175,6 +175,9 @@ pub(crate) fn crash(index: &Index, case: Case, failure: &Failure) -> Judgement {
         _ if case.steps.last().is_some_and(|step| built_in_raises(&step.action, failure.category)) => {
             Judgement::Expected("the built-in of the same name raises it too")
         }
+        (_, Category::Arithmetic) if case.subject().is_some_and(|it| it.name().contains("divmod")) => {
+            Judgement::Expected("the built-in of the same name raises it too")
+        }
         (_, Category::Recursion) => {
             let deepest = failure.frames.iter().rev().take(20).min_by_key(|frame| (&frame.function, &frame.statement));
             breach(Oracle::Crash, case, deepest, failure.class.name())

@@ -59,6 +59,7 @@ const CONVERSIONS: &[&str] = &[
     // The language refuses to mix these, and so does any function that compares its arguments.
     "offset-naive and offset-aware",
     "can't compare datetime",
+    "'in <string>' requires string as left operand",
     "not supported between instances of 'str'",
     "not supported between instances of 'bytes'",
     "not supported between instances of 'int' and 'str'",
