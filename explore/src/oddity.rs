@@ -197,12 +197,12 @@ pub fn carelessness(index: &Index, case: &Case, error: Option<Category>) -> Opti
         let is_empty = |row: &Value| matches!(row, Value::List(cells) | Value::Tuple(cells) if cells.is_empty());
         matches!(value, Value::List(rows) | Value::Tuple(rows) if rows.iter().any(is_empty))
     };
+    let is_undeclared = || index.basis(case) != Some(Basis::Declared);
     // Such a value may be of another type than it was taken for.
     let is_taken_on_trust = |value: &Value| match value {
         Value::Make(step) => index.signature_of(step).is_some_and(|it| it.location.is_some() && it.owner.is_none()),
-        _ => matches!(value, Value::Named(_)),
+        _ => matches!(value, Value::Named(_)) && is_undeclared(),
     };
-    let is_undeclared = || index.basis(case) != Some(Basis::Declared);
     if any_argument(&is_unknown_option) {
         Some("it needs a value for an option that neither the code nor its docs know")
     } else if error.is_none() {
@@ -211,7 +211,7 @@ pub fn carelessness(index: &Index, case: &Case, error: Option<Category>) -> Opti
         Some("it uses a base class by itself")
     } else if error == Some(Category::Type) && has(case, |value| matches!(value, Value::Bytes(_))) {
         Some("it mixes bytes with text")
-    } else if error == Some(Category::Type) && has(case, is_taken_on_trust) && is_undeclared() {
+    } else if error == Some(Category::Type) && has(case, is_taken_on_trust) {
         Some("it puts together values that may each be fine, but that nothing shows to belong together")
     } else if has(case, has_empty_row) && is_undeclared() {
         Some("it needs a row with nothing in it")
