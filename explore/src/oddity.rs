@@ -209,7 +209,10 @@ pub fn carelessness(index: &Index, case: &Case, error: Option<Category>) -> Opti
         None
     } else if error == Some(Category::Type) && any_step(case, builds_a_base) {
         Some("it uses a base class by itself")
-    } else if error == Some(Category::Type) && has(case, |value| matches!(value, Value::Bytes(_))) {
+    } else if (error == Some(Category::Type)
+        || error == Some(Category::Lookup) && index.basis(case) == Some(Basis::Guessed))
+        && has(case, |value| matches!(value, Value::Bytes(_)))
+    {
         Some("it mixes bytes with text")
     } else if error == Some(Category::Type) && has(case, is_taken_on_trust) {
         Some("it puts together values that may each be fine, but that nothing shows to belong together")
