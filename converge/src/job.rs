@@ -155,7 +155,9 @@ pub fn work(
     stage(Stage::Loading);
     let began = Instant::now();
     let loaded = worlds.load(&task.selection)?;
-    let patience = task.search.then(|| budget.left().map_or(PATIENCE, |left| (left / 8).min(PATIENCE)));
+    // Recorded calls show which inputs a user could pass, so judging a bug again needs them too.
+    let needs_calls = task.search || task.stored.iter().any(|it| it.bug().is_some());
+    let patience = needs_calls.then(|| budget.left().map_or(PATIENCE, |left| (left / 8).min(PATIENCE)));
     let mut catalog = catalog(lab, worlds, patience)?;
     let calls = recorded::learn(&mut catalog, &lab.settings.recorded);
     let functions = functions(lab, worlds, &catalog, &loaded, &task.selection);

@@ -70,13 +70,18 @@ fn at_sight(index: &Index, bug: &Bug, footing: Option<Footing>) -> Option<&'stat
         Some(UNKNOWN_TYPES)
     } else if failure.is_some_and(|failure| lacks_a_field(bug, failure)) {
         Some("it passes a map without a key that the code counts on")
-    } else if category == Some(Category::Recursion) && !is_small(&bug.case) {
+    } else if category == Some(Category::Recursion) && (!is_small(&bug.case) || asks_for_depth(bug)) {
         Some("the input is beyond what the runtime can hold")
     } else if failure.is_some_and(|failure| failure.origin == Origin::Dependency) {
         Some("a library turns the value away on purpose")
     } else {
         None
     }
+}
+
+/// Honest recursion goes about as deep as its number.
+fn asks_for_depth(bug: &Bug) -> bool {
+    bug.case.values().any(|value| value.any(&|it| it.as_number().is_some_and(|number| number.abs() > 100.0)))
 }
 
 /// Many pairs are not meant to be exact.

@@ -51,7 +51,7 @@ pub const TEMPLATES: &[Template] = &[
         oracle: Oracle::RoundTrip,
         footing: Footing::Promised,
         rule: "`{1}` gives back what `{0}` was given.",
-        ground: "Their names promise it, and it holds for nearly all inputs of these types.",
+        ground: "Their names promise it, if it holds for nearly all inputs of these types.",
         risk: LOSS,
         offer: |index, it| partners(index, it, |other| reads(other, it) == Some(true)),
         derive: |index, rule, mut draft| {
@@ -66,7 +66,7 @@ pub const TEMPLATES: &[Template] = &[
         oracle: Oracle::RoundTrip,
         footing: Footing::Promised,
         rule: "What `{0}` gives is the same after going through `{1}` and `{0}` again.",
-        ground: "Their names promise it, and it holds for nearly all inputs.",
+        ground: "Their names promise it, if it holds for nearly all inputs.",
         risk: LOSS,
         offer: |index, it| partners(index, it, |other| reads(it, other).is_some()),
         derive: |index, rule, mut draft| {
@@ -88,7 +88,7 @@ pub const TEMPLATES: &[Template] = &[
         oracle: Oracle::RoundTrip,
         footing: Footing::Promised,
         rule: "Evaluating the `repr` of a `{0}` gives an equal object.",
-        ground: "It reads as a call of the constructor, and that holds for nearly all inputs.",
+        ground: "It reads as a call of the constructor, which counts if it holds for nearly all inputs.",
         risk: "What is copied from a log or a debugger builds another object, or none.",
         offer: |index, it| {
             let shown = on_objects(it, false, |class| has(index, class, Equal) && has(index, class, Repr));
@@ -131,7 +131,7 @@ pub const TEMPLATES: &[Template] = &[
         oracle: Oracle::Idempotence,
         footing: Footing::Promised,
         rule: "`{0}` leaves its own result as it is.",
-        ground: "Its name says that it gives a normal form, and that holds for nearly all inputs.",
+        ground: "Its name says that it gives a normal form, which counts if it holds for nearly all inputs.",
         risk: "Two values that should match differ, according to how often each was normalised.",
         offer: |_, it| {
             let normalises = words(it.symbol.name())
@@ -150,7 +150,7 @@ pub const TEMPLATES: &[Template] = &[
         oracle: Oracle::Law,
         footing: Footing::Promised,
         rule: "What `{0}` accepts, `{1}` can read.",
-        ground: "One is named as the validator of the other, and they agree on nearly all inputs.",
+        ground: "One is named as the validator of the other, which counts if they agree on nearly all inputs.",
         risk: "A caller that checks its input first still gets an error.",
         offer: |index, it| partners(index, it, |other| validates(it, other)),
         derive: |index, rule, mut draft| {
