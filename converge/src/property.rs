@@ -25,6 +25,8 @@ pub struct Fates {
 pub struct Sample {
     /// For each argument of the case: its value, and the fates with fresh values of its types in its place.
     pub arguments: Vec<(Value, Fates)>,
+    /// Likewise: its step, and its place there.
+    pub places: Vec<(usize, usize)>,
     /// Cases near it, of the same types.
     pub near: Fates,
     /// Cases of the same target that owe nothing to it.
@@ -97,8 +99,9 @@ pub fn sample(module: &Module, worlds: &mut Worlds, generator: &mut Generator, b
     let places = places.filter(|(at, place)| {
         !matches!(base.steps[*at].arguments[*place].value, Value::Result(_) | Value::Null | Value::Bool(_))
     });
+    let places: Vec<_> = places.take(MOST_ARGUMENTS).collect();
     let mut arguments = Vec::new();
-    for (at, place) in places.take(MOST_ARGUMENTS) {
+    for (at, place) in places.iter().copied() {
         let value = &base.steps[at].arguments[place].value;
         let with = |fresh: Value| {
             let mut case = base.clone();
@@ -129,6 +132,7 @@ pub fn sample(module: &Module, worlds: &mut Worlds, generator: &mut Generator, b
         .collect();
     Ok(Sample {
         arguments,
+        places,
         near: fates(module, worlds, generator, bug, near)?,
         general: fates(module, worlds, generator, bug, general)?,
     })

@@ -135,6 +135,29 @@ fn culprits(sample: &Sample) -> impl Iterator<Item = &Value> {
     sample.arguments.iter().filter(move |(_, fates)| cures(fates)).map(|(value, _)| value)
 }
 
+/// Data comes from outside, so a target must stand any. Its other arguments come from a programmer, who passes what
+/// the docs show.
+fn blames_the_setting(index: &Index, bug: &Bug, sample: &Sample) -> bool {
+    let steps = &bug.case.base().steps;
+    sample.arguments.iter().zip(&sample.places).any(|((value, fates), (at, place))| {
+        let step = &steps[*at];
+        let (Some(signature), Some((position, parameter))) = (index.signature_of(step), index.parameter(step, *place))
+        else {
+            return false;
+        };
+        let is_first = position == usize::from(signature.receiver == Some(0));
+        let is_main = is_first && (*at + 1 == steps.len() || parameter.required && step.arguments.len() <= 3);
+        let is_scalar = matches!(value, Value::Text(_)) || value.as_number().is_some();
+        let is_declared = parameter.shapes.iter().any(|it| it.basis == Basis::Declared);
+        let is_shown = parameter.values.contains(value) || matches!(value, Value::Named(_));
+        let is_small_count = matches!(value, Value::Int(0..=2));
+        let is_blamed = fates.share_broken().is_some_and(|share| share <= 0.5);
+        let sets_up = signature.receiver.is_some() && *at + 1 < steps.len() && matches!(value, Value::Text(_));
+        let is_data = parameter.required && is_declared && is_scalar && !sets_up;
+        is_blamed && !(is_main || is_shown || is_small_count || is_data)
+    })
+}
+
 fn is_empty(value: &Value) -> bool {
     match value {
         Value::Text(text) => text.is_empty(),
@@ -215,6 +238,8 @@ fn of_crash(module: &Module, bug: &Bug, failure: &Failure, sample: &Sample) -> O
         Some("it needs an empty value, and nothing shows that the target is meant to take one")
     } else if is_member && !ever_held && !validates && (is_lookup || failure.category == Category::Type) {
         Some("no call like it works, so the object probably has to be set up or filled first")
+    } else if !is_recorded && failure.category != Category::Unbound && blames_the_setting(module.index, bug, sample) {
+        Some("it needs a particular value beside the main input, and callers choose those themselves")
     } else if has_format && !validates && failure.category != Category::Unbound {
         Some("most text fails here, so the target expects a format that it does not check")
     } else if bug.basis == Basis::Observed && !ever_held {

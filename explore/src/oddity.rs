@@ -201,7 +201,21 @@ pub fn carelessness(index: &Index, case: &Case, error: Option<Category>) -> Opti
     // Such a value may be of another type than it was taken for.
     let is_taken_on_trust = |value: &Value| match value {
         Value::Make(step) => index.signature_of(step).is_some_and(|it| it.location.is_some() && it.owner.is_none()),
-        _ => matches!(value, Value::Named(_)) && is_undeclared(),
+        Value::Named(name) => is_undeclared() || index.class(*name).is_some(),
+        _ => false,
+    };
+    let is_bare = |step: &Step| {
+        step.arguments.is_empty()
+            && index
+                .signature_of(step)
+                .is_some_and(|it| !it.parameters.is_empty() || it.owner.is_some_and(|owner| owner != it.symbol))
+    };
+    let looks_up = |step: &Step| {
+        let is_getter = |word: &String| ["lookup", "get", "resolve", "fetch"].contains(&word.as_str());
+        let holds_data = matches!(step.values().next(), Some(Value::List(_) | Value::Tuple(_) | Value::Map(_)));
+        holds_data
+            && step.arguments.len() > 1
+            && step.signature.is_some_and(|it| words(it.name()).iter().any(is_getter))
     };
     if any_argument(&is_unknown_option) {
         Some("it needs a value for an option that neither the code nor its docs know")
@@ -216,6 +230,11 @@ pub fn carelessness(index: &Index, case: &Case, error: Option<Category>) -> Opti
         Some("it mixes bytes with text")
     } else if error == Some(Category::Type) && has(case, is_taken_on_trust) {
         Some("it puts together values that may each be fine, but that nothing shows to belong together")
+    } else if error == Some(Category::Type) && case.base().steps.last().is_some_and(is_bare) {
+        Some("it passes no argument at all, where the target probably needs one or a subclass")
+    } else if matches!(error, Some(Category::Lookup | Category::Type)) && case.base().steps.last().is_some_and(looks_up)
+    {
+        Some("it looks up what the caller's own data lacks")
     } else if has(case, has_empty_row) && is_undeclared() {
         Some("it needs a row with nothing in it")
     } else if any_step(case, is_a_prop) {

@@ -41,8 +41,11 @@ fn correct_code_has_no_confirmed_bug() {
 fn explosions_and_a_repr_that_lies_are_told_from_their_harmless_neighbours() {
     let project = Project::with(&[("explosive.py", include_str!("fixtures/explosive.py"))]);
     project.ecg("run --cases 2000").exits(1);
-    let expected = ["growth explosive:depth", "growth explosive:escape", "round-trip explosive:Label"];
-    assert_eq!(project.bugs("confirmed"), expected);
+    assert_eq!(project.bugs("confirmed"), ["growth explosive:depth", "growth explosive:escape"]);
+    let listed = project.ecg("list --all --json").json();
+    let label = listed.as_array().unwrap().iter().find(|it| it["oracle"] == "round-trip").unwrap();
+    assert_eq!([&label["target"], &label["verdict"]], ["explosive:Label", "suspect"]);
+    project.ecg(&format!("accept {}", label["id"].as_str().unwrap())).exits(0);
     project.ecg("promote --all --kind bug --failing").exits(0);
     project.pytest("").exits(1).says("3 failed").says("test_label_is_rebuilt_from_its_repr");
     project.plain("ruff", "check --no-cache tests").exits(0);

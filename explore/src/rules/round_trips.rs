@@ -86,9 +86,9 @@ pub const TEMPLATES: &[Template] = &[
     Template {
         name: "rebuild",
         oracle: Oracle::RoundTrip,
-        footing: Footing::Promised,
+        footing: Footing::Customary,
         rule: "Evaluating the `repr` of a `{0}` gives an equal object.",
-        ground: "It reads as a call of the constructor, which counts if it holds for nearly all inputs.",
+        ground: "It reads as a call of the constructor, and by custom such text can be evaluated.",
         risk: "What is copied from a log or a debugger builds another object, or none.",
         offer: |index, it| {
             let shown = on_objects(it, false, |class| has(index, class, Equal) && has(index, class, Repr));

@@ -13,6 +13,9 @@ use super::source::{Source, Sources};
 /// How many times its own size a module of the interface counts for, when the budget is shared.
 const PROMINENCE: u64 = 100;
 
+/// How methods begin that a base class or a dispatcher calls.
+const HOOKS: &[&str] = &["handle_", "visit_", "do_"];
+
 #[derive(Default)]
 struct Facade {
     top: String,
@@ -20,6 +23,8 @@ struct Facade {
     homes: BTreeSet<String>,
     /// What it imports, as if each were a module.
     offered: BTreeSet<String>,
+    /// What it calls itself, and so may import for its own use.
+    used: BTreeSet<String>,
 }
 
 impl Visitor<'_> for Facade {
@@ -49,6 +54,9 @@ impl Facade {
         let source = Source::parse(path, String::from_utf8_lossy(&fs::read(file).ok()?).into_owned(), 0);
         let mut facade = Self { top: top.to_owned(), ..Self::default() };
         facade.visit_body(&source.body);
+        let mut uses = Uses::default();
+        uses.visit_body(&source.body);
+        facade.used = uses.called.into_iter().map(str::to_owned).collect();
         (!facade.offered.is_empty()).then_some(facade)
     }
 }
@@ -122,6 +130,7 @@ pub fn backstage(layout: &Layout, sources: &Sources, selection: &Selection, cata
     let mut uses = Uses::default();
     loaded.iter().for_each(|source| uses.visit_body(&source.body));
     let gathered = facade.iter().flat_map(|facade| &facade.offered).filter_map(|name| name.rsplit('.').next());
+    let gathered = gathered.filter(|name| facade.iter().all(|facade| !facade.used.contains(*name)));
     let offered: BTreeSet<&str> = gathered.chain(uses.listed.iter().copied()).collect();
     // Docs that show no call at all say nothing by leaving one out.
     let top = selection.module.split('.').next().unwrap_or_default();
@@ -148,9 +157,11 @@ pub fn backstage(layout: &Layout, sources: &Sources, selection: &Selection, cata
         let is_described =
             if signature.receiver.is_some() { !signature.doc.is_empty() } else { signature.doc.contains(">>>") };
         let is_shown = offered.contains(name) || is_described || is_in_docs(name);
+        let is_hook = signature.receiver.is_some() && HOOKS.iter().any(|prefix| name.starts_with(prefix));
+        let is_unlisted = signature.owner == Some(signature.symbol) && !uses.listed.is_empty();
         shows_calls
             && selection.symbols.is_empty()
-            && uses.called.contains(name)
+            && (uses.called.contains(name) || is_hook || is_unlisted)
             && !name.starts_with("__")
             && !is_shown
     };

@@ -252,6 +252,8 @@ fn origin(raised: &Raised, category: Category, depth: usize, lookup: Lookup) -> 
         && says(&["unsupported operand", "can't multiply", "can only concatenate", "not supported between", "format"]);
     // Text that does not fit the caller's encoding is the caller's to mend, but not if the code assumes ASCII.
     let assumes_ascii = says(&["'ascii' codec can't decode"]) && source.text[place.head()].contains("ascii");
+    // Native code has no `raise` to show, but a library does not reach an error class of its own by accident.
+    let is_a_librarys = category == Category::Other && !beyond.is_empty() && raised.class.module() != "builtins";
     if beyond.iter().any(|(file, ..)| file == "<case>") {
         Origin::Caller
     } else if beyond.is_empty() && raised.on_purpose {
@@ -261,13 +263,17 @@ fn origin(raised: &Raised, category: Category, depth: usize, lookup: Lookup) -> 
             _ => Origin::Raise,
         }
     } else if as_built_in
+        || raised.frames.iter().any(|frame| frame.2 == "__format__") && says(&["format code", "format specifier"])
+        || category != Category::Other
+            && beyond.iter().any(|(file, ..)| file == "<string>")
+            && source.text[place.head()].contains("eval(")
         || says(CONVERSIONS)
         || depth == 1 && place.converts_argument(category)
         || place.fills_given_template(&raised.message)
         || place.spreads_arguments() && says(&["required", "unexpected keyword", " takes "])
     {
         Origin::Conversion
-    } else if raised.on_purpose || category == Category::Value && !says(SLIPS) && !assumes_ascii {
+    } else if raised.on_purpose || is_a_librarys || category == Category::Value && !says(SLIPS) && !assumes_ascii {
         Origin::Dependency
     } else {
         Origin::Accident
