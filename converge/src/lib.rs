@@ -3,6 +3,7 @@
 //! This crate knows no language and no test file syntax.
 
 pub mod archive;
+pub mod bisect;
 mod budget;
 mod bugs;
 mod job;

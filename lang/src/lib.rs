@@ -6,12 +6,16 @@ mod error;
 mod guards;
 mod project;
 pub mod python;
+mod rewrite;
 mod session;
+mod suite;
 
 pub use error::LangError;
 pub use guards::*;
 pub use project::*;
+pub use rewrite::Rewrite;
 pub use session::*;
+pub use suite::*;
 
 use ecg_evidence::{Conditions, Parameter, Signature};
 use ecg_sandbox::Sandbox;
