@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Location, Probe};
-
 /// The source and dependencies that evidence was gathered in.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct World {
@@ -26,19 +24,6 @@ pub struct Conditions {
     pub clock: i64,
     /// A POSIX `TZ` string, which needs no zone database.
     pub zone: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Mutant {
-    /// A hash of the function, the statement and the edit, so it outlasts edits elsewhere.
-    pub id: String,
-    pub location: Location,
-    pub function: String,
-    pub before: String,
-    pub after: String,
-    /// A case that misses this probe cannot meet the mutant.
-    #[serde(skip)]
-    pub probe: Probe,
 }
 
 impl Conditions {

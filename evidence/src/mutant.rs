@@ -1,0 +1,51 @@
+//! A mutant, and how it fared.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Location, Probe};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mutant {
+    /// A hash of the function, the statement and the edit, so it outlasts edits elsewhere.
+    pub id: String,
+    pub location: Location,
+    pub function: String,
+    pub before: String,
+    pub after: String,
+    /// A case that misses this probe cannot meet the mutant.
+    #[serde(skip)]
+    pub probe: Probe,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fate {
+    Killed,
+    /// It was reached, and nothing that is kept fails under it.
+    Survived,
+    NotReached,
+    /// A search reached it with this many cases, and none told it from the original.
+    NoDifference {
+        cases: u64,
+    },
+}
+
+impl Mutant {
+    /// For people: its lines before and after, each joined into one.
+    pub fn diff(&self) -> String {
+        format!("- {}\n+ {}\n", self.before, self.after)
+    }
+}
+
+impl fmt::Display for Fate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Killed => write!(f, "killed"),
+            Self::Survived => write!(f, "survived"),
+            Self::NotReached => write!(f, "not reached"),
+            Self::NoDifference { cases: 1 } => write!(f, "no difference found in 1 case"),
+            Self::NoDifference { cases } => write!(f, "no difference found in {cases} cases"),
+        }
+    }
+}
