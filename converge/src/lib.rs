@@ -6,6 +6,7 @@ pub mod archive;
 pub mod bisect;
 mod budget;
 mod bugs;
+pub mod cause;
 mod job;
 mod lab;
 mod pins;
