@@ -35,4 +35,7 @@ pub trait Language: Sync {
         conditions: &Conditions,
         build: Build,
     ) -> Result<Box<dyn Session + 'a>, LangError>;
+
+    /// Starts a worker, and has it collect the project's own tests.
+    fn suite<'a>(&'a self, sandbox: &'a Sandbox, plan: &SuitePlan) -> Result<Box<dyn Suite + 'a>, LangError>;
 }

@@ -16,6 +16,9 @@ pub trait Project {
     /// paths relative to the project.
     fn select(&self, targets: &[String], excluded: &GlobSet) -> Result<Vec<Selection>, LangError>;
 
+    /// What the project's own tests are about: its modules, or if it holds only tests, the packages that they import.
+    fn tested(&self) -> Result<Vec<Selection>, LangError>;
+
     /// The world that `module` is in now, without the dependencies that only loading it reveals.
     fn world(&self, module: &str) -> World;
 

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use ecg_evidence::{Conditions, Effect, Location, Mutant, Probe, Selection};
+use serde::Deserialize;
 
 use crate::{Build, Function, LangError};
 
@@ -24,6 +25,9 @@ pub trait Suite: Send {
     /// From then on, waiting for the worker ends in `OutOfTime`.
     fn give_up_at(&mut self, until: Option<Instant>);
 
+    /// How long one test may take in `run` before it counts as hung. At first, 10 seconds.
+    fn wait_at_most(&mut self, patience: Duration);
+
     fn collection(&self) -> &Collection;
 
     /// Runs tests one after another, with their fixtures, from the state that collecting left. One result for each:
@@ -34,7 +38,8 @@ pub trait Suite: Send {
     fn functions(&mut self) -> Vec<Function>;
 
     /// For each attack, the tests that fail, hang or die under its mutant: at most `most`, in the order given.
-    /// The tests must have passed in `run`, which also sets the fuel and time that each may take.
+    /// The tests must have passed in `run`, which also sets the fuel and time that each may take. Where a
+    /// result is kept for later tests, another test that passed may be named too.
     fn kill(&mut self, attacks: &[Attack], most: usize) -> Result<Vec<Vec<usize>>, LangError>;
 }
 
@@ -75,7 +80,7 @@ pub struct TestRun {
     pub took: Duration,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub enum TestEnd {
     Passed,
     /// It is marked as failing, and did.

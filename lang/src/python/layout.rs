@@ -3,6 +3,7 @@
 mod modules;
 mod props;
 mod select;
+mod tested;
 
 use std::collections::HashMap;
 use std::fs;
@@ -203,6 +204,10 @@ impl Project for Layout {
 
     fn select(&self, targets: &[String], excluded: &GlobSet) -> Result<Vec<Selection>, LangError> {
         select::select(self, targets, excluded)
+    }
+
+    fn tested(&self) -> Result<Vec<Selection>, LangError> {
+        self.under_test()
     }
 
     fn world(&self, module: &str) -> World {

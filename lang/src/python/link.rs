@@ -25,6 +25,7 @@ const FILES: &[(&str, &str)] = worker_files![
     "channel", "clock", "effects", "loader", "names", "passes", "probes", "runner", "serve", "steps", "switch", "values",
     "record", "record_log", "record_pytest", "record_rewrite", "reflect", "reflect_hints", "reflect_scope", "scenario",
     "record_shown",
+    "suite", "suite_pytest", "suite_unittest", "suite_world",
 ];
 
 /// The worker stops a stuck case itself. This only guards against a stuck worker.
@@ -62,6 +63,8 @@ pub struct Request<'a> {
 #[derive(Deserialize)]
 enum Message<T> {
     Done(T),
+    /// A piece of the answer, which is kept even if the process then dies.
+    Part(serde_json::Value),
     Died(Death),
     Unloadable(String),
     Broken(String),
@@ -106,6 +109,7 @@ pub struct Link {
     pub depth: u8,
     /// When to give up waiting.
     pub until: Option<Instant>,
+    pub parts: Vec<serde_json::Value>,
 }
 
 impl Death {
@@ -146,7 +150,7 @@ impl Link {
             };
         }
         worker.send(&first.raw(b"0").text(&settings.to_string()).0).map_err(failed)?;
-        Ok(Self { worker, compiled: layout.compiled.clone(), depth: 0, until: None })
+        Ok(Self { worker, compiled: layout.compiled.clone(), depth: 0, until: None, parts: Vec::new() })
     }
 
     /// Ends forks until the process at `depth` reads again.
@@ -177,6 +181,7 @@ impl Link {
             };
             match serde_json::from_slice(&reply).map_err(|error| LangError::Worker(error.to_string()))? {
                 Message::Done(answer) => return Ok(Ok(answer)),
+                Message::Part(part) => self.parts.push(part),
                 Message::Source(wanted) => self.worker.send(instrument(wanted).as_bytes()).map_err(failed)?,
                 Message::Code(key) => self.worker.send(&self.compiled.get(&key).unwrap_or_default()).map_err(failed)?,
                 Message::Compiled(key) => {

@@ -14,6 +14,7 @@ mod mutate;
 mod report;
 mod session;
 mod source;
+mod suite;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -24,7 +25,7 @@ use ecg_sandbox::{Sandbox, Snapshot};
 pub use environment::Environment;
 pub use layout::Layout;
 
-use crate::{Build, Guards, LangError, Language, Project, Session};
+use crate::{Build, Guards, LangError, Language, Project, Session, Suite, SuitePlan};
 
 pub struct Python {
     layout: Arc<Layout>,
@@ -59,5 +60,9 @@ impl Language for Python {
         build: Build,
     ) -> Result<Box<dyn Session + 'a>, LangError> {
         Ok(Box::new(session::PythonSession::start(self, sandbox, conditions, build)?))
+    }
+
+    fn suite<'a>(&'a self, sandbox: &'a Sandbox, plan: &SuitePlan) -> Result<Box<dyn Suite + 'a>, LangError> {
+        Ok(Box::new(suite::PythonSuite::open(&self.layout, sandbox, plan)?))
     }
 }

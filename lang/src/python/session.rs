@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::codec::Encoder;
-use super::instrument::{Mode, instrument};
+use super::instrument::{Mode, Outermost, instrument};
 use super::link::{self, Ask, Death, Link, Place, Request, Wanted};
 use super::report::{self, Report};
 use super::source::Source;
@@ -377,18 +377,22 @@ impl Session for PythonSession<'_> {
         let Some(source) = self.file_of(path).and_then(|file| self.python.sources.get(file)) else { return Vec::new() };
         let mut functions = Vec::new();
         for (at, function) in source.probed().functions.iter().enumerate() {
-            let mutants = mutate::mutants(function, &source);
-            self.mutants
-                .extend(mutants.iter().zip(0..).map(|(mutant, edit)| (mutant.id.clone(), (source.clone(), at, edit))));
-            functions.push(Function {
-                location: Location { path: path.to_owned(), line: function.line },
-                last_line: source.line(function.range.end()),
-                entry: function.entry,
-                branches: function.branches.clone(),
-                mutants,
-                left_out: function.left_out,
-            });
+            let function = described(function, &source);
+            let places = function.mutants.iter().zip(0..);
+            self.mutants.extend(places.map(|(mutant, edit)| (mutant.id.clone(), (source.clone(), at, edit))));
+            functions.push(function);
         }
         functions
+    }
+}
+
+pub(super) fn described(function: &Outermost, source: &Source) -> Function {
+    Function {
+        location: Location { path: source.path.clone(), line: function.line },
+        last_line: source.line(function.range.end()),
+        entry: function.entry,
+        branches: function.branches.clone(),
+        mutants: mutate::mutants(function, source),
+        left_out: function.left_out,
     }
 }

@@ -108,18 +108,30 @@ def _has_coroutine(code: CodeType) -> bool:
     return bool(code.co_flags & _COROUTINE) or any(map(_has_coroutine, inner))
 
 
-def load(
-    module: str, own: list[str], named: list[str], build: str, mutated: tuple[str, str] | None, tracing: bool
-) -> Any:
-    global _build, _mutated
-    _build, _mutated = build, mutated
+def prepare(own: list[str], build: str) -> None:
+    """From here on, imports are instrumented and the world's conditions apply."""
+    global _build
+    _build = build
     names.own_files.update(own)
-    names.named.update(named)
     SourceFileLoader.get_code = _get_code  # type: ignore[method-assign,assignment]
-    before = set(sys.modules)
     probes.install()
     clock.install()
     effects.install()
+
+
+def mutate(path: str, text: str) -> None:
+    global _mutated
+    _mutated = path, text
+
+
+def load(
+    module: str, own: list[str], named: list[str], build: str, mutated: tuple[str, str] | None, tracing: bool
+) -> Any:
+    if mutated:
+        mutate(*mutated)
+    names.named.update(named)
+    before = set(sys.modules)
+    prepare(own, build)
     probes.allowance = IMPORT_FUEL
     # A cold start imports before the deadline of its own request applies.
     channel.progress[channel.DEADLINE] = channel.progress[channel.DEADLINE] or 10_000

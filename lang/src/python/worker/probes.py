@@ -15,10 +15,13 @@ _SEARCHED = (dict, set, frozenset, list, tuple)
 _PLAIN = ("builtins", "collections")
 TANK = 500
 MOST_HINTS = 120
+# The probe that every assertion of a suite hits.
+ASSERTED = 0
 # Ordered, so that the newest probes can be taken back out.
 hit: dict[int, None] = {}
 # In tanks. It is renewed whenever the case or the request changes.
-allowance = 0
+allowance = used = 0
+_case = -1, -1
 # (how, left, right, site) of each comparison in a traced case.
 operands: list[tuple[str, Any, Any, int]] = []
 _lefts: list[Any] = []
@@ -36,13 +39,18 @@ def _run_dry(_: object) -> NoReturn:
     raise OutOfFuel
 
 
-def _tanks() -> Iterator[Iterator[None]]:
-    # Burning fuel is one call into C. Only a change of tank runs this code.
-    case, used = None, 0
-    while True:
-        now = channel.progress[channel.CASE], channel.progress[channel.BEAT]
-        case, used = now, used + 1 if now == case else 0
-        yield repeat(None, TANK) if used <= allowance else map(_run_dry, (0,))
+def _tank() -> Iterator[None]:
+    # Burning fuel is one call into C. Only a change of tank runs this code, which threads may enter together.
+    global _case, used
+    now = channel.progress[channel.CASE], channel.progress[channel.BEAT]
+    _case, used = now, used + 1 if now == _case else 0
+    return repeat(None, TANK) if used <= allowance else map(_run_dry, (0,))
+
+
+def refuel() -> None:
+    global used
+    used = 0
+    vars(builtins)["__ecg_fuel__"] = chain.from_iterable(iter(_tank, None)).__next__
 
 
 def _left(value: Any) -> Any:
@@ -68,8 +76,8 @@ def take_hints() -> list[tuple[Any, str, Any]]:
         if len(hints) < MOST_HINTS:
             _told[site] = _told.get(site, 0) + 1
             hints.update(((id(hint[0]), hint[1], id(hint[2])), hint) for hint in _hints(how, left, right))
-    for used in (operands, _lefts, _budget):
-        used.clear()
+    for kept in (operands, _lefts, _budget):
+        kept.clear()
     return list(hints.values())
 
 
@@ -105,10 +113,10 @@ def _hints(how: str, left: Any, right: Any) -> Iterator[tuple[Any, str, Any]]:
 
 
 def install() -> None:
+    refuel()
     probe = hit.setdefault
     vars(builtins).update(
         __ecg_hit__=probe,
-        __ecg_fuel__=chain.from_iterable(_tanks()).__next__,
         __ecg_chain__=chain,
         __ecg_filter__=filter,
         __ecg_left__=_left,

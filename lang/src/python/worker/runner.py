@@ -73,6 +73,20 @@ def brief(text: str) -> str:
     return re.sub(r" \(/[^)]*\)", "", line)[:200].encode(errors="replace").decode()
 
 
+def calm_plugins(early_config: Any, args: list[str]) -> None:
+    """Coverage and other processes change no result, and cost time. The order of tests is for ecg to choose."""
+    plugins = [getattr(plugin, "__name__", "") for plugin in early_config.pluginmanager.get_plugins()]
+    if "pytest_cov.plugin" in plugins:
+        early_config.known_args_namespace.no_cov = True
+    flags = {
+        "pytest_cov.plugin": ["--no-cov"],
+        "xdist.plugin": ["-n0"],
+        "pytest_randomly": ["--randomly-dont-reorganize"],
+        "random_order.plugin": ["--random-order-bucket=none"],
+    }
+    args += [flag for plugin in plugins for flag in flags.get(plugin, ())]
+
+
 class Session:
     """A pytest plugin that takes over the loop, and judges each new test by its own reports."""
 
@@ -82,15 +96,6 @@ class Session:
         self.endings: dict[Any, Any] = {}
         self.reports: list[tuple[Any, Any]] = []
         self.warned = False
-
-    def early(self, early_config: Any, args: list[str]) -> None:
-        # Coverage and other processes change no result, and cost time.
-        plugins = [getattr(plugin, "__name__", "") for plugin in early_config.pluginmanager.get_plugins()]
-        if "pytest_cov.plugin" in plugins:
-            early_config.known_args_namespace.no_cov = True
-            args.append("--no-cov")
-        if "xdist.plugin" in plugins:
-            args.append("-n0")
 
     def pytest_sessionstart(self, session: Any) -> None:
         self.emit({"started": True})
@@ -253,7 +258,7 @@ def start(request: Any, drafts: list[Any], whole: bool) -> dict[str, Any]:
         class Plugin(Session):
             @pytest.hookimpl(hookwrapper=True, tryfirst=True)  # type: ignore[untyped-decorator]
             def pytest_load_initial_conftests(self, early_config: Any, args: list[str]) -> Generator[None]:
-                self.early(early_config, args)
+                calm_plugins(early_config, args)
                 yield
 
             @pytest.hookimpl(hookwrapper=True, tryfirst=True)  # type: ignore[untyped-decorator]

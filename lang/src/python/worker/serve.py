@@ -16,6 +16,8 @@ from .channel import BEAT, CASE, DEADLINE
 
 HERE, FORK_ONCE, FORK_AND_STAY, LEAVE = range(4)
 _fork, _kill, _exit, _waitpid, _now = os.fork, os.kill, os._exit, os.waitpid, time.monotonic
+# This process's depth, and the pipe that tells its parent that it left when asked.
+_place = 0, -1
 
 
 def ask(module: str, request: str) -> object:
@@ -76,7 +78,15 @@ def watch(child: int, ended: int, progress: memoryview) -> str | None:
     return f"crashed the interpreter ({signal.strsignal(-code)})" if code < 0 else f"ended its process (status {code})"
 
 
+def stay(body: object) -> NoReturn:
+    """Answers the request that made this fork without returning from it, and takes the following ones."""
+    channel.progress[DEADLINE] = 0
+    channel.send("Done", body)
+    serve(*_place)
+
+
 def serve(depth: int, alive: int) -> NoReturn:
+    global _place
     while True:
         frame = channel.receive()
         if frame[0] != depth:
@@ -95,7 +105,7 @@ def serve(depth: int, alive: int) -> NoReturn:
             os.close(ended)
             if depth:
                 os.close(alive)
-            channel.progress = progress
+            channel.progress, _place = progress, (depth + 1, childs_end)
             channel.silence(2)
             answer(frame)
             serve(depth + 1, childs_end) if frame[1] == FORK_AND_STAY else leave(childs_end)

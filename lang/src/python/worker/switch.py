@@ -61,16 +61,18 @@ def _pair(old: CodeType, new: CodeType) -> Swaps:
 
 
 @contextmanager
-def _swapped(swaps: Swaps) -> Iterator[None]:
+def _swapped(swaps: Swaps, clear: bool = True) -> Iterator[None]:
     for function, _, new in swaps:
         function.__code__ = new
-    clear_caches()
+    if clear:
+        clear_caches()
     try:
         yield
     finally:
         for function, old, _ in swaps:
             function.__code__ = old
-        clear_caches()
+        if clear:
+            clear_caches()
 
 
 def traced() -> Any:
@@ -81,7 +83,7 @@ def traced() -> Any:
     return _swapped([swap for swaps in _traced.values() for swap in swaps])
 
 
-def mutated(path: str, name: str, line: int, text: str) -> Any:
+def mutated(path: str, name: str, line: int, text: str, clear: bool = True) -> Any:
     """`text` holds the function that starts at `line`, mutated. Returns nothing if it is not live yet."""
     index()
     module = loader.loaded.get(path)
@@ -90,4 +92,4 @@ def mutated(path: str, name: str, line: int, text: str) -> Any:
         return None
     snippet = loader.compiled(text, path, old.co_flags & __future__.annotations.compiler_flag)
     swaps = _pair(old, next(code for code in _within(snippet) if code.co_name == name))
-    return _swapped(swaps) if swaps else None
+    return _swapped(swaps, clear) if swaps else None

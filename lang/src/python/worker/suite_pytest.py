@@ -1,0 +1,178 @@
+"""A suite under the project's own pytest, whose loop over the tests is taken over."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import io
+import sys
+import warnings
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
+from typing import Any
+
+from . import channel, probes, suite_world
+from .runner import brief, calm_plugins, path_of
+
+pytest: Any = importlib.import_module("pytest")
+wrapper: Callable[[Callable[..., Any]], Any] = pytest.hookimpl(hookwrapper=True, tryfirst=True)
+first: Callable[[Callable[..., Any]], Any] = pytest.hookimpl(tryfirst=True)
+
+# pytest imports these as it starts, which it does again for each mutant that acts on import.
+for _name in [f"_pytest.{name}" for name in getattr(sys.modules["_pytest.config"], "default_plugins", ())] + ["pdb"]:
+    with suppress(ImportError):
+        importlib.import_module(_name)
+
+_AROUND_A_TEST = ("runtest_protocol", "runtest_setup", "runtest_call", "runtest_teardown", "runtest_makereport")
+# Their hooks do nothing to a plain function without marks or fixtures.
+_HARMLESS = ("_pytest", "_ecg", "pytest_cov", "xdist", "anyio", "pytest_asyncio", "pytest_timeout")
+
+
+def _end(reports: list[Any]) -> Any:
+    for report in reports:
+        if report.failed:
+            text = getattr(getattr(report.longrepr, "reprcrash", None), "message", None) or str(report.longrepr)
+            return {"Failed": suite_world.tidy(text if report.when == "call" else f"in {report.when}: {text}")}
+    for report in reports:
+        # A subtest's own skip says nothing of the test.
+        if report.skipped and not hasattr(report, "context"):
+            if hasattr(report, "wasxfail"):
+                return "ExpectedFailure"
+            reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else str(report.longrepr)
+            return {"Skipped": suite_world.tidy(reason.removeprefix("Skipped: "))}
+    return "Passed" if reports else {"Skipped": "pytest did not run it"}
+
+
+class Plugin:
+    def __init__(self, request: Any, ready: Callable[[Any], None]) -> None:
+        self.request, self.ready = request, ready
+        self.reports: list[Any] = []
+        # The probes of each fixture that outlasts a test.
+        self.fixtures: dict[str, dict[int, None]] = {}
+        self.bare: dict[int, bool] = {}
+        self.hurry = False
+
+    @wrapper
+    def pytest_load_initial_conftests(self, early_config: Any, args: list[str]) -> Generator[None]:
+        calm_plugins(early_config, args)
+        yield
+
+    @first
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        if collector.nodeid in self.request["ignored"]:
+            return sys.modules["_pytest.reports"].CollectReport(collector.nodeid, "passed", None, [])
+        channel.progress[channel.BEAT] += 1
+        channel.send("Part", {"Entered": collector.nodeid})
+        return None
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            channel.send("Part", {"Broken": [report.nodeid, brief(str(report.longrepr))]})
+
+    @first
+    def pytest_collection_modifyitems(self) -> None:
+        channel.send("Part", {"Entered": ""})
+
+    @wrapper
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None]:
+        if fixturedef.scope == "function":
+            yield
+            return
+        before = dict(probes.hit)
+        probes.hit.clear()
+        yield
+        self.fixtures.setdefault(fixturedef.argname, {}).update(probes.hit)
+        probes.hit.update(before)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self.reports.append(report)
+
+    @first
+    def pytest_runtestloop(self, session: Any) -> None:
+        self.session, self.items, config = session, session.items, session.config
+        self.ids = [item.nodeid.encode(errors="replace").decode() for item in self.items]
+        hooks = [getattr(config.hook, f"pytest_{name}") for name in (*_AROUND_A_TEST, "pyfunc_call")]
+        homes = {str(hook.function.__module__) for caller in hooks for hook in caller.get_hookimpls()}
+        filters = [*config.getini("filterwarnings"), *(config.getoption("pythonwarnings", None) or ())]
+        self.is_plain = all(home.partition(".")[0] in _HARMLESS for home in homes) and not any(
+            entry.lstrip().startswith("e") for entry in filters
+        )
+        self.ready(self)
+
+    def place(self, test: int) -> tuple[str, int]:
+        item = self.items[test]
+        code = getattr(inspect.unwrap(getattr(item, "function", None)), "__code__", None)  # type: ignore[arg-type]
+        if code and code.co_filename.startswith(suite_world.view):
+            return suite_world.tidy(code.co_filename), code.co_firstlineno
+        return suite_world.tidy(str(path_of(item))), max(item.location[1] or 0, 0) + 1
+
+    def is_bare(self, test: int) -> bool:
+        """Whether calling its function is all that pytest would do."""
+        if test not in self.bare:
+            item = self.items[test]
+            given = getattr(getattr(item, "callspec", None), "params", {})
+            self.bare[test] = (
+                self.is_plain
+                and type(item) is pytest.Function
+                and not inspect.iscoroutinefunction(item.obj)
+                and all(mark.name == "parametrize" and not mark.kwargs.get("indirect") for mark in item.iter_markers())
+                and set(item.fixturenames) == set(given) == set(item._fixtureinfo.argnames)
+                and all(
+                    item._fixtureinfo.name2fixturedefs[name][-1].func.__module__ == "_pytest.python" for name in given
+                )
+            )
+        return self.bare[test]
+
+    def call(self, item: Any) -> Any:
+        function = getattr(item.cls(), item.originalname) if item.cls else item.obj
+        with warnings.catch_warnings(record=True):
+            try:
+                function(**(item.callspec.params if item.fixturenames else {}))
+            except BaseException as error:
+                skips = isinstance(error, (pytest.skip.Exception, pytest.xfail.Exception))
+                return {"Skipped" if skips or type(error).__name__ == "SkipTest" else "Failed": ""}
+        return "Passed"
+
+    def run(self, test: int, later: Iterator[int], hurry: bool) -> Any:
+        item = self.items[test]
+        if hurry and self.is_bare(test):
+            return self.call(item)
+        after = next((self.items[other] for other in later if not (hurry and self.is_bare(other))), None)
+        if hurry:
+            # Wording a failure costs more than most tests do.
+            item._repr_failure_py = lambda *_, **__: "failed"
+        examples = getattr(item, "dtest", None)
+        names = dict(examples.globs) if examples else {}
+        self.reports = []
+        try:
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=item.parent if after is item else after)
+        except BaseException as error:
+            self.close()
+            return {"Failed": suite_world.tidy(f"it stopped pytest: {type(error).__name__}: {error}")}
+        if examples:
+            examples.globs.update(names)  # A run clears them.
+            probes.hit[probes.ASSERTED] = None
+        for name in getattr(item, "fixturenames", ()):
+            probes.hit.update(self.fixtures.get(name, ()))
+        return _end(self.reports)
+
+    def close(self) -> None:
+        state = self.session._setupstate
+        if state.stack:
+            with suppress(BaseException):
+                state.teardown_all() if hasattr(state, "teardown_all") else state.teardown_exact(None)
+
+
+def collect(request: Any, ready: Callable[[Any], None]) -> str:
+    """Returns why pytest did not get as far as its tests."""
+    flags = ["--tb=no", "-qq", "--maxfail=0", "--continue-on-collection-errors"]
+    # So that ids are paths from the project's folder, wherever its settings lie.
+    flags.append(f"--rootdir={suite_world.view}")
+    if request["instrumented"]:
+        flags.append("--assert=plain")
+    sys.stderr = errors = io.StringIO()
+    try:
+        pytest.main([*flags, *request["paths"]], plugins=[Plugin(request, ready)])
+    except BaseException as error:
+        return f"{type(error).__name__}: {error}"
+    return brief(errors.getvalue()) if errors.getvalue() else "it stops pytest"
