@@ -17,6 +17,9 @@ pub struct Mutant {
     /// A case that misses this probe cannot meet the mutant.
     #[serde(skip)]
     pub probe: Probe,
+    /// It lies in no function's body, so it is set before a fresh import.
+    #[serde(skip)]
+    pub on_import: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

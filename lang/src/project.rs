@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use ecg_evidence::{Selection, World};
+use ecg_evidence::{Mutant, Selection, World};
 use globset::GlobSet;
 
-use crate::LangError;
+use crate::{LangError, Rewrite};
 
 pub trait Project {
     /// What the sandbox must hold for the runtime to work.
@@ -24,6 +24,15 @@ pub trait Project {
 
     /// The text of a file, by the path in a `Location`.
     fn source(&self, path: &str) -> Option<String>;
+
+    /// A unified diff that makes the real file behave as the mutant does.
+    fn patch(&self, mutant: &Mutant) -> Option<String>;
+
+    /// The harmless rewrites that the targets' own code allows. A private target that is named keeps its name.
+    fn rewrites(&self, targets: &[Selection]) -> Vec<Rewrite>;
+
+    /// The files that some of those rewrites change: the path as in a `Location`, and the new text.
+    fn rewrite(&self, targets: &[Selection], rewrites: &[Rewrite]) -> Vec<(String, String)>;
 
     /// Labelled facts for `ecg doctor`.
     fn describe(&self) -> Vec<(String, String)>;

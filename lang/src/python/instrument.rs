@@ -1,5 +1,7 @@
 //! Splices probes, fuel and comparison hooks into source text. No line moves, so tracebacks stay true.
 
+mod on_import;
+
 use ecg_evidence::Probe;
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, CmpOp, Expr, Stmt};
@@ -53,11 +55,14 @@ pub fn instrument(source: &Source, mode: Mode) -> Instrumented {
         dominating: 0,
         classes: Vec::new(),
         open: None,
+        on_import: Vec::new(),
+        left_out_on_import: 0,
         functions: Vec::new(),
         wording: Wording::No,
         in_template: false,
     };
     splicer.visit_body(&source.body);
+    splicer.close_import();
     let Splicer { mut splices, functions, .. } = splicer;
     splices.sort_by_key(|splice| (splice.at, splice.order));
     let (mut text, mut done) = (String::with_capacity(source.text.len() * 2), 0);
@@ -95,6 +100,9 @@ struct Splicer<'a> {
     dominating: Probe,
     classes: Vec<String>,
     open: Option<Outermost>,
+    /// The edits that lie in no function's body.
+    on_import: Vec<(Edit, Probe)>,
+    left_out_on_import: u32,
     functions: Vec<Outermost>,
     wording: Wording,
     /// Inside an f-string, where older interpreters allow little.
@@ -189,13 +197,18 @@ impl<'a> Splicer<'a> {
     }
 
     fn offer(&mut self, edits: Vec<Edit>) {
-        let Some(function) = &mut self.open else { return };
-        for edit in edits {
+        let owner = (self.open.is_none() && !self.classes.is_empty()).then(|| self.classes.join("."));
+        let (offered, left_out) = match &mut self.open {
+            Some(function) => (&mut function.edits, &mut function.left_out),
+            None => (&mut self.on_import, &mut self.left_out_on_import),
+        };
+        for mut edit in edits {
+            edit.owner.clone_from(&owner);
             let marked = self.source.line_text(self.source.line(edit.range.start())).contains("pragma: no mutate");
             match self.wording {
-                Wording::No if !marked => function.edits.push((edit, self.dominating)),
+                Wording::No if !marked => offered.push((edit, self.dominating)),
                 Wording::Error => {}
-                _ => function.left_out += 1,
+                _ => *left_out += 1,
             }
         }
     }
@@ -210,6 +223,7 @@ impl<'a> Splicer<'a> {
         let entry = self.probe();
         let outermost = self.open.is_none();
         if outermost {
+            self.defaults(def, entry);
             self.open = Some(Outermost {
                 name: def.name.to_string(),
                 classes: self.classes.clone(),
@@ -223,7 +237,8 @@ impl<'a> Splicer<'a> {
         } else {
             self.visit_parameters(&def.parameters);
         }
-        self.block(&def.body, entry, true);
+        let wording = if outermost { Wording::No } else { self.wording };
+        self.worded(wording, |this| this.block(&def.body, entry, true));
         if outermost {
             self.functions.extend(self.open.take());
         }
@@ -239,7 +254,7 @@ impl<'a> Splicer<'a> {
                 continue;
             };
             let (yes, no) = (self.branch(), self.branch());
-            self.offer(vec![mutate::negation(test, self.source)]);
+            self.offer(mutate::negation(test, self.source));
             self.decide(test, (yes, no), false);
             self.under(yes, |this| this.visit_body(body));
             self.dominating = no;
@@ -279,38 +294,9 @@ impl<'a> Splicer<'a> {
         }
     }
 
-    fn call(&mut self, call: &'a ast::ExprCall) {
-        let named = |expr: &Expr, name: &str| expr.as_name_expr().is_some_and(|expr| expr.id == name);
-        match (&*call.func, &*call.arguments.args) {
-            (function, [value, kind]) if named(function, "isinstance") => self.operands(value, kind, "isinstance"),
-            (Expr::Attribute(method), [pattern, rest @ ..]) if named(&method.value, "re") => {
-                if let Some(text) = rest.get(usize::from(method.attr.starts_with("sub"))) {
-                    self.operands(pattern, text, "regex");
-                }
-            }
-            (Expr::Attribute(method), [_, text, ..]) if method.attr.as_str() == "sub" => {
-                self.operands(&method.value, text, "index");
-            }
-            (Expr::Attribute(method), [first, ..]) if SEARCHES.contains(&method.attr.as_str()) => {
-                self.operands(&method.value, first, "search");
-            }
-            _ => {}
-        }
-    }
-}
-
-impl<'a> Visitor<'a> for Splicer<'a> {
-    fn visit_annotation(&mut self, _: &'a Expr) {}
-
-    fn visit_pattern(&mut self, _: &'a ast::Pattern) {}
-
-    fn visit_body(&mut self, body: &'a [Stmt]) {
-        self.under(self.dominating, |this| visitor::walk_body(this, body));
-    }
-
-    fn visit_stmt(&mut self, stmt: &'a Stmt) {
+    fn statement(&mut self, stmt: &'a Stmt) {
         if mutate::is_log(stmt) && self.wording == Wording::No {
-            return self.worded(Wording::Log, |this| this.visit_stmt(stmt));
+            return self.worded(Wording::Log, |this| this.statement(stmt));
         }
         self.offer(mutate::of_statement(stmt, self.source));
         match stmt {
@@ -343,6 +329,7 @@ impl<'a> Visitor<'a> for Splicer<'a> {
                 self.visit_body(&stmt.body);
                 for ast::ExceptHandler::ExceptHandler(handler) in &stmt.handlers {
                     let caught = self.branch();
+                    self.under(caught, |this| this.offer(mutate::of_handler(handler)));
                     self.block(&handler.body, caught, false);
                 }
                 self.visit_body(&stmt.orelse);
@@ -369,12 +356,49 @@ impl<'a> Visitor<'a> for Splicer<'a> {
         }
     }
 
+    fn call(&mut self, call: &'a ast::ExprCall) {
+        let named = |expr: &Expr, name: &str| expr.as_name_expr().is_some_and(|expr| expr.id == name);
+        match (&*call.func, &*call.arguments.args) {
+            (function, [value, kind]) if named(function, "isinstance") => self.operands(value, kind, "isinstance"),
+            (Expr::Attribute(method), [pattern, rest @ ..]) if named(&method.value, "re") => {
+                if let Some(text) = rest.get(usize::from(method.attr.starts_with("sub"))) {
+                    self.operands(pattern, text, "regex");
+                }
+            }
+            (Expr::Attribute(method), [_, text, ..]) if method.attr.as_str() == "sub" => {
+                self.operands(&method.value, text, "index");
+            }
+            (Expr::Attribute(method), [first, ..]) if SEARCHES.contains(&method.attr.as_str()) => {
+                self.operands(&method.value, first, "search");
+            }
+            _ => {}
+        }
+    }
+}
+
+impl<'a> Visitor<'a> for Splicer<'a> {
+    fn visit_annotation(&mut self, _: &'a Expr) {}
+
+    fn visit_pattern(&mut self, _: &'a ast::Pattern) {}
+
+    fn visit_body(&mut self, body: &'a [Stmt]) {
+        self.under(self.dominating, |this| visitor::walk_body(this, body));
+    }
+
+    fn visit_stmt(&mut self, stmt: &'a Stmt) {
+        if self.open.is_some() {
+            self.statement(stmt)
+        } else {
+            self.outside_functions(stmt, |this| this.statement(stmt))
+        }
+    }
+
     fn visit_expr(&mut self, expr: &'a Expr) {
         self.offer(mutate::of_expression(expr, self.source));
         match expr {
             Expr::If(choice) => {
                 let (yes, no) = (self.probe(), self.probe());
-                self.offer(vec![mutate::negation(&choice.test, self.source)]);
+                self.offer(mutate::negation(&choice.test, self.source));
                 self.decide(&choice.test, (yes, no), false);
                 self.under(yes, |this| this.visit_expr(&choice.body));
                 return self.under(no, |this| this.visit_expr(&choice.orelse));

@@ -10,12 +10,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use ecg_evidence::{Selection, World};
+use ecg_evidence::{Mutant, Selection, World};
 use ecg_sandbox::Snapshot;
 use globset::GlobSet;
 
 use super::environment::{Environment, entries, file_name, real};
-use crate::{LangError, Needs, Project};
+use crate::{LangError, Needs, Project, Rewrite};
 use modules::Module;
 pub(super) use modules::is_props;
 use modules::is_test;
@@ -37,6 +37,7 @@ pub struct Layout {
     installed: Mutex<HashMap<String, Arc<Vec<Module>>>>,
     digests: Mutex<HashMap<Option<String>, String>>,
     distributions: OnceLock<Vec<String>>,
+    plans: super::rewrite::Plans,
 }
 
 impl Layout {
@@ -52,6 +53,7 @@ impl Layout {
         let (installed, digests, distributions) = Default::default();
         Self {
             compiled: Default::default(),
+            plans: Default::default(),
             root,
             environment,
             snapshot,
@@ -221,6 +223,18 @@ impl Project for Layout {
     fn source(&self, path: &str) -> Option<String> {
         let mut bases = std::iter::once(self.snapshot.root()).chain(self.import_folders());
         bases.find_map(|base| fs::read_to_string(base.join(path)).ok())
+    }
+
+    fn patch(&self, mutant: &Mutant) -> Option<String> {
+        super::mutate::patch(mutant, &self.source(&mutant.location.path)?)
+    }
+
+    fn rewrites(&self, targets: &[Selection]) -> Vec<Rewrite> {
+        self.plans.get(self, targets).rewrites()
+    }
+
+    fn rewrite(&self, targets: &[Selection], rewrites: &[Rewrite]) -> Vec<(String, String)> {
+        self.plans.get(self, targets).rewrite(rewrites)
     }
 
     fn describe(&self) -> Vec<(String, String)> {

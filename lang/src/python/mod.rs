@@ -12,6 +12,7 @@ mod layout;
 mod link;
 mod mutate;
 mod report;
+mod rewrite;
 mod session;
 mod source;
 mod suite;

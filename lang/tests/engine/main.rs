@@ -5,3 +5,4 @@ mod failures;
 mod instrumented;
 mod module;
 mod mutants;
+mod rewrites;

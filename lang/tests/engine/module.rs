@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ecg_evidence::{Action, Case, Conditions, Observation, Selection, Step, Symbol, Value};
 use ecg_lang::python::{Environment, Python};
-use ecg_lang::{Build, Language, Run, Session};
+use ecg_lang::{Build, Language, Project, Run, Session};
 use ecg_sandbox::{Choice, Policy, Sandbox, Snapshot};
 use tempfile::TempDir;
 
@@ -30,6 +30,10 @@ impl Module {
             Policy { readable: needs.readable, programs: needs.programs, variables: needs.variables, ..policy };
         let sandbox = Sandbox::open(Choice::Local, policy).unwrap();
         Self { python: Python::new(project.path(), environment, snapshot), sandbox, _project: project }
+    }
+
+    pub fn project(&self) -> &dyn Project {
+        self.python.project()
     }
 
     pub fn load(&self, build: Build) -> Box<dyn Session + '_> {

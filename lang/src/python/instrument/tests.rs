@@ -38,13 +38,15 @@ fn assert_compiles(source: &Source, stride: usize) {
     for mode in [Mode::Probes, Mode::Traced] {
         let text = instrument(source, mode).text;
         assert!(text.len() > source.text.len(), "{} was left alone", source.path);
-        assert_eq!(text.lines().count(), source.text.lines().count(), "{}", source.path);
+        let added = if source.probed().functions.iter().any(|it| it.is_import()) { 2 } else { 0 };
+        assert_eq!(text.lines().count(), source.text.lines().count() + added, "{}", source.path);
         texts.push((source.path.clone(), text));
     }
     for function in &source.probed().functions {
         for (edit, _) in function.edits.iter().step_by(stride) {
             let name = format!("a mutant of {}:{}", source.path, source.line(edit.range.start()));
-            texts.push((name, mutate::function_text(function, edit, source)));
+            let whole = function.is_import().then(|| mutate::file_text(edit, source));
+            texts.push((name, whole.unwrap_or_else(|| mutate::function_text(function, edit, source))));
         }
     }
     assert!(texts.len() > 2, "{} has no mutant", source.path);
