@@ -37,6 +37,7 @@ pub struct Module<'m> {
     /// Those of the files that define its targets.
     pub functions: &'m [Function],
     pub loaded: &'m Loaded,
+    pub selection: &'m Selection,
     pub world: World,
     pub seed: u64,
     pub searched: bool,
@@ -81,7 +82,7 @@ pub fn selection_of(stored: &[Evidence]) -> Selection {
     selection
 }
 
-fn catalog(lab: &Lab, worlds: &mut Worlds, patience: Option<Duration>) -> Result<Catalog, LangError> {
+pub fn catalog(lab: &Lab, worlds: &mut Worlds, patience: Option<Duration>) -> Result<Catalog, LangError> {
     let mut catalog = worlds.probed.catalog(patience)?;
     let is_excluded = |symbol: &Symbol| {
         let owner = symbol.as_str().rsplit_once('.').map(|(owner, _)| owner).filter(|owner| owner.contains(':'));
@@ -134,7 +135,7 @@ fn exercised(worlds: &mut Worlds, catalog: &Catalog) -> Vec<Function> {
     all.filter(is_run).map(|function| Function { mutants: Vec::new(), left_out: 0, ..function }).collect()
 }
 
-fn seed_of(lab: &Lab, module: &str) -> u64 {
+pub fn seed_of(lab: &Lab, module: &str) -> u64 {
     module.bytes().fold(lab.settings.seed, |seed, byte| (seed ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }
 
@@ -171,6 +172,7 @@ pub fn work(
         index: &index,
         functions: &functions,
         loaded: &loaded,
+        selection: &task.selection,
         world,
         seed: seed_of(lab, name),
         searched: task.search,
@@ -281,9 +283,14 @@ fn store_pins(module: &Module, pinned: &Pinned, earlier: &[&Evidence]) -> Result
         let evidence = module.evidence(Pins::id(*target), *target, summary, verdict, Body::Pin(pins.clone()));
         lab.record(Evidence { steady_under: pinned.steady_under.clone(), ..evidence })?;
     }
+    let is_over_bound = |at: &usize| pinned.reasons[*at] == Some(pins::OVER_BOUND);
+    for target in (0..pinned.reasons.len()).filter(is_over_bound).map(|at| index.catalog.targets[at]) {
+        let verdict = (Verdict::OverBound, pins::OVER_BOUND.to_owned());
+        lab.record(module.evidence(Pins::id(target), target, pins::summary(0), verdict, Body::Pin(Pins::default())))?;
+    }
     for old in earlier.iter().filter(|it| pinned.complete && (lab.is_stale(it) || it.verdict == Verdict::Pending)) {
         let at = index.catalog.targets.iter().position(|target| *target == old.target);
-        if at.is_none_or(|at| pinned.targets[at].cases.is_empty()) {
+        if at.is_none_or(|at| pinned.targets[at].cases.is_empty() && !is_over_bound(&at)) {
             let reason = at.and_then(|at| pinned.reasons[at]).unwrap_or("none of its cases holds any more").to_owned();
             lab.record(Evidence {
                 verdict: Verdict::Unreproducible,

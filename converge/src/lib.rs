@@ -9,6 +9,7 @@ mod bugs;
 pub mod cause;
 mod job;
 mod lab;
+mod missing;
 mod pins;
 mod property;
 mod recorded;
@@ -19,4 +20,5 @@ mod wording;
 mod worlds;
 
 pub use lab::{Lab, LabError, Limit, Replay, Settings};
+pub use missing::Missing;
 pub use recorded::RecordedCall;

@@ -1,6 +1,6 @@
 //! What became of each target of a module, and what stands in the way of those that were not reached.
 
-use ecg_evidence::{Category, ModuleReport, Outcome, Shape, Signature, Status, TargetReport};
+use ecg_evidence::{Category, ModuleReport, MutantReport, Outcome, Shape, Signature, Status, TargetReport};
 use ecg_explore::TargetState;
 
 use crate::bugs::Ledger;
@@ -47,6 +47,7 @@ pub fn of_module(
         targets,
         branches: pinned.branches,
         mutants: pinned.mutants,
+        fates: pinned.fates.iter().map(|(mutant, fate)| MutantReport::of(mutant, *fate)).collect(),
         mutants_left_out: module.functions.iter().map(|function| function.left_out).sum(),
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Evidence, Tally};
+use crate::{Evidence, MutantReport, Tally};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -39,6 +39,7 @@ pub struct ModuleReport {
     /// `None` means not measured.
     pub branches: Option<Tally>,
     pub mutants: Option<Tally>,
+    pub fates: Vec<MutantReport>,
     /// Mutants left out of the score: in log calls, marked in the source, or excluded by the settings.
     pub mutants_left_out: u32,
 }

@@ -34,6 +34,33 @@ pub enum Fate {
     },
 }
 
+/// A mutant and its fate, as the JSON of a run gives them.
+#[derive(Clone, Debug, Serialize)]
+pub struct MutantReport {
+    pub id: String,
+    pub location: Location,
+    pub function: String,
+    pub diff: String,
+    pub fate: &'static str,
+    /// How many cases found no difference.
+    pub cases: Option<u64>,
+}
+
+impl MutantReport {
+    /// With no fate, the budget ended before it was tried.
+    pub fn of(mutant: &Mutant, fate: Option<Fate>) -> Self {
+        let (fate, cases) = match fate {
+            None => ("not-measured", None),
+            Some(Fate::Killed) => ("killed", None),
+            Some(Fate::Survived) => ("survived", None),
+            Some(Fate::NotReached) => ("not-reached", None),
+            Some(Fate::NoDifference { cases }) => ("no-difference", Some(cases)),
+        };
+        let Mutant { id, location, function, .. } = mutant.clone();
+        Self { id, location, function, diff: mutant.diff(), fate, cases }
+    }
+}
+
 impl Mutant {
     /// For people: its lines before and after, each joined into one.
     pub fn diff(&self) -> String {

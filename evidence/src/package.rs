@@ -1,10 +1,11 @@
 //! Evidence: what was found, and what became of it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Basis, Case, Conditions, Fact, Frame, Mutant, Observation, Symbol, World};
+use crate::{Basis, Case, Conditions, Fact, Fate, Frame, Mutant, Observation, Symbol, World};
 
 /// The version of the stored format.
 pub const FORMAT: u32 = 1;
@@ -133,6 +134,12 @@ pub struct Pins {
     /// Likewise. `None` when the budget ended before any was tried.
     pub mutants: Option<Tally>,
     pub survivors: Vec<Mutant>,
+    /// Of the survivors, by id.
+    #[serde(default)]
+    pub fates: BTreeMap<String, Fate>,
+    /// By these cases themselves.
+    #[serde(default)]
+    pub killed: Vec<Mutant>,
     /// Something of its target was seen to vary, so its cases need more worlds.
     #[serde(default)]
     pub sensitive: bool,

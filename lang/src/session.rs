@@ -20,6 +20,9 @@ pub trait Session: Send {
     /// From then on, waiting for the worker ends in `OutOfTime`.
     fn give_up_at(&mut self, until: Option<Instant>);
 
+    /// Texts that take the place of files, by their path in a `Location`. For a plain build, before `load`.
+    fn overlay(&mut self, files: Vec<(String, String)>);
+
     /// Imports a module, in place of the one before. A module that cannot be imported is `Blocked`.
     fn load(&mut self, selection: &Selection) -> Result<Loaded, LangError>;
 

@@ -152,7 +152,7 @@ impl Report {
                 let ModuleReport { module, cases, branches, mutants, mutants_left_out, .. } = report;
                 json!({
                     "module": module, "cases": cases, "branches": branches,
-                    "mutants": mutants, "mutants_left_out": mutants_left_out,
+                    "fates": report.fates, "mutants": mutants, "mutants_left_out": mutants_left_out,
                 })
             };
             return terminal::print_json(&json!({

@@ -9,6 +9,7 @@ mod documented;
 mod example;
 mod interruption;
 mod laws;
+mod mutation;
 mod order;
 mod pins;
 mod promises;

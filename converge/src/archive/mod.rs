@@ -5,6 +5,7 @@
 
 mod hypothesis;
 mod markdown;
+mod mutants;
 mod reproduce;
 mod traces;
 

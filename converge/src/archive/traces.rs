@@ -1,10 +1,10 @@
 //! traces/ and counterexamples/: what ran and what happened, as plain text.
 
-use ecg_evidence::{Bug, Case, Document, Frame, Mutant, Observation, Outcome, Pins};
+use ecg_evidence::{Bug, Case, Document, Frame, Observation, Outcome, Pins};
 use ecg_lang::Guards;
 
-use super::document;
 use super::markdown::{lines, printable};
+use super::{document, mutants};
 
 pub fn of_bug(guards: &dyn Guards, bug: &Bug) -> Vec<Document> {
     let original = guards.statements(&bug.original, &Observation::default());
@@ -15,24 +15,15 @@ pub fn of_bug(guards: &dyn Guards, bug: &Bug) -> Vec<Document> {
     ]
 }
 
-/// What counts against a pin is an edit that it lets through.
 pub fn of_pins(guards: &dyn Guards, pins: &Pins) -> Vec<Document> {
     let cases = pins.cases.iter().enumerate().map(|(index, pin)| {
         let kills = pins.mutants.map_or("not measured".to_owned(), |_| pin.kills.len().to_string());
         format!("case {} (mutants killed: {kills})\n\n{}", index + 1, trace(guards, &pin.case, &pin.observation))
     });
-    let survivor = |Mutant { id, location, before, after, .. }: &Mutant| {
-        printable(&format!("{id}  {}:{}  `{before}` becomes `{after}`", location.path, location.line)) + "\n"
-    };
-    let survivors = match pins.mutants {
-        _ if !pins.survivors.is_empty() => pins.survivors.iter().map(survivor).collect(),
-        Some(tally) => format!("Mutants killed: {} of {}.\n", tally.hit, tally.total),
-        None => "Mutants were not measured.\n".to_owned(),
-    };
-    vec![
-        document("traces/cases.txt", cases.collect::<Vec<_>>().join("\n")),
-        document("counterexamples/survivors.txt", survivors),
-    ]
+    [document("traces/cases.txt", cases.collect::<Vec<_>>().join("\n"))]
+        .into_iter()
+        .chain(mutants::documents(pins))
+        .collect()
 }
 
 fn trace(guards: &dyn Guards, case: &Case, observation: &Observation) -> String {

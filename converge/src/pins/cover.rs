@@ -166,14 +166,16 @@ impl Pool<'_> {
         };
         let reasons = targets.iter().zip(&self.reasons).map(reason).collect();
         let any = !chosen.is_empty();
-        Pinned {
+        let pinned = Pinned {
+            fates: Vec::new(),
             targets,
             reasons,
             steady_under: conditions(worlds),
             branches: any.then_some(branches),
             mutants: mutants.filter(|_| any),
             complete,
-        }
+        };
+        self.with_fates(pinned, &entered)
     }
 }
 

@@ -1,11 +1,12 @@
 //! Which cases kill which mutants, and a search for a case that kills each survivor.
 
+use std::hash::BuildHasher;
 use std::time::Instant;
 
 use ecg_evidence::{Case, Observation, Probe};
 use ecg_explore::Generator;
 use ecg_lang::{Ending, LangError, Switch, Trial};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::pool::{Candidate, Origin, Pool};
 use crate::budget::Budget;
@@ -42,7 +43,13 @@ impl Pool<'_> {
             return Ok(Vec::new());
         }
         let cases: Vec<(&Case, u32)> = among.iter().map(|it| (&it.case, it.digest)).collect();
-        worlds.probed.differ(self.quarries[quarry].mutant, &cases, trial)
+        let found = worlds.probed.differ(self.quarries[quarry].mutant, &cases, trial)?;
+        let mut trials = self.quarries[quarry].trials.borrow_mut();
+        trials.differed |= !found.is_empty();
+        if !trials.differed {
+            trials.met.extend(among.iter().map(|it| FxBuildHasher.hash_one(&it.case)));
+        }
+        Ok(found)
     }
 
     pub fn differences(
@@ -80,7 +87,8 @@ impl Pool<'_> {
                 let (probe, decoys) = (self.quarries[quarry].mutant.probe, &self.quarries[quarry].decoys);
                 let acts_on_import = self.module.loaded.probes.contains(&probe);
                 let repeats = switch == Switch::Shared && self.quarries[quarry].tried && decoys.is_empty();
-                if self.is_killed(quarry) || repeats || switch == Switch::Import && !acts_on_import {
+                let is_later = self.quarries[quarry].mutant.on_import;
+                if is_later || self.is_killed(quarry) || repeats || switch == Switch::Import && !acts_on_import {
                     continue;
                 }
                 if !budget.lasts() {
@@ -112,6 +120,7 @@ impl Pool<'_> {
         for round in 0.. {
             let started = Instant::now();
             let mut alive: Vec<usize> = (0..self.quarries.len())
+                .filter(|at| !self.quarries[*at].mutant.on_import)
                 .filter(|at| !self.is_killed(*at) && self.quarries[*at].decoys.len() < 40)
                 .collect();
             generator.rng().shuffle(&mut alive);
@@ -194,7 +203,7 @@ impl Pool<'_> {
     }
 
     /// Cases near those that reach each probe. `compare` adds the ones that sit right on a comparison's boundary.
-    fn near(
+    pub fn near(
         &self,
         worlds: &mut Worlds,
         generator: &mut Generator,

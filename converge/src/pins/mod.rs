@@ -2,14 +2,17 @@
 //!
 //! Each stage only adds to what is known, so the budget can end at any point and still leave good pins.
 
+mod binding;
 mod cover;
+mod fates;
 mod kills;
+mod on_import;
 mod pool;
 mod simplify;
 mod steady;
 mod taste;
 
-use ecg_evidence::{Case, Conditions, Pins, Tally, Verdict};
+use ecg_evidence::{Case, Conditions, Fate, Mutant, Pins, Tally, Verdict};
 use ecg_explore::Generator;
 use ecg_lang::{LangError, Run};
 
@@ -17,6 +20,7 @@ use crate::budget::Budget;
 use crate::job::Module;
 use crate::worlds::{self, WARM, Worlds};
 use crate::{Lab, Replay, wording};
+pub use binding::OVER_BOUND;
 use pool::{Origin, Pool};
 pub use steady::{is_unproven, prove};
 
@@ -37,6 +41,8 @@ pub struct Pinned {
     pub steady_under: Vec<Conditions>,
     pub branches: Option<Tally>,
     pub mutants: Option<Tally>,
+    /// `None` for a mutant that was not tried.
+    pub fates: Vec<(Mutant, Option<Fate>)>,
     /// Whether every mutant was tried.
     pub complete: bool,
 }
@@ -71,6 +77,8 @@ pub fn pin(
         pool.hunt_survivors(worlds, generator, work.share(0.55))?;
         pool.simplify(worlds, generator, work.share(0.6))?;
         pool.cross(worlds, work)?;
+        pool.try_on_import(worlds, generator, work)?;
+        pool.drop_over_bound(worlds, budget)?;
         agreed = pool.check_chosen(worlds, budget.share(0.9))?;
         Ok(())
     };

@@ -1,9 +1,12 @@
 //! The cases that could become pins, and what is known of each.
 
+use std::cell::RefCell;
+
 use ecg_evidence::{Case, Fact, Mutant, Observation, Probe};
 use ecg_lang::{Digest, Ending, LangError};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::fates::Trials;
 use super::taste::Taste;
 use crate::job::Module;
 use crate::worlds::Worlds;
@@ -47,6 +50,7 @@ pub enum Vetted {
 pub struct Quarry<'m> {
     pub mutant: &'m Mutant,
     pub tried: bool,
+    pub trials: RefCell<Trials>,
     /// Candidates that kill it, each with its facts that then break.
     pub killers: Vec<(usize, Vec<Fact>)>,
     /// Candidates whose digest differs under it though none of their facts does.
@@ -89,7 +93,13 @@ impl<'m> Pool<'m> {
             module,
             candidates: Vec::new(),
             quarries: mutants
-                .map(|mutant| Quarry { mutant, tried: false, killers: Vec::new(), decoys: Vec::new() })
+                .map(|mutant| Quarry {
+                    mutant,
+                    tried: false,
+                    trials: RefCell::default(),
+                    killers: Vec::new(),
+                    decoys: Vec::new(),
+                })
                 .collect(),
             goals: module.functions.iter().flat_map(|it| it.branches.iter().chain([&it.entry])).copied().collect(),
             wanted: wanted.to_vec(),

@@ -38,6 +38,8 @@ pub struct PythonSession<'a> {
     /// What the fork above the imported module is being kept for.
     kept: Option<Kept>,
     known: Reached,
+    /// The name under which its compiled code is shared, and its texts.
+    overlay: Option<(String, HashMap<String, String>)>,
     /// Where each offered mutant is: its file, its function there, and its edit in that.
     mutants: HashMap<String, (Arc<Source>, usize, usize)>,
 }
@@ -94,6 +96,7 @@ impl<'a> PythonSession<'a> {
             cold: false,
             kept: None,
             known: Reached::default(),
+            overlay: None,
             mutants: HashMap::new(),
         })
     }
@@ -116,11 +119,12 @@ impl<'a> PythonSession<'a> {
         link.leave_to(depth)?;
         let answer = link.call(request, &|Wanted { path, text, build }| {
             let Some((index, label)) = self.own.get(Path::new(&path)) else { return String::new() };
+            let overlaid = self.overlay.as_ref().and_then(|(_, texts)| texts.get(label));
             let source = self.python.sources.add(Path::new(&path), || Source::parse(label, text, *index));
             match build.as_str() {
                 "probed" => source.probed().text.clone(),
                 "traced" => instrument(&source, Mode::Traced).text,
-                _ => String::new(),
+                _ => overlaid.cloned().unwrap_or_default(),
             }
         });
         if request.place != Place::Here || !matches!(answer, Ok(Ok(_))) {
@@ -138,7 +142,8 @@ impl<'a> PythonSession<'a> {
             symbols.iter().map(|path| format!("{module}:{path}")).chain([module.clone()]).collect();
         let mut encoder = Encoder::default();
         encoder.tuple(6).text(module).texts(self.own.keys().map(|file| file.to_string_lossy())).texts(named.iter());
-        encoder.text(if self.build == Build::Plain { "plain" } else { "probed" });
+        let plain = self.overlay.as_ref().map_or("plain", |(name, _)| name);
+        encoder.text(if self.build == Build::Plain { plain } else { "probed" });
         match mutated {
             Some((file, text)) => encoder.tuple(2).text(&file.to_string_lossy()).text(text),
             None => encoder.none(),
@@ -258,6 +263,11 @@ impl Ask for PythonSession<'_> {
 impl Session for PythonSession<'_> {
     fn give_up_at(&mut self, until: Option<Instant>) {
         self.until = until;
+    }
+
+    fn overlay(&mut self, files: Vec<(String, String)>) {
+        let name = blake3::hash(format!("{files:?}").as_bytes()).to_hex().to_string();
+        self.overlay = Some((name, files.into_iter().collect()));
     }
 
     fn load(&mut self, selection: &Selection) -> Result<Loaded, LangError> {
