@@ -20,15 +20,17 @@ pub struct Mutation {
     offered: HashMap<String, (String, usize, usize)>,
     surveyed: HashSet<usize>,
     /// Tests that pass only in the suite's order, only once, or only with all of their runner.
-    fussy: HashSet<usize>,
+    pub fussy: HashSet<usize>,
     /// Probes that a test reaches only the first time, because something keeps the result.
     cached: HashSet<Probe>,
     /// The most that any test took. Any other may be the one to set up its fixtures.
     dearest: Cost,
+    /// The tests that still pass when the project is imported a second time, with no mutant.
+    pub rebound: Option<HashSet<usize>>,
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq, Eq)]
-enum After {
+pub enum After {
     Clean,
     /// The tests that failed still do without the mutant.
     Spoiled,
@@ -37,16 +39,18 @@ enum After {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Way {
+pub enum Way {
     Shared,
     Alone,
     /// Alone, and with all of the runner.
     Faithful,
 }
 
-/// An id without its parameters.
-fn stem(id: &str) -> &str {
-    id.split('[').next().unwrap_or(id)
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Live,
+    Reimported,
+    Recollected,
 }
 
 impl PythonSuite<'_> {
@@ -100,7 +104,7 @@ impl PythonSuite<'_> {
 
     /// Runs tests, each with the worker's number for it, in the process on top. Returns those that turned red, and
     /// how it ended or else the position at which it died.
-    fn meet(
+    pub(super) fn meet(
         &mut self,
         function: &Value,
         tests: &[(usize, usize)],
@@ -143,7 +147,7 @@ impl PythonSuite<'_> {
         Ok((killers, After::Clean))
     }
 
-    fn green(&self) -> Vec<usize> {
+    pub(super) fn green(&self) -> Vec<usize> {
         (0..self.collection.tests.len()).filter(|test| self.costs.contains_key(test)).collect()
     }
 
@@ -172,30 +176,6 @@ impl PythonSuite<'_> {
         Ok((after != After::NotLive).then_some(killers))
     }
 
-    /// Collects the tests anew, with the mutant in its file.
-    fn imported(&mut self, attack: &Attack, name: &str, text: &str, most: usize) -> Result<Vec<usize>, LangError> {
-        let attempt = self.collect(json!([name, text, 10 * self.collected.fuel + 1000]))?;
-        let is_new = |(id, _): &(String, String)| !self.collection.broken.iter().any(|(known, _)| known == id);
-        let ids = match attempt.found {
-            Ok(found) if !attempt.broken.iter().any(is_new) => found.ids,
-            _ => return Ok(attack.tests.iter().copied().take(most).collect()),
-        };
-        let numbers = self.numbers(&ids);
-        let is_easy = !attack.tests.iter().any(|test| self.mutation.fussy.contains(test));
-        let tests = if is_easy { attack.tests.to_vec() } else { self.green() };
-        let mut there: Vec<_> = tests.iter().filter_map(|test| Some((*test, numbers[*test]?))).collect();
-        // The mutant may have changed a test's parameters, and so its id.
-        let known: HashSet<&String> = self.collected.ids.iter().collect();
-        for (at, id) in ids.iter().enumerate().filter(|(_, id)| !known.contains(id)) {
-            let kin = tests.iter().filter(|test| stem(&self.collection.tests[**test].id) == stem(id));
-            there.extend(kin.min_by_key(|test| numbers[**test].is_some()).map(|test| (*test, at)));
-        }
-        let mut killers = self.meet(&Value::Null, &there, most, if is_easy { Way::Alone } else { Way::Faithful })?.0;
-        let mut seen = HashSet::new();
-        killers.retain(|test| seen.insert(*test));
-        Ok(killers)
-    }
-
     pub(super) fn attack_all(&mut self, attacks: &[Attack], most: usize) -> Result<Vec<Vec<usize>>, LangError> {
         if self.mutation.offered.is_empty() {
             self.offer();
@@ -206,16 +186,20 @@ impl PythonSuite<'_> {
         });
         self.survey(attacks)?;
         let mut killers: Vec<_> = attacks.iter().map(|it| (it.tests.is_empty() || most == 0).then(Vec::new)).collect();
-        // Importing anew ends the warm tests, so those mutants go last.
-        for importing in [false, true] {
+        // Collecting anew ends the warm tests, so those mutants go last.
+        for stage in [Stage::Live, Stage::Reimported, Stage::Recollected] {
             for (attack, killers) in attacks.iter().zip(&mut killers).filter(|(_, killers)| killers.is_none()) {
                 let unknown = || LangError::Worker(format!("no mutant {} was offered", attack.mutant.id));
                 let (name, at, edit) = self.mutation.offered.get(&attack.mutant.id).cloned().ok_or_else(unknown)?;
                 let source = self.files.targets[&name].source.clone();
                 let function = &source.probed().functions[at];
                 let edit = &function.edits[edit].0;
-                if importing {
-                    *killers = Some(self.imported(attack, &name, &mutate::file_text(edit, &source), most)?);
+                if stage != Stage::Live {
+                    let mutated = json!([name, mutate::file_text(edit, &source), 10 * self.collected.fuel + 1000]);
+                    *killers = match stage {
+                        Stage::Reimported => self.reimported(attack, &mutated, most)?,
+                        _ => Some(self.recollected(attack, mutated, most)?),
+                    };
                 } else if self.collection.probes.binary_search(&attack.mutant.probe).is_err() {
                     let text = mutate::function_text(function, edit, &source);
                     let function = json!([name, function.name, source.line(function.range.start()), text]);

@@ -4,6 +4,7 @@ mod assertions;
 mod collect;
 mod files;
 mod kill;
+mod on_import;
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};

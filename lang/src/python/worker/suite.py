@@ -13,7 +13,7 @@ from contextlib import closing, nullcontext
 from time import perf_counter
 from typing import Any, NoReturn, Protocol
 
-from . import channel, effects, loader, probes, serve, suite_world, switch
+from . import channel, effects, loader, names, probes, serve, suite_world, switch
 from .channel import BEAT, CASE, DEADLINE
 
 _UNLIMITED = 1 << 60
@@ -28,6 +28,9 @@ class Runner(Protocol):
 
     def run(self, test: int, later: Iterator[int], hurry: bool) -> Any:
         """Gives a `TestEnd`. Fixtures stay for the `later` tests. In a `hurry`, the framework may be passed by."""
+
+    def rebind(self) -> list[int]:
+        """After the project was imported anew: the tests that can be hurried there without collecting them again."""
 
     def close(self) -> None:
         """Tears all fixtures down."""
@@ -52,13 +55,17 @@ def prepare(request: Any) -> str:
     return suite_world.view
 
 
+def _before_import(mutated: Any) -> None:
+    if mutated:
+        path, text, probes.allowance = mutated
+        loader.mutate(os.path.join(suite_world.view, path), text)
+    suite_world.seed_for("")
+
+
 def collect(request: Any) -> Any:
     """Answers from inside the framework, and takes the next requests there. Returns only if it cannot start."""
     suite_world.start_over()
-    if request["mutated"]:
-        path, text, probes.allowance = request["mutated"]
-        loader.mutate(os.path.join(suite_world.view, path), text)
-    suite_world.seed_for("")
+    _before_import(request["mutated"])
 
     def ready(runner: Runner) -> NoReturn:
         global _runner, _chance
@@ -78,6 +85,22 @@ def collect(request: Any) -> Any:
 def fork(_: Any) -> None:
     suite_world.put_back()
     random.setstate(_chance)
+
+
+def reimport(request: Any) -> list[int] | None:
+    """Imports the project and its tests anew, which is far quicker than collecting. Nothing, if that fails."""
+    files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
+    packages = {name.partition(".")[0] for name, file in files.items() if file and names.is_own(file)}
+    stale = [name for name in files if name.partition(".")[0] in packages]
+    for name in stale:
+        del sys.modules[name]
+    _before_import(request["mutated"])
+    try:
+        for name in stale:
+            importlib.import_module(name)
+    except BaseException:
+        return None
+    return _runner.rebind()
 
 
 def _each(order: list[int], limits: list[Limit], hurry: bool, first: int = 0) -> Any:
@@ -129,8 +152,8 @@ def attack(request: Any) -> str:
     order, limits, hurry = request["order"], request["limits"], request["hurry"]
     swap = nullcontext()
     if request["function"]:
-        path, *function = request["function"]
-        swap = switch.mutated(os.path.join(suite_world.view, path), *function, clear=False)
+        path, name, line, text = request["function"]
+        swap = switch.mutated(os.path.join(suite_world.view, path), name, line, text, clear=False)
         if swap is None:
             return "NotLive"
     red: list[int] = []
@@ -150,5 +173,5 @@ def attack(request: Any) -> str:
 
 
 def handle(request: Any) -> Any:
-    steps = {step.__name__: step for step in (prepare, collect, fork, run, survey, attack)}
+    steps = {step.__name__: step for step in (prepare, collect, fork, reimport, run, survey, attack)}
     return steps[request["step"]](request)

@@ -43,6 +43,23 @@ def _end(reports: list[Any]) -> Any:
     return "Passed" if reports else {"Skipped": "pytest did not run it"}
 
 
+def _same(old: Any, new: Any) -> bool:
+    """Whether a value from one import of the tests can stand for that from another."""
+    if old is new or type(old) is not type(new):
+        return old is new
+    if isinstance(old, dict):
+        return _same(list(old.items()), list(new.items()))
+    if isinstance(old, (list, tuple)):
+        return len(old) == len(new) and all(map(_same, old, new))
+    return type(old) in (str, bytes, int, float) and repr(old) == repr(new)
+
+
+def _marks(*owners: Any) -> list[Any]:
+    found = [getattr(owner, "pytestmark", []) for owner in owners]
+    marks = [mark for some in found for mark in (some if isinstance(some, list) else [some])]
+    return [(mark.name, mark.args, mark.kwargs) for mark in marks]
+
+
 class Plugin:
     def __init__(self, request: Any, ready: Callable[[Any], None]) -> None:
         self.request, self.ready = request, ready
@@ -50,7 +67,8 @@ class Plugin:
         # The probes of each fixture that outlasts a test.
         self.fixtures: dict[str, dict[int, None]] = {}
         self.bare: dict[int, bool] = {}
-        self.hurry = False
+        # The module or class that holds each test, after another import.
+        self.owners: dict[Any, Any] = {}
 
     @wrapper
     def pytest_load_initial_conftests(self, early_config: Any, args: list[str]) -> Generator[None]:
@@ -91,12 +109,14 @@ class Plugin:
     def pytest_runtestloop(self, session: Any) -> None:
         self.session, self.items, config = session, session.items, session.config
         self.ids = [item.nodeid.encode(errors="replace").decode() for item in self.items]
-        hooks = [getattr(config.hook, f"pytest_{name}") for name in (*_AROUND_A_TEST, "pyfunc_call")]
+        hooks = [getattr(config.hook, f"pytest_{name}") for name in (*_AROUND_A_TEST, "pyfunc_call", "generate_tests")]
         homes = {str(hook.function.__module__) for caller in hooks for hook in caller.get_hookimpls()}
         filters = [*config.getini("filterwarnings"), *(config.getoption("pythonwarnings", None) or ())]
         self.is_plain = all(home.partition(".")[0] in _HARMLESS for home in homes) and not any(
             entry.lstrip().startswith("e") for entry in filters
         )
+        if self.request["switching"]:
+            self.rebindable()  # Found once here, not in every fork.
         self.ready(self)
 
     def place(self, test: int) -> tuple[str, int]:
@@ -123,10 +143,29 @@ class Plugin:
             )
         return self.bare[test]
 
+    def rebind(self) -> list[int]:
+        owners: dict[Any, Any] = {}
+        for item in self.rebindable():
+            key = item.parent, item.originalname
+            if key not in owners:
+                owners[key] = None
+                with suppress(Exception):
+                    module = sys.modules[item.module.__name__]
+                    owner = getattr(module, item.cls.__name__) if item.cls else module
+                    marks = _marks(module, owner, getattr(owner, item.originalname))
+                    if _same(_marks(item.module, item.cls or item.module, item.obj), marks):
+                        owners[key] = owner
+            self.owners[item] = owners[key]
+        return [test for test, item in enumerate(self.items) if self.owners.get(item)]
+
+    def rebindable(self) -> list[Any]:
+        return [item for test, item in enumerate(self.items) if self.is_bare(test)]
+
     def call(self, item: Any) -> Any:
-        function = getattr(item.cls(), item.originalname) if item.cls else item.obj
+        owner = self.owners.get(item, item.cls)
         with warnings.catch_warnings(record=True):
             try:
+                function = getattr(owner() if item.cls else owner, item.originalname) if owner else item.obj
                 function(**(item.callspec.params if item.fixturenames else {}))
             except BaseException as error:
                 skips = isinstance(error, (pytest.skip.Exception, pytest.xfail.Exception))
@@ -137,7 +176,7 @@ class Plugin:
         item = self.items[test]
         if hurry and self.is_bare(test):
             return self.call(item)
-        after = next((self.items[other] for other in later if not (hurry and self.is_bare(other))), None)
+        after: Any = next((self.items[other] for other in later if not (hurry and self.is_bare(other))), None)
         if hurry:
             # Wording a failure costs more than most tests do.
             item._repr_failure_py = lambda *_, **__: "failed"

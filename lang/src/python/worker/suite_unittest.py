@@ -87,6 +87,9 @@ class Tests:
             end = self.close() or end
         return end
 
+    def rebind(self) -> list[int]:
+        return []  # Collecting costs little more than importing.
+
     def close(self) -> Any:
         result, self.result = self.result, Result()
         result._testRunEntered = False
