@@ -1,5 +1,7 @@
 //! Tries to refute a finding: does it happen from fresh state, how small can it be, and is it steady?
 
+mod replays;
+
 use std::time::Duration;
 
 use ecg_evidence::{Body, Bug, Case, Cause, Evidence, Observation, Oracle, Outcome, Symbol, Verdict};
@@ -9,12 +11,12 @@ use rustc_hash::FxHashMap;
 
 use crate::budget::Budget;
 use crate::job::Module;
-use crate::worlds::{self, WARM, Worlds};
-use crate::{Lab, LabError, Replay, triage, wording};
+use crate::worlds::{self, Worlds};
+use crate::{LabError, Replay, triage, wording};
+pub use replays::replay;
 
 /// What a small input must use up before it is called a hang.
 const STARVED: Run = Run { fuel: 100, deadline: Duration::from_secs(3), ..Run::APART };
-const UNINSTRUMENTED: Run = Run { deadline: Duration::from_secs(1), ..Run::APART };
 
 /// The bugs of one module, old and new.
 pub struct Ledger {
@@ -103,6 +105,9 @@ impl Ledger {
         budget: Budget,
     ) -> Result<(), LabError> {
         let Some(bug) = old.bug() else { return Ok(()) };
+        if replays::is_about_order(bug) && replay(module.lab, worlds, module.index, bug)? == Replay::Reproduced {
+            return Ok(module.lab.record(Evidence { world: module.world.clone(), ..old })?);
+        }
         for case in [&bug.case, &bug.original] {
             let observation = run_once(&mut *worlds.probed, case, Run::APART)?;
             let breach = judge(module.index, case, &observation).breach();
@@ -178,18 +183,9 @@ impl Ledger {
         if !module.converge {
             verdict = (Verdict::Pending, "it has not been converged yet".to_owned());
         } else if verdict.0 == Verdict::Confirmed {
-            let (agreed, runs, _) = steadiness(worlds, index, &bug)?;
-            match agreed {
-                0 => {
-                    verdict = (
-                        Verdict::Unreproducible,
-                        "it does not happen without instrumentation, under other conditions".to_owned(),
-                    )
-                }
-                _ if agreed < runs => {
-                    verdict = (Verdict::Flaky, format!("it happened under only {agreed} of {runs} sets of conditions"))
-                }
-                _ => worlds_agreed = agreed,
+            match replays::refute(worlds, index, &mut bug, budget)? {
+                Ok(agreed) => worlds_agreed = agreed,
+                Err(refuted) => verdict = refuted,
             }
         }
         let standing = self.standing(module, &bug.cause);
@@ -327,30 +323,4 @@ fn hangs(index: &Index, session: &mut dyn Session, breach: &Breach) -> Result<bo
 fn never_ends(observation: &Observation) -> bool {
     let exhausted = observation.failure().is_some_and(|failure| failure.category == ecg_evidence::Category::Memory);
     exhausted || matches!(observation.end(), Outcome::Stalled | Outcome::Died(_))
-}
-
-/// In how many plain worlds, of how many, the bug shows, and what happened in one where it did not.
-fn steadiness(worlds: &mut Worlds, index: &Index, bug: &Bug) -> Result<(u32, u32, Option<Observation>), LangError> {
-    let hang = bug.cause.oracle == Oracle::Hang;
-    let (runs, mut agreed, mut otherwise) = (if hang { 1 } else { WARM }, 0, None);
-    for world in 0..runs {
-        let observation = run_once(worlds.plain(world)?, &bug.case, UNINSTRUMENTED)?;
-        // An endless iterator may run into the largest value of its type first.
-        let overran = matches!(bug.observation.end(), Outcome::OutOfFuel { yielding: true, .. })
-            && observation.returned().is_none();
-        if overran || hang && never_ends(&observation) || shows(index, &bug.cause, &bug.case, &observation).is_some() {
-            agreed += 1;
-        } else {
-            otherwise = Some(observation);
-        }
-    }
-    Ok((agreed, runs, otherwise))
-}
-
-pub fn replay(lab: &Lab, worlds: &mut Worlds, index: &Index, bug: &Bug) -> Result<Replay, LangError> {
-    Ok(match steadiness(worlds, index, bug)? {
-        (_, _, None) => Replay::Reproduced,
-        (0, _, Some(now)) => Replay::Changed { now: wording::outcome(lab, &now) },
-        (agreed, runs, _) => Replay::Flaky { agreed, runs },
-    })
 }

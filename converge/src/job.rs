@@ -218,6 +218,7 @@ pub fn work(
         budget,
     )?;
     store_pins(&module, &pinned, &earlier)?;
+    pins::unsteady::store_unsteady(&module, &pinned)?;
     Ok(report::of_module(&module, name, &searched, &pinned, &ledger, &wanted))
 }
 

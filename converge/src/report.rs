@@ -5,7 +5,7 @@ use ecg_explore::TargetState;
 
 use crate::bugs::Ledger;
 use crate::job::Module;
-use crate::pins::Pinned;
+use crate::pins::{Pinned, unsteady};
 use crate::scout::Searched;
 use crate::wording;
 
@@ -30,7 +30,8 @@ pub fn of_module(
             _ => TargetReport {
                 target: symbol.to_string(),
                 status: Status::Explored,
-                reason: pinned.reasons[at].map(str::to_owned),
+                reason: pinned.reasons[at]
+                    .map(|usual| pins.flake.as_ref().map_or_else(|| usual.to_owned(), unsteady::reason)),
                 hint: None,
                 cases: 0,
                 branches: (!pins.cases.is_empty()).then_some(pins.branches),
@@ -49,6 +50,7 @@ pub fn of_module(
         mutants: pinned.mutants,
         fates: pinned.fates.iter().map(|(mutant, fate)| MutantReport::of(mutant, *fate)).collect(),
         mutants_left_out: module.functions.iter().map(|function| function.left_out).sum(),
+        funnel: pinned.funnel,
     }
 }
 

@@ -125,7 +125,21 @@ pub fn bug(module: &Module, breach: Breach, original: Case, mut observation: Obs
         site = Some(Frame { location, function: cause.function.clone(), statement });
     }
     let rank = 40 * basis as u32 + (case.weight() / 4).min(200) as u32;
-    Bug { cause, rule, ground, risk: risk.to_owned(), expected, actual, case, observation, original, basis, site, rank }
+    Bug {
+        cause,
+        rule,
+        ground,
+        risk: risk.to_owned(),
+        expected,
+        actual,
+        case,
+        observation,
+        original,
+        basis,
+        site,
+        rank,
+        flake: None,
+    }
 }
 
 pub fn summary(bug: &Bug) -> String {

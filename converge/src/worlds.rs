@@ -11,7 +11,7 @@ use crate::Lab;
 pub const WARM: u32 = 3;
 
 pub struct Worlds<'a> {
-    lab: &'a Lab<'a>,
+    pub lab: &'a Lab<'a>,
     pub probed: Box<dyn Session + 'a>,
     /// Each with whether it holds the current module.
     plain: Vec<(u32, Box<dyn Session + 'a>, bool)>,
@@ -23,7 +23,7 @@ pub struct Worlds<'a> {
 
 /// The conditions of the plain world with this number. The first two lie on either side of the baseline's clock.
 pub fn conditions(world: u32) -> Conditions {
-    Conditions::varied(world + 2)
+    Conditions { held: true, ..Conditions::varied(world + 2) }
 }
 
 impl<'a> Worlds<'a> {
@@ -45,6 +45,14 @@ impl<'a> Worlds<'a> {
         let loaded = self.probed.load(selection);
         self.cost = started.elapsed();
         loaded
+    }
+
+    /// A plain world for one use.
+    pub fn under(&self, conditions: &Conditions) -> Result<Box<dyn Session + 'a>, LangError> {
+        let mut session = self.lab.language.start(self.lab.sandbox, conditions, Build::Plain)?;
+        session.give_up_at(self.until);
+        session.load(&self.selection)?;
+        Ok(session)
     }
 
     pub fn plain(&mut self, world: u32) -> Result<&mut dyn Session, LangError> {

@@ -42,6 +42,31 @@ pub struct ModuleReport {
     pub fates: Vec<MutantReport>,
     /// Mutants left out of the score: in log calls, marked in the source, or excluded by the settings.
     pub mutants_left_out: u32,
+    pub funnel: Funnel,
+}
+
+/// How many candidates for pins passed each stage of convergence.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Funnel {
+    pub candidates: usize,
+    pub ran: usize,
+    pub stable: usize,
+    pub not_over_bound: usize,
+    pub added_strength: usize,
+    pub kept: usize,
+}
+
+impl std::iter::Sum for Funnel {
+    fn sum<I: Iterator<Item = Self>>(funnels: I) -> Self {
+        funnels.fold(Self::default(), |a, b| Self {
+            candidates: a.candidates + b.candidates,
+            ran: a.ran + b.ran,
+            stable: a.stable + b.stable,
+            not_over_bound: a.not_over_bound + b.not_over_bound,
+            added_strength: a.added_strength + b.added_strength,
+            kept: a.kept + b.kept,
+        })
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]

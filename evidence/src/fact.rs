@@ -1,5 +1,7 @@
 //! Facts: the single assertions that an observation supports. A pin keeps the few that matter.
 
+use std::cmp::Ordering;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Name, Observation, Outcome, Real, Symbol, Value};
@@ -50,6 +52,8 @@ pub enum Access {
 pub enum Expect {
     /// Booleans and null are compared by identity, floats to a tolerance, the rest by equality.
     Equal(Value),
+    /// The same items in any order. They are sorted, and of a kind that every language sorts alike.
+    Unordered(Vec<Value>),
     Instance(Symbol),
     Callable,
     Raises(Symbol),
@@ -120,7 +124,52 @@ fn length(value: &Value) -> Option<Value> {
     Some(Value::Int(length as i64))
 }
 
+/// The order of texts, of integers and of tuples of those. Nothing else has one.
+fn rank(a: &Value, b: &Value) -> Option<Ordering> {
+    match (a, b) {
+        (Value::Text(a), Value::Text(b)) => Some(a.cmp(b)),
+        (Value::Int(a), Value::Int(b)) => Some(a.cmp(b)),
+        (Value::Tuple(a), Value::Tuple(b)) if a.len() == b.len() => {
+            a.iter().zip(b).try_fold(Ordering::Equal, |order, (a, b)| Some(order.then(rank(a, b)?)))
+        }
+        _ => None,
+    }
+}
+
+fn same_items(expected: &[Value], items: &[Value]) -> bool {
+    let count = |among: &[Value], item| among.iter().filter(|it| alike(item, it)).count();
+    expected.len() == items.len() && expected.iter().all(|item| count(expected, item) == count(items, item))
+}
+
 impl Fact {
+    /// As much of this fact as `observation` bears out: all of it, its items in any order, or some of its fields.
+    pub fn remainder(self, observation: &Observation) -> Vec<Fact> {
+        if self.holds(observation) {
+            return vec![self];
+        }
+        let Expect::Equal(value) = &self.expect else { return Vec::new() };
+        if let Value::List(items) | Value::Tuple(items) = value
+            && items.iter().all(|item| rank(&items[0], item).is_some())
+        {
+            let mut items = items.clone();
+            items.sort_by(|a, b| rank(a, b).unwrap_or(Ordering::Equal));
+            let unordered = Fact { expect: Expect::Unordered(items), ..self.clone() };
+            if unordered.holds(observation) {
+                return vec![unordered];
+            }
+        }
+        let fields: Vec<(Access, &Value)> = match value {
+            Value::Map(pairs) => pairs.iter().map(|(key, item)| (Access::Key(key.clone()), item)).collect(),
+            Value::Tuple(items) => items.iter().enumerate().map(|(at, item)| (Access::Index(at), item)).collect(),
+            _ => Vec::new(),
+        };
+        let field = |(access, item): (Access, &Value)| {
+            let path = self.path.iter().cloned().chain([access]).collect();
+            Fact { subject: self.subject, path, expect: Expect::Equal(item.clone()) }.remainder(observation)
+        };
+        fields.into_iter().flat_map(field).collect()
+    }
+
     /// Whether the assertion would pass on what `observation` saw. Where that cannot be told it passes, so
     /// that no guard is credited with a fault that it might miss.
     pub fn holds(&self, observation: &Observation) -> bool {
@@ -146,6 +195,9 @@ impl Fact {
             return match (&self.expect, value) {
                 (Expect::Equal(Value::Bool(expected)), _) => *value == Value::Bool(*expected),
                 (Expect::Equal(expected), _) => alike(expected, value),
+                (Expect::Unordered(expected), Value::List(items) | Value::Tuple(items) | Value::Set(items)) => {
+                    same_items(expected, items)
+                }
                 (Expect::Instance(class), Value::Object(object)) => {
                     object.class == *class || object.ancestors.contains(class)
                 }

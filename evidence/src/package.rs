@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Basis, Case, Conditions, Fact, Fate, Frame, Mutant, Observation, Symbol, World};
+use crate::{Basis, Case, Conditions, Fact, Fate, Flake, Frame, Mutant, Observation, Symbol, World};
 
 /// The version of the stored format.
 pub const FORMAT: u32 = 1;
@@ -90,6 +90,8 @@ pub struct Bug {
     pub site: Option<Frame>,
     /// Lower is more believable.
     pub rank: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flake: Option<Flake>,
 }
 
 /// What makes two failures one finding. It holds no case, line number or seed.
@@ -143,6 +145,9 @@ pub struct Pins {
     /// Something of its target was seen to vary, so its cases need more worlds.
     #[serde(default)]
     pub sensitive: bool,
+    /// The simplest case of which something could not be pinned, because it varies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flake: Option<Flake>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -41,6 +41,10 @@ pub struct Conditions {
     /// Seeds the delays of threads. With 0 there are none.
     #[serde(default)]
     pub schedule: u32,
+    /// Whether cases run as their guards would: with the shared random generator seeded, and the variables that
+    /// they read set as in the baseline. An import still meets the conditions.
+    #[serde(default)]
+    pub held: bool,
 }
 
 /// One of the [`Conditions`]. Each can be varied without the others.
@@ -144,6 +148,7 @@ impl Conditions {
             environment: BTreeMap::new(),
             listing: 0,
             schedule: 0,
+            held: false,
         }
     }
 
@@ -163,6 +168,7 @@ impl Conditions {
             environment: variables.map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect(),
             listing: if index <= 2 { 1 } else { index },
             schedule: index,
+            held: false,
         }
     }
 

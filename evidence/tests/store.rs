@@ -67,6 +67,7 @@ fn bug(id: &str, verdict: Verdict, rank: u32, value: Value) -> Evidence {
         basis: Basis::Declared,
         site: None,
         rank,
+        flake: None,
     };
     Evidence { body: Body::Bug(Box::new(bug)), ..pin(id, verdict) }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ecg_converge::{Lab, LabError};
-use ecg_evidence::{Evidence, Kind, ModuleReport, Status, Symbol, TargetReport, Verdict};
+use ecg_evidence::{Evidence, Funnel, Kind, ModuleReport, Status, Symbol, TargetReport, Verdict};
 use ecg_sandbox::Enforcer;
 use serde_json::json;
 
@@ -14,7 +14,7 @@ use crate::corpus;
 use crate::failure::{Exit, Failure, Result};
 use crate::interrupt;
 use crate::terminal::progress::Progress;
-use crate::terminal::{self, BAD, GOOD, Text, WARY, count};
+use crate::terminal::{self, BAD, GOOD, PLAIN, Text, WARY, count};
 use crate::workbench::{Context, Workbench};
 
 const USUAL_BUDGET: Duration = Duration::from_secs(30);
@@ -130,6 +130,11 @@ impl Report {
         self.targets().map(|target| target.pins).sum()
     }
 
+    /// Without convergence there is none.
+    fn funnel(&self) -> Option<Funnel> {
+        (self.stages != Stages::Explore).then(|| self.modules.iter().map(|module| module.funnel).sum())
+    }
+
     fn is_all_blocked(&self) -> bool {
         self.targets_that_are(Status::Blocked) > 0 && self.targets_that_are(Status::Explored) == 0
     }
@@ -159,6 +164,7 @@ impl Report {
                 "sandbox": self.sandbox,
                 "seed": context.flags.seed,
                 "cases": self.cases(),
+                "funnel": self.funnel(),
                 "interrupted": interrupt::happened(),
                 "bugs": self.bugs.iter().map(Entry::from).collect::<Vec<_>>(),
                 "modules": self.modules.iter().map(module).collect::<Vec<_>>(),
@@ -208,6 +214,15 @@ impl Report {
             rest += " Interrupted before the end.";
         }
         text.labelled(style, &format!("{headline}. "), &rest);
+        if let Some(funnel) = self.funnel().filter(|it| it.candidates > 0) {
+            let Funnel { candidates, ran, stable, not_over_bound, added_strength, kept } = funnel;
+            let candidates = count(candidates, "candidate");
+            let stages = format!(
+                "{candidates}, {ran} ran, {stable} stable, {not_over_bound} not over-bound, \
+                 {added_strength} added strength, {kept} kept."
+            );
+            text.labelled(PLAIN, "Pins: ", &stages);
+        }
     }
 
     fn advise(&self, text: &mut Text, context: &Context) {

@@ -15,3 +15,4 @@ mod pins;
 mod promises;
 mod python;
 mod recorded;
+mod steadiness;

@@ -21,6 +21,10 @@ pub fn render(evidence: &Evidence) -> String {
     ]);
     match &evidence.body {
         Body::Bug(bug) => of_bug(&mut page, bug),
+        Body::Pin(pins) if pins.cases.is_empty() => {
+            page.section("What is at risk")
+                .block("A test of this result would pass or fail by chance, so none is kept.");
+        }
         Body::Pin(pins) => of_pins(&mut page, pins),
     }
     page.finish()

@@ -3,6 +3,7 @@
 //! Only the hypothesis mentions the verdict, and it is written from the evidence alone. So a review needs no
 //! language, and leaves no document stale.
 
+mod flake;
 mod hypothesis;
 mod markdown;
 mod mutants;

@@ -1,6 +1,6 @@
 //! reproduce.md: the code to paste, what it should do, and where it was seen to do otherwise.
 
-use ecg_evidence::{Body, Bug, Evidence};
+use ecg_evidence::{Body, Bug, Condition, Evidence};
 use ecg_lang::Language;
 
 use super::markdown::{Page, code, prose};
@@ -14,9 +14,14 @@ pub fn render(language: &dyn Language, evidence: &Evidence) -> String {
     let guards = language.guards();
     match &evidence.body {
         Body::Bug(bug) => of_bug(&mut page, language, bug),
+        Body::Pin(pins) if pins.cases.is_empty() => {}
         Body::Pin(_) => {
             page.section("The cases, as tests").fenced(guards.fence(), &guards.preview(evidence));
         }
+    }
+
+    if let Some(flake) = evidence.bug().map_or_else(|| evidence.pins()?.flake.as_ref(), |bug| bug.flake.as_ref()) {
+        super::flake::section(&mut page, guards.fence(), flake);
     }
 
     let world = &evidence.world;
@@ -28,10 +33,8 @@ pub fn render(language: &dyn Language, evidence: &Evidence) -> String {
         page.block("It has not been seen to replay steadily.");
     } else {
         page.block("It gave the same result in a fresh, uninstrumented process under each of these conditions:");
-        page.list(evidence.steady_under.iter().map(|conditions| {
-            let (hash, random, zone) = (conditions.hash_seed, conditions.random_seed, code(&conditions.zone));
-            format!("hash seed {hash}, random seed {random}, Unix time {}, zone {zone}", conditions.clock)
-        }));
+        let shown = [Condition::HashSeed, Condition::Clock, Condition::Zone];
+        page.list(evidence.steady_under.iter().map(|conditions| prose(&crate::flake::describe(conditions, &shown))));
     }
     page.block(format!("{} runs it again, in the sandbox.", code(&format!("ecg replay {}", evidence.id))));
     page.finish()

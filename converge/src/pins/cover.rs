@@ -135,6 +135,7 @@ impl Pool<'_> {
             entered[self.candidates[*at].target].extend(&self.candidates[*at].probes);
         }
         self.sensitive.iter().for_each(|target| targets[*target].sensitive = true);
+        self.flakes.iter().for_each(|(target, flake)| targets[*target].flake = Some(flake.clone()));
         let reached: FxHashSet<Probe> = entered.iter().flatten().chain(&self.module.loaded.probes).copied().collect();
         let killed: FxHashSet<String> =
             targets.iter().flat_map(|pins| &pins.cases).flat_map(|pin| pin.kills.clone()).collect();
@@ -174,6 +175,8 @@ impl Pool<'_> {
             branches: any.then_some(branches),
             mutants: mutants.filter(|_| any),
             complete,
+            funnel: self.funnel(&chosen.iter().map(|(at, _)| *at).collect::<Vec<_>>()),
+            dependences: self.dependences.clone(),
         };
         self.with_fates(pinned, &entered)
     }

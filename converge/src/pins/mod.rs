@@ -5,14 +5,16 @@
 mod binding;
 mod cover;
 mod fates;
+mod funnel;
 mod kills;
 mod on_import;
 mod pool;
 mod simplify;
 mod steady;
 mod taste;
+pub mod unsteady;
 
-use ecg_evidence::{Case, Conditions, Fate, Mutant, Pins, Tally, Verdict};
+use ecg_evidence::{Bug, Case, Conditions, Fate, Funnel, Mutant, Pins, Tally, Verdict};
 use ecg_explore::Generator;
 use ecg_lang::{LangError, Run};
 
@@ -45,6 +47,9 @@ pub struct Pinned {
     pub fates: Vec<(Mutant, Option<Fate>)>,
     /// Whether every mutant was tried.
     pub complete: bool,
+    pub funnel: Funnel,
+    /// Results that depend on an earlier, unrelated call.
+    pub dependences: Vec<Bug>,
 }
 
 pub fn pin(
@@ -78,9 +83,9 @@ pub fn pin(
         pool.simplify(worlds, generator, work.share(0.6))?;
         pool.cross(worlds, work)?;
         pool.try_on_import(worlds, generator, work)?;
-        pool.drop_over_bound(worlds, budget)?;
+        pool.passage.over_bound = pool.drop_over_bound(worlds, budget)?;
         agreed = pool.check_chosen(worlds, budget.share(0.9))?;
-        Ok(())
+        pool.name_flakes(worlds, budget.share(0.8))
     };
     match stages() {
         Ok(()) | Err(LangError::OutOfTime) => Ok(pool.finish(agreed)),
@@ -89,6 +94,9 @@ pub fn pin(
 }
 
 pub fn replay(lab: &Lab, worlds: &mut Worlds, pins: &Pins) -> Result<Replay, LangError> {
+    if let Some(flake) = pins.flake.as_ref().filter(|_| pins.cases.is_empty()) {
+        return unsteady::replay(lab, worlds, flake);
+    }
     let cases: Vec<&Case> = pins.cases.iter().map(|pin| &pin.case).collect();
     let (mut agreed, mut now) = (0, String::new());
     for world in 0..WARM {

@@ -1,13 +1,16 @@
 //! The cases that could become pins, and what is known of each.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
-use ecg_evidence::{Case, Fact, Mutant, Observation, Probe};
+use ecg_evidence::{Bug, Case, Fact, Flake, Mutant, Observation, Probe};
 use ecg_lang::{Digest, Ending, LangError};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fates::Trials;
+use super::funnel::Passage;
 use super::taste::Taste;
+use crate::flake::Varied;
 use crate::job::Module;
 use crate::worlds::Worlds;
 
@@ -68,6 +71,11 @@ pub struct Pool<'m> {
     pub reasons: Vec<Option<&'static str>>,
     /// Targets of which some result varied between worlds.
     pub sensitive: FxHashSet<usize>,
+    /// By target: the simplest case that varied, and then why it did.
+    pub varied: BTreeMap<usize, Varied>,
+    pub flakes: BTreeMap<usize, Flake>,
+    pub dependences: Vec<Bug>,
+    pub passage: Passage,
     pub taste: Taste<'m>,
     known: FxHashMap<Case, usize>,
 }
@@ -105,6 +113,10 @@ impl<'m> Pool<'m> {
             wanted: wanted.to_vec(),
             reasons: vec![None; wanted.len()],
             sensitive: FxHashSet::default(),
+            varied: BTreeMap::new(),
+            flakes: BTreeMap::new(),
+            dependences: Vec::new(),
+            passage: Passage::default(),
             taste: Taste::new(module.index),
             known: FxHashMap::default(),
         }
@@ -128,7 +140,9 @@ impl<'m> Pool<'m> {
         let mut candidates = Vec::new();
         for ((case, target), Digest { digest, ending, mut probes }) in cases.into_iter().zip(targets).zip(digests) {
             if ending == Ending::Failed {
-                self.reasons[target].get_or_insert("its cases use randomness, have side effects or run long");
+                self.reasons[target]
+                    .get_or_insert("its cases use randomness that no seed fixes, have side effects or run long");
+                self.passage.failed += usize::from(origin != Origin::Simplified);
                 continue;
             }
             probes.sort_unstable();

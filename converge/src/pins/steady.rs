@@ -5,9 +5,10 @@ use ecg_explore::{Judgement, judge};
 use ecg_lang::{Ending, LangError, Run};
 use rustc_hash::FxHashSet;
 
-use super::pool::{Pool, Vetted};
+use super::pool::{Candidate, Pool, Vetted};
 use crate::budget::Budget;
-use crate::worlds::Worlds;
+use crate::flake::Varied;
+use crate::worlds::{self, Worlds};
 
 /// Every candidate is vetted in this many plain worlds, and the chosen ones in all.
 pub const FIRST_WORLDS: u32 = 2;
@@ -15,7 +16,9 @@ pub const FIRST_WORLDS: u32 = 2;
 const ALL_WORLDS: u32 = 12;
 /// Enough where no case of a target has been seen to vary.
 const USUAL_WORLDS: u32 = 6;
-const VARIES: &str = "its results vary with the hash seed, the clock, the folder or earlier calls";
+/// How many of a batch's targets that varied are searched for a call that spoils them.
+const MOST_VICTIMS: usize = 12;
+const VARIES: &str = "its results vary with the conditions or with earlier calls";
 
 /// Whether a guard with these facts would still say something about its last step.
 fn is_telling(case: &Case, facts: &[Fact]) -> bool {
@@ -80,32 +83,45 @@ impl Pool<'_> {
             let (whole, facts) = (observation.outcomes.len() == candidate.case.steps.len(), observation.facts());
             let judgement = judge(self.module.index, &candidate.case, &observation);
             candidate.vetted = Vetted::Unfit;
+            self.passage.examined.insert(*at);
             if !whole || !matches!(judgement, Judgement::Fine | Judgement::Expected(_)) {
                 self.reasons[candidate.target].get_or_insert("none of its cases returns, or fails on purpose");
             } else if !is_telling(&candidate.case, &facts) {
                 self.reasons[candidate.target] = Some("its results show nothing that a test could assert");
             } else if observation.effects.contains(&Effect::Clock) && names_a_coming_date(&candidate.case) {
-                self.reasons[candidate.target].get_or_insert(VARIES);
+                self.reasons[candidate.target]
+                    .get_or_insert("it reads the clock, and is given a date that is yet to pass");
+                self.passage.ran.insert(*at);
+                self.passage.unsteady.insert(*at);
             } else {
                 if observation.effects.contains(&Effect::Clock) {
                     self.sensitive.insert(candidate.target);
                 }
+                self.passage.ran.insert(*at);
                 fit.push((*at, observation, facts));
             }
         }
-        let mut varied = Vec::new();
+        let (mut varied, mut sightings) = (Vec::new(), Vec::new());
         for world in (0..FIRST_WORLDS).filter(|_| self.module.converge && !fit.is_empty()).collect::<Vec<_>>() {
             let order = order(fit.len(), world);
             let cases: Vec<&Case> = order.iter().map(|at| &self.candidates[fit[*at].0].case).collect();
             for (at, seen) in order.iter().zip(worlds.plain(world)?.observe(&cases, Run::TOGETHER)?) {
-                let (candidate, _, facts) = &mut fit[*at];
-                varied.extend(sift(facts, &seen).then_some(*candidate));
+                let (candidate, usual, facts) = &mut fit[*at];
+                if sift(facts, &seen) {
+                    varied.push(*candidate);
+                    sightings.push((*candidate, usual.clone(), seen, world));
+                }
             }
         }
-        if let Some(polluter) = self.polluter(worlds, &due, &varied)? {
+        if let Some((polluter, victim)) = self.polluter(worlds, &due, &varied)? {
             fit.iter().for_each(|(at, ..)| self.candidates[*at].vetted = Vetted::NotYet);
-            self.ban(worlds, polluter)?;
+            let dependence = self.dependence(worlds, polluter, victim)?;
+            self.dependences.extend(dependence);
+            self.ban(worlds, self.candidates[polluter].target)?;
             return self.vet(worlds, candidates);
+        }
+        for (at, usual, other, world) in sightings {
+            self.note(at, &usual, other, world);
         }
         for (at, observation, facts) in fit {
             self.settle(at, observation, facts, varied.contains(&at));
@@ -121,35 +137,51 @@ impl Pool<'_> {
         }
         candidate.vetted =
             if is_telling(&candidate.case, &facts) { Vetted::Steady(observation, facts) } else { Vetted::Unfit };
+        self.passage.unsteady.extend(candidate.is_unfit().then_some(at));
     }
 
-    /// A target whose case changes what another target's case gives. Its guard would spoil other tests too.
-    fn polluter(&self, worlds: &mut Worlds, batch: &[usize], varied: &[usize]) -> Result<Option<usize>, LangError> {
+    /// Keeps the simplest case of each target that varied, to name its cause later.
+    fn note(&mut self, at: usize, usual: &Observation, other: Observation, world: u32) {
+        let Candidate { case, target, .. } = &self.candidates[at];
+        let is_simplest = self.varied.get(target).is_none_or(|known| case.weight() < known.case.weight());
+        if is_simplest && other.blocked().is_none() {
+            let conditions = worlds::conditions(world);
+            self.varied.insert(*target, Varied { case: case.clone(), usual: usual.clone(), other, conditions });
+        }
+    }
+
+    /// A candidate that changes what one of another target gives, and that one. Its guard would spoil other tests too.
+    fn polluter(
+        &self,
+        worlds: &mut Worlds,
+        batch: &[usize],
+        varied: &[usize],
+    ) -> Result<Option<(usize, usize)>, LangError> {
         let mut examined = FxHashSet::default();
-        for victim in varied.iter().map(|at| &self.candidates[*at]).filter(|it| examined.insert(it.target)).take(4) {
+        for at in varied.iter().filter(|at| examined.insert(self.candidates[**at].target)).take(MOST_VICTIMS) {
+            let victim = &self.candidates[*at];
             let owner = |target: usize| {
                 self.module.index.signature(self.module.index.catalog.targets[target]).and_then(|it| it.owner)
             };
             let is_apart = |target: usize| {
                 target != victim.target && (owner(target).is_none() || owner(target) != owner(victim.target))
             };
-            let others: Vec<_> =
-                batch.iter().map(|at| &self.candidates[*at]).filter(|it| is_apart(it.target)).collect();
+            let others: Vec<usize> = batch.iter().copied().filter(|at| is_apart(self.candidates[*at].target)).collect();
             let elsewhere = worlds.plain(0)?.digest(&[&victim.case])?.pop().map(|only| only.digest);
-            let mut after = |count: usize| {
-                let cases: Vec<&Case> = others[..count].iter().chain([&victim]).map(|it| &it.case).collect();
+            let mut after = |earlier: &[usize]| {
+                let cases: Vec<&Case> = earlier.iter().chain([at]).map(|at| &self.candidates[*at].case).collect();
                 Ok::<_, LangError>(worlds.probed.digest(&cases)?.pop().map(|last| last.digest))
             };
-            let (alone, mut clean, mut spoilt) = (after(0)?, 0, others.len());
+            let (alone, mut clean, mut spoilt) = (after(&[])?, 0, others.len());
             // What varies even when it runs alone, such as an address, would blame whoever came before.
-            if elsewhere != alone || after(spoilt)? == alone {
+            if elsewhere != alone || after(&others)? == alone {
                 continue;
             }
             while clean + 1 < spoilt {
                 let middle = clean.midpoint(spoilt);
-                *if after(middle)? == alone { &mut clean } else { &mut spoilt } = middle;
+                *if after(&others[..middle])? == alone { &mut clean } else { &mut spoilt } = middle;
             }
-            return Ok(Some(others[clean].target));
+            return Ok(Some((others[clean], *at)));
         }
         Ok(None)
     }
@@ -158,10 +190,10 @@ impl Pool<'_> {
         let symbol = Some(self.module.index.catalog.targets[target]);
         self.wanted[target] = false;
         self.reasons[target] = Some("it changes state that other calls depend on, so a guard would spoil other tests");
-        for candidate in
-            self.candidates.iter_mut().filter(|it| it.case.steps.iter().any(|step| step.signature == symbol))
-        {
+        let calls = |it: &Candidate| it.case.steps.iter().any(|step| step.signature == symbol);
+        for (at, candidate) in self.candidates.iter_mut().enumerate().filter(|(_, it)| calls(it)) {
             candidate.vetted = Vetted::Unfit;
+            self.passage.unsteady.insert(at);
         }
         // The other digests were taken in the state that it left.
         let mut rest: Vec<_> = self.candidates.iter_mut().filter(|it| !it.is_unfit()).collect();
@@ -189,6 +221,7 @@ impl Pool<'_> {
     pub fn check_chosen(&mut self, worlds: &mut Worlds, budget: Budget) -> Result<u32, LangError> {
         self.find_sensitive(worlds)?;
         let chosen: Vec<usize> = self.choose().into_iter().map(|(at, _)| at).collect();
+        self.passage.spare = self.strong().into_iter().filter(|at| !chosen.contains(at)).collect();
         for (_, candidate) in self.candidates.iter_mut().enumerate().filter(|(at, _)| !chosen.contains(at)) {
             candidate.vetted = Vetted::Unfit;
         }
@@ -207,6 +240,9 @@ impl Pool<'_> {
                     std::mem::replace(&mut self.candidates[*at].vetted, Vetted::Unfit)
                 {
                     let varied = sift(&mut facts, &seen);
+                    if varied {
+                        self.note(*at, &observation, seen, world);
+                    }
                     self.settle(*at, observation, facts, varied);
                 }
             }
@@ -253,9 +289,14 @@ pub fn prove(worlds: &mut Worlds, packages: &mut [Evidence]) -> Result<(), LangE
     Ok(())
 }
 
-/// Drops the facts that do not hold. Returns whether there were any.
+/// Keeps what holds of the facts. Returns whether anything did not.
 fn sift(facts: &mut Vec<Fact>, seen: &Observation) -> bool {
-    let before = facts.len();
-    facts.retain(|fact| fact.holds(seen) && seen.blocked().is_none());
-    facts.len() < before
+    if seen.blocked().is_some() {
+        return !std::mem::take(facts).is_empty();
+    }
+    let varied = !facts.iter().all(|fact| fact.holds(seen));
+    if varied {
+        *facts = std::mem::take(facts).into_iter().flat_map(|fact| fact.remainder(seen)).collect();
+    }
+    varied
 }

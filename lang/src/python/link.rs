@@ -22,6 +22,7 @@ macro_rules! worker_files {
 
 #[rustfmt::skip]
 const FILES: &[(&str, &str)] = worker_files![
+    "conditions", "schedule",
     "channel", "clock", "effects", "loader", "names", "passes", "probes", "runner", "serve", "steps", "switch", "values",
     "record", "record_log", "record_pytest", "record_rewrite", "reflect", "reflect_hints", "reflect_scope", "scenario",
     "record_shown",
@@ -138,8 +139,7 @@ impl Link {
             "hidden": lossy(layout.snapshot().hidden()),
             "readable": lossy(&policy.readable),
             "programs": lossy(&allowed),
-            "random_seed": conditions.random_seed,
-            "clock": conditions.clock,
+            "conditions": conditions,
         });
         let mut first = Encoder::default();
         first.tuple(2).raw(b"{");

@@ -86,6 +86,16 @@ impl Writer<'_> {
                 format!("{} is {}", code.compared(), self.value(value, column).text)
             }
             Expect::Equal(value) => format!("{} == {}", code.compared(), self.expected(value, column).tight()),
+            Expect::Unordered(items) => {
+                let expected = self.expected(&Value::List(items.clone()), column);
+                // Linters take `sorted(list(x))` for a needless copy.
+                let listed = code.text.strip_prefix("list(").and_then(|rest| rest.strip_suffix(')'));
+                format!(
+                    "sorted({}) == {}",
+                    listed.filter(|_| code.form == Form::Call).unwrap_or(&code.text),
+                    expected.tight()
+                )
+            }
             Expect::Instance(class) | Expect::Raises(class) => {
                 format!("isinstance({}, {})", code.text, self.imports.symbol(*class))
             }

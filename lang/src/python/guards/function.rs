@@ -165,6 +165,11 @@ fn surroundings(writer: &mut Writer, claim: Claim) -> BTreeSet<&'static str> {
                 (quoted, Some(value)) => format!("setenv({quoted}, {})", literal::text(value, true)),
                 (quoted, None) => format!("delenv({quoted}, raising=False)"),
             },
+            Effect::Random if matches!(claim, Claim::Pin(_)) => {
+                let random = writer.imports.module("random");
+                writer.lines.push(format!("{random}.seed(0)"));
+                continue;
+            }
             Effect::Sleep if observation.awaited.is_empty() => {
                 "setattr(\"time.sleep\", lambda seconds: None)".to_owned()
             }

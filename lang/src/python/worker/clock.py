@@ -14,10 +14,13 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from . import effects
+from . import effects, schedule
 
 _start = _tick = _now = _slept = 0.0
-_seed = 0
+_seed = _shared_seed = 0
+_held = False
+# How often randomness was used that `random.seed` does not govern.
+unseedable = 0
 _zone = os.environ.get("TZ", "UTC")
 _entropy = random.Random()
 # Whether a generator has been drawn from since it was seeded.
@@ -25,10 +28,10 @@ _drawn = True
 
 
 def configure(settings: dict[str, Any]) -> None:
-    global _start, _tick, _seed
-    _start, _seed = settings["clock"], settings["random_seed"]
-    # Time between two reads varies by orders of magnitude, as it does on real machines.
-    _tick = (1e-5, 1e-6, 0.3, 2e-3)[_seed % 4]
+    global _start, _tick, _seed, _shared_seed, _held
+    conditions = settings["conditions"]
+    _start, _tick, _held = conditions["clock"], conditions["tick"] / 1e6, conditions["held"]
+    _seed = _shared_seed = conditions["random_seed"]
 
 
 def reset() -> None:
@@ -36,7 +39,7 @@ def reset() -> None:
     _now = _start
     if _drawn:
         _drawn = False
-        _real_seed(_seed)
+        _real_seed(_shared_seed)
         _entropy.seed(_seed + 1_000_003)
 
 
@@ -80,14 +83,17 @@ def _sleep(seconds: float) -> None:
     jump(seconds)
     if len(sys._current_frames()) > 1:
         _real_sleep(min(seconds, 0.001))
+        if seconds:
+            schedule.catch_up()
 
 
-def _draw() -> None:
-    global _drawn
+def _draw(seedable: bool = False) -> None:
+    global _drawn, unseedable
     _drawn = True
     # A fresh UUID always shows in a result that depends on it. Other randomness may show only rarely.
     if sys._getframe(2).f_code.co_name != "uuid4":
         effects.note("Random")
+        unseedable += not seedable
 
 
 def _urandom(size: int) -> bytes:
@@ -125,6 +131,7 @@ _real_seed, _real_seed_instance = random.seed, random.Random.seed
 
 
 def install() -> None:
+    global _shared_seed, _drawn
     strftime, asctime, localtime = time.strftime, time.asctime, _or_now(time.localtime)
     replacements: dict[str, Callable[..., Any]] = {
         "time": _read,
@@ -152,6 +159,11 @@ def install() -> None:
     vars(os)["urandom"] = vars(random)["_urandom"] = _urandom
     random.Random.seed = _seed_instance  # type: ignore[method-assign,assignment]
     for name in random.__all__:
-        if name.islower():
+        if name in ("seed", "getstate", "setstate"):
             effects.before(random, name, lambda *_: _draw())
+        elif name.islower():
+            effects.before(random, name, lambda *_: _draw(True))
     reset()
+    if _held:
+        # A guard seeds the shared generator for its case, but not for the import.
+        _shared_seed, _drawn = 0, True

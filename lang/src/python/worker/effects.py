@@ -32,7 +32,7 @@ def configure(settings: dict[str, Any]) -> None:
     global scratch, work, private_paths, _visible, _hidden, _snapshot, _temporary
     scratch, _snapshot = os.getcwd(), settings["snapshot"]
     # Named after the conditions, so that a result which holds one of these paths is seen to vary.
-    work, _temporary = (f"{scratch}/{name}{settings['random_seed']}" for name in ("work", "temporary"))
+    work, _temporary = (f"{scratch}/{name}{settings['conditions']['folder']}" for name in ("work", "temporary"))
     runtime = {sys.prefix, sys.base_prefix} - {"/usr", "/usr/local"}
     _visible = tuple(f"{path}/" for path in (_snapshot, *settings["readable"], *runtime, *sys.path, *_ZONES))
     _hidden = tuple(f"{_snapshot}/{path}/" for path in settings["hidden"])

@@ -13,7 +13,7 @@ from importlib.util import cache_from_source, decode_source
 from types import CodeType
 from typing import Any
 
-from . import channel, clock, effects, names, probes
+from . import channel, clock, conditions, effects, names, probes
 
 IMPORT_FUEL = 20_000
 _COROUTINE = 0x80
@@ -141,6 +141,7 @@ def load(
     except BaseException as error:
         raise Unloadable(_explain(error)) from None
     effects.importing = False
+    conditions.imported()
     with effects.unwatched():
         report = {
             "file": getattr(imported, "__file__", None),

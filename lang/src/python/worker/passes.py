@@ -268,13 +268,13 @@ def observe(cases: list[bytes], fuel: int, tracing: bool, outline: bool) -> list
 def _digest(case: bytes) -> tuple[int, str, list[int]]:
     switch.clear_caches()
     clock.reset()
-    decoded = marshal.loads(case)
+    decoded, unseedable = marshal.loads(case), clock.unseedable
     observation, reached = _observe(decoded, ROUNDED)
     end, seen = observation["outcomes"][-1], observation["effects"]
     ending = "Returned" if "Returned" in end else "Failed"
     if "Raised" in end and len(observation["outcomes"]) == len(decoded):
         ending = "Refused" if end["refused"] else "Raised"
-    if seen and (_is_blocked(seen) or "Random" in seen):
+    if seen and (_is_blocked(seen) or "Random" in seen and clock.unseedable > unseedable):
         ending = "Failed"
     return zlib.crc32(ascii((observation["outcomes"], observation["after"])).encode()), ending, reached
 

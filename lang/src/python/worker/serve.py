@@ -11,7 +11,7 @@ import time
 from select import select
 from typing import Any, NoReturn
 
-from . import channel, clock, effects, loader, names, passes
+from . import channel, clock, conditions, effects, loader, names, passes
 from .channel import BEAT, CASE, DEADLINE
 
 HERE, FORK_ONCE, FORK_AND_STAY, LEAVE = range(4)
@@ -130,4 +130,5 @@ def main(settings_json: str) -> None:
     names.configure(settings)
     effects.configure(settings)
     clock.configure(settings)
+    conditions.install(settings["conditions"])
     serve(0, -1)
