@@ -83,6 +83,9 @@ import datetime
 
 def offset() -> float:
     return 1 / datetime.datetime.fromtimestamp(0).hour
+
+def name() -> str:
+    return "UTC"
 "#;
     let project = Project::with(&[("zones.py", source)]);
     project.ecg("run --cases 3").exits(0);

@@ -140,6 +140,7 @@ impl Link {
             "readable": lossy(&policy.readable),
             "programs": lossy(&allowed),
             "conditions": conditions,
+            "granted": policy.variables.keys().collect::<Vec<_>>(),
         });
         let mut first = Encoder::default();
         first.tuple(2).raw(b"{");

@@ -158,6 +158,14 @@ def install() -> None:
 
     vars(os)["urandom"] = vars(random)["_urandom"] = _urandom
     random.Random.seed = _seed_instance  # type: ignore[method-assign,assignment]
+    # A fork would seed the shared generator afresh, from the system.
+    states: list[Any] = []
+    get_state, set_state = random.getstate, random.setstate
+    os.register_at_fork(
+        before=lambda: states.append(get_state()),
+        after_in_parent=states.pop,
+        after_in_child=lambda: set_state(states.pop()),
+    )
     for name in random.__all__:
         if name in ("seed", "getstate", "setstate"):
             effects.before(random, name, lambda *_: _draw())

@@ -24,19 +24,20 @@ _CONVENTIONS: dict[str, dict[int, dict[str, Any]]] = {
     },
 }
 _Random = random.Random
-_held: list[str] = []
+# The variables that were varied, each with its usual value.
+_held: dict[str, str | None] = {}
 
 
-def install(conditions: dict[str, Any]) -> None:
+def install(conditions: dict[str, Any], granted: list[str]) -> None:
     variables = dict(conditions["environment"])
     if conditions["locale"] != "C.UTF-8":
         variables["LANG"] = conditions["locale"]
     for name, value in variables.items():
         # One that the settings pass in stays as it is.
-        if name not in os.environ:
-            os.environ[name] = value
+        if name not in granted:
             if conditions["held"]:
-                _held.append(name)
+                _held[name] = os.environ.get(name)
+            os.environ[name] = value
     if conditions["locale"] in _CONVENTIONS:
         _imitate(conditions["locale"])
     _order_listings(conditions["listing"])
@@ -46,8 +47,11 @@ def install(conditions: dict[str, Any]) -> None:
 def imported() -> None:
     """A guard sets the variables that its case reads, but not those that an import does."""
     with effects.unwatched():
-        for name in _held:
-            os.environ.pop(name, None)
+        for name, usual in _held.items():
+            if usual is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = usual
 
 
 def _imitate(name: str) -> None:

@@ -130,5 +130,5 @@ def main(settings_json: str) -> None:
     names.configure(settings)
     effects.configure(settings)
     clock.configure(settings)
-    conditions.install(settings["conditions"])
+    conditions.install(settings["conditions"], settings["granted"])
     serve(0, -1)
