@@ -51,9 +51,11 @@ fn of_pins(page: &mut Page, pins: &Pins) {
     page.section("Why it should hold")
         .block("Callers may rely on it. This is observed behaviour, not a specification: it can be wrong.");
     let share = |tally: Tally| format!("{} of {}", tally.hit, tally.total);
+    // Cases that were found as missing tests come with no score.
+    let is_scored = pins.mutants.is_some() || pins.branches.total > 0;
     page.section("How much it covers").list([
         format!("Cases: {}", pins.cases.len()),
-        format!("Branches reached: {}", share(pins.branches)),
+        format!("Branches reached: {}", if is_scored { share(pins.branches) } else { "not measured".to_owned() }),
         format!("Mutants killed: {}", pins.mutants.map_or("not measured".to_owned(), share)),
     ]);
     if !pins.survivors.is_empty() {

@@ -30,7 +30,7 @@ def fee(weight, unit="kg"):
 
     def fee(weight, unit="kg"):
         if weight < 0:
-            raise ValueError(f"dab thgiew: {weight} ni %s\n" % unit)
+            raise ValueError(f"dab weight: {weight} ni %s\n" % unit)
         return _fee_renamed(weight)
 
     def _fee_renamed(weight):

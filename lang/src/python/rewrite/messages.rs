@@ -3,6 +3,7 @@
 use ruff_python_ast::helpers::any_over_expr;
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, Expr, Operator, Stmt};
+use ruff_python_stdlib::builtins::is_python_builtin;
 use ruff_text_size::{Ranged, TextRange};
 
 use super::survey::{Survey, last_name};
@@ -30,12 +31,13 @@ fn literals(message: &Expr) -> Vec<TextRange> {
     }
 }
 
-/// Spells each plain word backwards. Escapes and placeholders stay as they are.
-fn reword(text: &str) -> String {
+/// Spells each plain word backwards. Escapes and placeholders stay, and so do the names that any wording would keep.
+fn reword(text: &str, survey: &Survey) -> String {
     let (mut open, mut after_percent) = (0, false);
     let piece = |piece: &str| {
         let (word, rest) = piece.split_at(piece.find(|it: char| !it.is_ascii_alphabetic()).unwrap_or(piece.len()));
-        let is_plain = open <= 0 && !after_percent && rest.chars().all(|it| ".,:;!?".contains(it));
+        let is_name = survey.parameters.contains(word) || survey.has_class(word) || is_python_builtin(word, 13, false);
+        let is_plain = !is_name && open <= 0 && !after_percent && rest.chars().all(|it| ".,:;!?".contains(it));
         open += piece.matches('{').count() as isize - piece.matches('}').count() as isize;
         after_percent = piece.ends_with('%') || piece.contains("%(") && !piece.contains(')');
         if is_plain { word.chars().rev().chain(rest.chars()).collect() } else { piece.to_owned() }
@@ -129,6 +131,6 @@ pub fn edits(file: &File, survey: &Survey, outside: &[String]) -> Edits {
         // A single word is likelier to be a code.
         texts().any(|text| text.contains(' ')) && !texts().any(is_documented)
     });
-    let edits = messages.flatten().map(|part| (part, reword(&file.text[part])));
+    let edits = messages.flatten().map(|part| (part, reword(&file.text[part], survey)));
     edits.filter(|(part, new)| *new != file.text[*part]).collect()
 }

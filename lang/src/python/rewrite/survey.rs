@@ -35,6 +35,7 @@ pub struct Survey<'a> {
     pub attributes: HashSet<&'a str>,
     pub defined: HashSet<&'a str>,
     pub functions: HashSet<&'a str>,
+    pub parameters: HashSet<&'a str>,
     pub stored_attributes: HashSet<&'a str>,
     pub read: HashSet<&'a str>,
     /// Read, but not to be called there and then.
@@ -238,6 +239,7 @@ impl<'a> SourceOrderVisitor<'a> for Surveyor<'_, 'a> {
 
     fn visit_parameter(&mut self, parameter: &'a ast::Parameter) {
         self.survey.shared.insert(parameter.name.as_str());
+        self.survey.parameters.insert(parameter.name.as_str());
         walk::walk_parameter(self, parameter);
     }
 
