@@ -28,6 +28,10 @@ def enter(): LEVEL[0] = LEVEL[0] + 8
 def leave(): LEVEL[0] -= 8
 def after(n): return n + 9 + LEVEL[0]
 def ordered(n): return n + 11
+LIMIT = 12
+SIZES = [13]
+def padded(n=14): return n
+UNUSED = 15
 "#;
 
 const TESTS: &str = r#"
@@ -49,6 +53,10 @@ def test_level():
     shop.enter(), shop.leave()
     assert shop.LEVEL == [0]
 def test_after(): assert shop.after(20) > 0 and shop.LEVEL == [0]
+def test_limit(): assert shop.LIMIT < 13
+@pytest.mark.parametrize("size", shop.SIZES)
+def test_size(size): assert size == 13
+def test_default(): assert shop.padded() == 14
 def test_prepares(): READY.append(1)
 def test_ordered(): assert READY.pop() and shop.ordered(1)
 "#;
@@ -71,6 +79,10 @@ fn verdicts_are_those_of_a_fresh_process() {
         ("LEVEL[0] - 8", Some("test_level")),
         ("n - 9 + LEVEL[0]", None),
         ("return n - 11", None),
+        ("LIMIT = 13", Some("test_limit")),
+        ("SIZES = [14]", Some("test_size[13]")),
+        ("(n=15): return n", Some("test_default")),
+        ("UNUSED = 16", None),
     ];
     let mutants: Vec<_> = suite.functions().into_iter().flat_map(|function| function.mutants).collect();
     let chosen = expected.map(|(after, _)| mutants.iter().find(|it| it.after.ends_with(after)).expect(after));

@@ -200,7 +200,7 @@ impl PythonSuite<'_> {
                         Stage::Reimported => self.reimported(attack, &mutated, most)?,
                         _ => Some(self.recollected(attack, mutated, most)?),
                     };
-                } else if self.collection.probes.binary_search(&attack.mutant.probe).is_err() {
+                } else if !function.is_import() && self.collection.probes.binary_search(&attack.mutant.probe).is_err() {
                     let text = mutate::function_text(function, edit, &source);
                     let function = json!([name, function.name, source.line(function.range.start()), text]);
                     *killers = self.live(attack, &function, most)?;

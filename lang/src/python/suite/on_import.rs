@@ -33,10 +33,11 @@ impl PythonSuite<'_> {
             let there = self.reimport(&Value::Null, &self.green())?.unwrap_or_default();
             let (red, end) = self.meet(&Value::Null, &there, there.len(), Way::Alone)?;
             let passed = there.iter().map(|(test, _)| *test).filter(|test| end.is_ok() && !red.contains(test));
-            self.mutation.rebound = Some(passed.filter(|test| !self.mutation.fussy.contains(test)).collect());
+            self.mutation.rebound = Some(passed.collect());
         }
         let is_able = |test: &usize| self.mutation.rebound.as_ref().is_some_and(|able| able.contains(test));
-        let tests: Vec<usize> = attack.tests.iter().copied().filter(is_able).collect();
+        let tests: Vec<usize> =
+            attack.tests.iter().copied().filter(is_able).filter(|it| !self.mutation.fussy.contains(it)).collect();
         if tests.is_empty() {
             return Ok(None);
         }
