@@ -12,7 +12,7 @@ use ecg_sandbox::Choice;
 const EXIT_STATUS: &str = "\
 Exit status:
   0  nothing to report
-  1  a confirmed bug
+  1  a confirmed bug, or a test that fails vetting
   2  wrong usage or settings, or nothing to run
   3  ecg could not do its job";
 
@@ -70,6 +70,8 @@ pub enum Command {
         #[arg(value_name = "ID")]
         ids: Vec<String>,
     },
+    /// Put existing tests through convergence, and give each a verdict
+    Vet(Vet),
     /// List evidence, the most believable first
     List {
         /// Also what is suspect, expected, flaky, rejected or fixed
@@ -108,6 +110,19 @@ pub struct Targets {
     /// Start from the recorded calls in this folder's .jsonl files
     #[arg(long, value_name = "DIR")]
     pub corpus: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Vet {
+    /// A path or one of the runner's own ids [default: the whole suite]
+    #[arg(value_name = "TESTS")]
+    pub tests: Vec<String>,
+    /// The code under test; may be repeated [default: the whole project]
+    #[arg(long, value_name = "TARGET")]
+    pub target: Vec<String>,
+    /// Only the tests and the lines that differ from this git revision
+    #[arg(long, value_name = "REV")]
+    pub base: Option<String>,
 }
 
 #[derive(clap::Args)]

@@ -5,6 +5,7 @@ mod commands;
 mod config;
 mod corpus;
 mod failure;
+mod git;
 mod interrupt;
 mod terminal;
 mod workbench;

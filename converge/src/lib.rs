@@ -17,6 +17,7 @@ mod recorded;
 mod report;
 mod scout;
 mod triage;
+pub mod vet;
 mod wording;
 mod worlds;
 

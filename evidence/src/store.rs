@@ -225,6 +225,16 @@ impl Store {
         self.write(&path, &text)
     }
 
+    /// A text that only saves time, so one that cannot be read is absent.
+    pub fn cached(&self, name: &str) -> Option<String> {
+        fs::read_to_string(self.project.join(FOLDER).join("cache").join(name)).ok()
+    }
+
+    pub fn cache(&self, name: &str, text: &str) -> Result<(), StoreError> {
+        let _lock = self.lock()?;
+        self.write(&Path::new(FOLDER).join("cache").join(name), text)
+    }
+
     /// Removes the corpus and the caches, and never evidence. Returns the bytes freed.
     pub fn clean(&self) -> Result<u64, StoreError> {
         if !self.project.join(FOLDER).exists() {

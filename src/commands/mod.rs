@@ -6,6 +6,7 @@ mod replay;
 mod review;
 mod run;
 mod upkeep;
+mod vet;
 
 use std::path::PathBuf;
 
@@ -29,6 +30,7 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
             review::decide(context, &id.id, Review::Rejected { why, overruled: Verdict::Pending })
         }
         Command::Promote(request) => promote::promote(context, &request),
+        Command::Vet(asked) => vet::vet(context, &asked),
         Command::Init => upkeep::init(context),
         Command::Doctor => upkeep::doctor(context),
         Command::Clean => upkeep::clean(context),

@@ -5,6 +5,7 @@
 pub mod finding;
 pub mod progress;
 pub mod targets;
+pub mod vet;
 
 use std::fmt::Write as _;
 use std::io::{self, ErrorKind, Write};

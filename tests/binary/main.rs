@@ -16,3 +16,4 @@ mod promises;
 mod python;
 mod recorded;
 mod steadiness;
+mod vet;
