@@ -52,7 +52,9 @@ pub fn blocked(run: &TestRun) -> Option<Obstacle> {
                 "the sandbox has no network: give the test a stand-in, or its files by `sandbox.data` in ecg.ron"
             }
             Effect::Program(_) => "allow the program by `sandbox.programs` in ecg.ron",
-            Effect::Write(_) => "nothing outside the project can be written in the sandbox: use the runner's temporary folder",
+            Effect::Write(_) => {
+                "nothing outside the project can be written in the sandbox: use the runner's temporary folder"
+            }
             Effect::Stdin => "the sandbox has no standard input: give the test a stand-in",
             Effect::Hidden(path) if names(path) => "let it read the path by `sandbox.data` in ecg.ron",
             Effect::Process(_) if failure.contains("sandbox") => "no setting allows this: run the test outside ecg",
