@@ -45,7 +45,7 @@ fn expect(output: &Output, expected: &[(&str, &str, &str)]) {
 
 #[test]
 fn every_cause_of_flakiness_is_named_and_no_steady_test_is_blamed() {
-    let output = fees(include_str!("fixtures/unsteady.py")).ecg("vet --json --cases 50").exits(1);
+    let output = fees(include_str!("fixtures/vet_unsteady.py")).ecg("vet --json --cases 50").exits(1);
     let tests = by_name(&output, "tests");
     let causes = [
         ("test_hash_seed", "hash seed"),
@@ -72,7 +72,7 @@ fn every_cause_of_flakiness_is_named_and_no_steady_test_is_blamed() {
 
 #[test]
 fn each_verdict_comes_with_its_cause_and_a_rerun_is_cached() {
-    let project = fees(include_str!("fixtures/mixed.py"));
+    let project = fees(include_str!("fixtures/vet_mixed.py"));
     let output = project.ecg("vet --json --cases 300").exits(1);
     expect(
         &output,
@@ -111,7 +111,7 @@ fn each_verdict_comes_with_its_cause_and_a_rerun_is_cached() {
 
 #[test]
 fn what_cannot_be_judged_gets_a_reason_and_the_rest_a_verdict() {
-    let mut project = fees(include_str!("fixtures/stopped.py"));
+    let mut project = fees(include_str!("fixtures/vet_stopped.py"));
     project.variables.push(("FEES_TOKEN".to_owned(), "stand-in".to_owned()));
     project.write("tests/test_broken.py", "import no_such_module\n");
     let output = project.ecg("vet --json --cases 20").exits(0);
