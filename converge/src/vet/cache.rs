@@ -24,7 +24,7 @@ impl Slot {
         let day = runs::now() / 86_400;
         let effort = if let crate::Limit::Cases(cases) = lab.settings.limit { cases } else { 0 };
         let (sandbox, seed) = (lab.sandbox.describe(), lab.settings.seed);
-        let facts = (request, worlds, &policy.readable, policy.snapshot.hidden(), sandbox, seed, effort, build, day);
+        let facts = (request, worlds, &policy.readable, sandbox, seed, effort, build, day);
         let withheld: BTreeSet<String> = obstacle::withheld(policy).collect();
         content.update(format!("{facts:?}{withheld:?}").as_bytes());
         for file in policy.snapshot.files() {

@@ -8,11 +8,12 @@ use ecg_evidence::{Fate, Mutant, Probe, Selection};
 use ecg_lang::{Attack, Build, LangError, Suite, TestRun};
 use globset::GlobSet;
 
-use super::runs::{Ends, Order, Runs, lock};
+use super::runs::{Order, Runs, lock};
 use super::{Judgement, Mutation, Obstacle, Standing, TestVerdict, Tried, spare};
 use crate::{LabError, Missing};
 
-const ATTACKS_AT_A_TIME: usize = 16;
+/// A batch has a cost of its own, but one that the budget cuts short is lost.
+const ATTACKS_AT_A_TIME: usize = 48;
 const SLOW: Duration = Duration::from_millis(100);
 
 /// Returns the mutants that no test kills.
@@ -20,22 +21,20 @@ pub fn judge(runs: &Runs, standings: &mut [Standing], mutation: &mut Mutation) -
     runs.cool();
     let started = Instant::now();
     let steady: Vec<usize> = (0..standings.len()).filter(|test| standings[*test].is_steady).collect();
-    let reversed: Vec<usize> = steady.iter().rev().copied().collect();
     let jobs: Vec<usize> = (0..runs.lab.settings.jobs.max(1)).collect();
-    let warmed = runs.each(&jobs, |job| {
+    let warmed = runs.each(&jobs, |_| {
         let mut suite = runs.open(&runs.home, &[], Build::Instrumented)?;
-        let back = (job + 1 == jobs.len()).then(|| runs.run(&mut *suite, Order::Together(&reversed))).transpose()?;
-        let forth = runs.run(&mut *suite, Order::Together(&steady))?;
-        Ok((Mutex::new(suite), forth, back))
+        let ends = runs.run(&mut *suite, Order::Together(&steady))?;
+        Ok((Mutex::new(suite), ends))
     });
     let warmed = warmed.into_iter().collect::<Result<Vec<_>, LangError>>()?;
-    let (suite, ends, back) = warmed.last().expect("there is a job");
+    let (suite, ends) = warmed.last().expect("there is a job");
     let run = |test: usize| ends.run(test).expect("it passed");
 
     let mut killers = Vec::new();
     for &test in &steady {
         let standing = &mut standings[test];
-        if !warmed.iter().all(|(_, ends, _)| ends.passes(test)) {
+        if !warmed.iter().all(|(_, ends)| ends.passes(test)) {
             standing.obstacle = Some(Obstacle::new("it is steady, but fails with probes in the code under test", None));
             continue;
         }
@@ -49,12 +48,11 @@ pub fn judge(runs: &Runs, standings: &mut [Standing], mutation: &mut Mutation) -
     killers.sort_by_key(|&test| (!standings[test].is_open(), run(test).took > SLOW, run(test).probes.len(), test));
 
     let mutants = wanted(runs, &mut **lock(suite));
-    let mut stored = stored(&killers, ends, back.as_ref());
-    stored.extend(&lock(suite).collection().probes);
+    let on_import: BTreeSet<Probe> = lock(suite).collection().probes.iter().copied().collect();
     let meeting = |mutant: &Mutant| {
         let reaches = |test: &usize| run(*test).probes.binary_search(&mutant.probe).is_ok();
         let (mut direct, rest): (Vec<usize>, Vec<usize>) = killers.iter().copied().partition(reaches);
-        direct.extend(rest.into_iter().filter(|_| stored.contains(&mutant.probe)));
+        direct.extend(rest.into_iter().filter(|_| on_import.contains(&mutant.probe)));
         direct
     };
     let mut attacks = Vec::new();
@@ -65,8 +63,9 @@ pub fn judge(runs: &Runs, standings: &mut [Standing], mutation: &mut Mutation) -
         attacks.extend((!tests.is_empty()).then_some((at, tests)));
     }
 
-    let (queue, results) = (Mutex::new(attacks.chunks(ATTACKS_AT_A_TIME)), Mutex::new(Vec::new()));
-    let attacked = runs.each(&warmed, |(suite, ..)| attack(runs, &mut **lock(suite), &mutants, &queue, &results));
+    let size = attacks.len().div_ceil(jobs.len()).clamp(1, ATTACKS_AT_A_TIME);
+    let (queue, results) = (Mutex::new(attacks.chunks(size)), Mutex::new(Vec::new()));
+    let attacked = runs.each(&warmed, |(suite, _)| attack(runs, &mut **lock(suite), &mutants, &queue, &results));
     mutation.seconds = started.elapsed().as_secs_f64();
     let mut kills = vec![0; standings.len()];
     for &(at, killer) in lock(&results).iter() {
@@ -83,16 +82,6 @@ pub fn judge(runs: &Runs, standings: &mut [Standing], mutation: &mut Mutation) -
     spare::judge(runs, &sound, &kills, is_measured.then_some(&mutants), standings);
     let survives = |it: &&Tried| matches!(it.fate, Some(Fate::Survived | Fate::NotReached));
     Ok(mutation.list.iter().filter(survives).map(|it| it.mutant.clone()).collect())
-}
-
-/// Probes that a test reaches in one order and not in another: a cache holds their result, which any test may use.
-fn stored(tests: &[usize], forth: &Ends, back: Option<&Ends>) -> BTreeSet<Probe> {
-    let mut stored = BTreeSet::new();
-    for pair in tests.iter().filter_map(|test| Some([forth.run(*test)?, back?.run(*test)?])) {
-        let [one, other] = pair.map(|run| run.probes.iter().copied().collect::<BTreeSet<_>>());
-        stored.extend(one.symmetric_difference(&other));
-    }
-    stored
 }
 
 fn attack(
