@@ -29,6 +29,7 @@ pub struct Evidence {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "most packages are pins, so a box would save nothing")]
 pub enum Body {
     Bug(Box<Bug>),
     Pin(Pins),

@@ -113,3 +113,25 @@ def double(n: int) -> int:
     let guards = project.read("tests/guard/test_fees_guard.py");
     assert!(guards.contains("double") && !guards.contains("ever right"), "{guards}");
 }
+
+#[test]
+fn a_missing_test_joins_the_cases_of_its_package_and_can_be_promoted() {
+    let source = "def fee(cents: int) -> int:\n    return 2 if cents >= 1000 else 5\n";
+    let weak = "from fees import fee\n\ndef test_small():\n    assert fee(1) == 5\n";
+    let excluded = r#"(exclude: (mutants: ["fee"]))"#;
+    let project = Project::with(&[("fees.py", source), ("tests/test_fees.py", weak), ("ecg.ron", excluded)]);
+    project.ecg("run --cases 200").exits(0);
+    let package = project.entry("pin", "fees:fee");
+    let cases = || project.read(&format!("{}/traces/cases.txt", text(&package["path"])));
+    let before = cases();
+
+    project.write("ecg.ron", "()");
+    project.ecg("vet --cases 300");
+    let after = cases();
+    assert!(before.lines().filter(|line| line.contains("fee(")).all(|line| after.contains(line)), "{before}{after}");
+    assert!(after.contains("fee(1000)") && after.contains("fee(999)"), "{after}");
+    project.ecg(&format!("promote {}", text(&package["id"]))).exits(0);
+    project.pytest("").exits(0);
+    project.edit("fees.py", ">=", ">");
+    project.pytest("").exits(1);
+}

@@ -25,7 +25,7 @@ impl Pool<'_> {
         let is_everywhere = |probe: Probe| module.loaded.probes.contains(&probe);
         let chosen: Vec<usize> = self.choose().into_iter().map(|(at, _)| at).collect();
         let mut found = Vec::new();
-        for quarry in due.iter().copied().take_while(|_| budget.affords(import * 2)) {
+        for quarry in due.iter().copied().take_while(|_| budget.lasts()) {
             let probe = self.quarries[quarry].mutant.probe;
             let mut among: Vec<usize> = (0..self.candidates.len()).collect();
             among.retain(|at| {
@@ -43,7 +43,7 @@ impl Pool<'_> {
         self.credit(worlds, found)?;
 
         due.retain(|at| self.quarries[*at].tried && !self.is_killed(*at));
-        if due.is_empty() || !budget.affords(import * 4) {
+        if due.is_empty() || !budget.affords(import * 2) {
             return Ok(());
         }
         let entries: Vec<Probe> = module.functions.iter().map(|function| function.entry).collect();
@@ -53,7 +53,7 @@ impl Pool<'_> {
         fresh.retain(|it| !it.strays && it.ending != Ending::Raised);
         fresh.sort_by_key(|it| it.cost);
         let mut found = Vec::new();
-        for quarry in due.into_iter().take_while(|_| budget.affords(import * 2)) {
+        for quarry in due.into_iter().take_while(|_| budget.lasts()) {
             let probe = self.quarries[quarry].mutant.probe;
             let (places, among): (Vec<usize>, Vec<_>) =
                 fresh.iter().enumerate().filter(|(_, it)| is_everywhere(probe) || it.reaches(probe)).unzip();

@@ -64,12 +64,13 @@ pub fn renamable<'a>(survey: &Survey<'a>, outside: &[String]) -> HashSet<&'a str
     let pieces: HashSet<&str> = survey.strings.iter().flat_map(|text| words(text)).filter(is_piece).collect();
     let is_renamable = |name: &&str| {
         let is_mangled = || survey.names.iter().chain(&kept).any(|other| other != name && other.ends_with(name));
-        name.starts_with('_')
-            && !name.ends_with('_')
-            && !kept.contains(name)
-            && !survey.names.contains(format!("{name}{SUFFIX}").as_str())
-            && !(name.starts_with("__") && is_mangled())
-            && !pieces.iter().any(|it| name.starts_with(it) || it.starts_with('_') && name.ends_with(it))
+        let is_known = || {
+            kept.contains(name)
+                || survey.names.contains(format!("{name}{SUFFIX}").as_str())
+                || name.starts_with("__") && is_mangled()
+                || pieces.iter().any(|it| name.starts_with(it) || it.starts_with('_') && name.ends_with(it))
+        };
+        name.starts_with('_') && !name.ends_with('_') && !is_known()
     };
     survey.defined.iter().copied().filter(is_renamable).collect()
 }
