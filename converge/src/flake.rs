@@ -1,6 +1,6 @@
 //! Names the cause of a case that gave two outcomes.
 
-use ecg_evidence::{Case, Condition, Conditions, Flake, Observation, Sighting, Unsteadiness};
+use ecg_evidence::{Case, Condition, Conditions, Flake, Observation, Outcome, Sighting, Unsteadiness};
 use ecg_lang::{LangError, Run, Session};
 
 use crate::budget::Budget;
@@ -100,9 +100,16 @@ pub fn of(
     Flake { cause, case: case.clone(), code, usual: sighting(usual), other: sighting(other) }
 }
 
-/// How a case ended, and what it left in its arguments.
+/// What the earlier steps of a case gave, how it ended, and what it left in its arguments.
 pub fn outcome(lab: &Lab, seen: &Observation) -> String {
     let left =
         |(at, value): &(usize, _)| format!("argument {} is left as {}\n", at + 1, lab.language.guards().value(value));
-    wording::outcome(lab, seen) + "\n" + &seen.after.iter().map(left).collect::<String>()
+    let gave = |(at, outcome): (usize, &Outcome)| match outcome {
+        Outcome::Returned(value) if at + 1 < seen.outcomes.len() && value.is_literal() => {
+            Some(format!("step {} returns {}\n", at + 1, lab.language.guards().value(value)))
+        }
+        _ => None,
+    };
+    let earlier: String = seen.outcomes.iter().enumerate().filter_map(gave).collect();
+    earlier + &wording::outcome(lab, seen) + "\n" + &seen.after.iter().map(left).collect::<String>()
 }

@@ -31,7 +31,7 @@ pub fn of_module(
                 target: symbol.to_string(),
                 status: Status::Explored,
                 reason: pinned.reasons[at]
-                    .map(|usual| pins.flake.as_ref().map_or_else(|| usual.to_owned(), unsteady::reason)),
+                    .map(|usual| pins.flake.as_deref().map_or_else(|| usual.to_owned(), unsteady::reason)),
                 hint: None,
                 cases: 0,
                 branches: (!pins.cases.is_empty()).then_some(pins.branches),

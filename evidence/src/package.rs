@@ -148,7 +148,7 @@ pub struct Pins {
     pub sensitive: bool,
     /// The simplest case of which something could not be pinned, because it varies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub flake: Option<Flake>,
+    pub flake: Option<Box<Flake>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

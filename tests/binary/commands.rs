@@ -35,7 +35,9 @@ fn a_run_shows_the_bug_then_the_table_then_what_to_type() {
     let run = project.ecg("run --cases 300").exits(1);
     assert_eq!(run.stderr, "sandbox: local (namespaces, Landlock, seccomp)\n");
     let (before, after) = run.stdout.rsplit_once(" targets in ").unwrap();
-    assert_snapshot!(format!("{before} targets in _ s.\n{}", after.split_once('\n').unwrap().1), @r"
+    let (funnel, advice) = after.split_at(after.find("next:").unwrap());
+    assert!(funnel.contains("\nPins: ") && funnel.ends_with(" kept.\n"), "{funnel}");
+    assert_snapshot!(format!("{before} targets in _ s.\n{advice}"), @r"
     bug-16ce6163  crash in stats:mean
       at        stats.py:3
                 return sum(numbers) // len(numbers)

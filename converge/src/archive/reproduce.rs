@@ -20,7 +20,7 @@ pub fn render(language: &dyn Language, evidence: &Evidence) -> String {
         }
     }
 
-    if let Some(flake) = evidence.bug().map_or_else(|| evidence.pins()?.flake.as_ref(), |bug| bug.flake.as_ref()) {
+    if let Some(flake) = evidence.bug().map_or_else(|| evidence.pins()?.flake.as_deref(), |bug| bug.flake.as_ref()) {
         super::flake::section(&mut page, guards.fence(), flake);
     }
 

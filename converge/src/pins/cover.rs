@@ -135,7 +135,7 @@ impl Pool<'_> {
             entered[self.candidates[*at].target].extend(&self.candidates[*at].probes);
         }
         self.sensitive.iter().for_each(|target| targets[*target].sensitive = true);
-        self.flakes.iter().for_each(|(target, flake)| targets[*target].flake = Some(flake.clone()));
+        self.flakes.iter().for_each(|(target, flake)| targets[*target].flake = Some(flake.clone().into()));
         let reached: FxHashSet<Probe> = entered.iter().flatten().chain(&self.module.loaded.probes).copied().collect();
         let killed: FxHashSet<String> =
             targets.iter().flat_map(|pins| &pins.cases).flat_map(|pin| pin.kills.clone()).collect();

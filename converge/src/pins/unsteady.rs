@@ -39,10 +39,14 @@ impl Pool<'_> {
         case.append(victim.clone());
         let mut run =
             |case: &Case| Ok::<_, LangError>(worlds.plain(0)?.observe(&[case], Run::APART)?.pop().unwrap_or_default());
-        let (alone, after) = (run(victim)?, run(&case)?);
+        let (alone, mut after) = (run(victim)?, run(&case)?);
+        if after.outcomes.len() < case.steps.len() {
+            return Ok(None);
+        }
+        after.outcomes.drain(..case.steps.len() - victim.steps.len());
         let (usual, other) = (("alone".to_owned(), &alone), (format!("after {}", first.path()), &after));
         let flake = flake::of(lab, Unsteadiness::EarlierCalls, victim, usual, other);
-        if after.outcomes.len() < case.steps.len() || flake.usual.outcome == flake.other.outcome {
+        if flake.usual.outcome == flake.other.outcome {
             return Ok(None);
         }
         let original = case.clone();

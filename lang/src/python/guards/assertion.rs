@@ -81,8 +81,8 @@ impl Writer<'_> {
             Expect::Equal(value @ (Value::Null | Value::Bool(_) | Value::Result(_))) => {
                 format!("{} is {}", code.compared(), self.verbatim(|writer| writer.value(value, column)).text)
             }
-            // Enum members, classes and functions are each one object.
-            Expect::Equal(value @ Value::Named(_)) => {
+            // Enum members, classes and functions are each one object. Any zone with no offset is observed as UTC.
+            Expect::Equal(value @ Value::Named(name)) if name.as_str() != "datetime:timezone.utc" => {
                 format!("{} is {}", code.compared(), self.value(value, column).text)
             }
             Expect::Equal(value) => format!("{} == {}", code.compared(), self.expected(value, column).tight()),
