@@ -51,14 +51,18 @@ def watch(command: Command, project: Path, env: Path, cap: float, count: Callabl
             if select([peer.stdout], [], [], left)[0]:
                 part = os.read(peer.stdout.fileno(), 1 << 16)
                 output, whole = output + part, not part
-                if not first and (ran := count(output.decode(errors="replace"))[0]):
-                    first = ran, time.perf_counter()
+                if not first and (tally := count(output.decode(errors="replace")))[0]:
+                    first = (*tally, time.perf_counter())
         ended = time.perf_counter()
         os.killpg(peer.pid, signal.SIGKILL)
     ran, killed = count(output.decode(errors="replace"))
     if not first or not killed:
         fail(f"{command[0]} killed no mutant of {project.name} in {cap} s\n{output[-2000:].decode(errors='replace')}")
-    return Pace(ran, killed, ended - started) if whole else Pace(ran - first[0], killed, ended - first[1], whole=False)
+    return (
+        Pace(ran, killed, ended - started)
+        if whole
+        else Pace(ran - first[0], killed - first[1], ended - first[2], whole=False)
+    )
 
 
 def mutmut(package: Package, project: Path, env: Path, cap: float) -> Pace:

@@ -6,7 +6,6 @@ import gc
 import importlib
 import importlib.util
 import os
-import random
 import sys
 from collections.abc import Iterator
 from contextlib import closing, nullcontext
@@ -38,7 +37,6 @@ class Runner(Protocol):
 
 _runner: Runner
 _framework: Any
-_chance: Any
 # The fuel and milliseconds that a test may take under a mutant.
 Limit = tuple[int, int]
 
@@ -68,8 +66,8 @@ def collect(request: Any) -> Any:
     _before_import(request["mutated"])
 
     def ready(runner: Runner) -> NoReturn:
-        global _runner, _chance
-        _runner, _chance = runner, random.getstate()
+        global _runner
+        _runner = runner
         if request["switching"]:
             switch.index()
         suite_world.keep()
@@ -84,7 +82,6 @@ def collect(request: Any) -> Any:
 
 def fork(_: Any) -> None:
     suite_world.put_back()
-    random.setstate(_chance)
 
 
 def reimport(request: Any) -> list[int] | None:
@@ -113,7 +110,8 @@ def _each(order: list[int], limits: list[Limit], hurry: bool, first: int = 0) ->
             probes.refuel()
             probes.hit.clear()
             effects.seen.clear()
-            suite_world.seed_for(_runner.ids[test])
+            if not hurry or not at:  # Seeding costs more than a small test does.
+                suite_world.seed_for(_runner.ids[test])
             end = _runner.run(test, map(order.__getitem__, range(at + 1, len(order))), hurry)
             yield "Hung" if "dry" in effects.seen else end
     finally:

@@ -49,7 +49,7 @@ def _same(old: Any, new: Any) -> bool:
         return old is new
     if isinstance(old, dict):
         return _same(list(old.items()), list(new.items()))
-    if isinstance(old, (list, tuple)):
+    if isinstance(old, (list, tuple, set, frozenset, range)):
         return len(old) == len(new) and all(map(_same, old, new))
     return type(old) in (str, bytes, int, float) and repr(old) == repr(new)
 
