@@ -8,13 +8,13 @@ use ecg_evidence::Probe;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Cost, PythonSuite};
+use super::{Cost, PythonSuite, SHARED};
 use crate::python::mutate;
 use crate::{Attack, Function, LangError};
 
 #[derive(Default)]
 pub struct Mutation {
-    /// Whether the process on top may take another mutant.
+    /// Whether the fork of the collected tests may take another mutant.
     pub shared: bool,
     /// Where each offered mutant is: its file, its function there, and its edit in that.
     offered: HashMap<String, (String, usize, usize)>,
@@ -131,7 +131,7 @@ impl PythonSuite<'_> {
     ) -> Result<(Vec<usize>, After), LangError> {
         let mut killers = Vec::new();
         while killers.len() < most && !tests.is_empty() {
-            if way != Way::Shared || !self.mutation.shared || self.link.is_none() {
+            if way != Way::Shared || !self.mutation.shared || self.depth() != SHARED {
                 self.fresh()?;
             }
             let there: Vec<_> = tests.iter().filter_map(|test| Some((*test, self.collected.at[*test]?))).collect();

@@ -26,6 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// The depths of the worker's forks.
 const PREPARED: u8 = 1;
 const COLLECTED: u8 = 2;
+const SHARED: u8 = 3;
 
 pub struct PythonSuite<'a> {
     layout: &'a Layout,
@@ -141,11 +142,12 @@ impl<'a> PythonSuite<'a> {
         if self.depth() < COLLECTED || !self.collected.warm {
             self.collect_again()?;
         }
-        if self.collected.warm {
-            let (_, forked) = self.send::<IgnoredAny, IgnoredAny>(COLLECTED, Place::Stay, json!({"step": "fork"}))?;
-            forked.map_err(|death| LangError::Worker(format!("the test runner {}", death.why)))?;
-        }
-        Ok(())
+        if self.collected.warm { self.fork(COLLECTED) } else { Ok(()) }
+    }
+
+    fn fork(&mut self, depth: u8) -> Result<(), LangError> {
+        let (_, forked) = self.send::<IgnoredAny, IgnoredAny>(depth, Place::Stay, json!({"step": "fork"}))?;
+        forked.map(drop).map_err(|death| LangError::Worker(format!("the test runner {}", death.why)))
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::PythonSuite;
 use super::kill::Way;
+use super::{PythonSuite, SHARED};
 use crate::{Attack, LangError};
 
 /// An id without its parameters.
@@ -16,7 +16,18 @@ fn stem(id: &str) -> &str {
 impl PythonSuite<'_> {
     /// Imports the project a second time, and gives those of `tests` that can run there. Nothing, if it fails.
     fn reimport(&mut self, mutated: &Value, tests: &[usize]) -> Result<Option<Vec<(usize, usize)>>, LangError> {
-        self.fresh()?;
+        // Where tests have run before, their libraries are loaded and their patterns compiled.
+        if self.collected.warm && !(self.mutation.shared && self.depth() >= SHARED) {
+            self.fresh()?;
+            let there: Vec<_> = tests.iter().filter_map(|test| Some((*test, self.collected.at[*test]?))).collect();
+            let (red, end) = self.meet(&Value::Null, &there, 1, Way::Alone)?;
+            self.mutation.shared = self.collected.warm && red.is_empty() && end.is_ok();
+        }
+        if self.mutation.shared && self.collected.warm {
+            self.fork(SHARED)?;
+        } else {
+            self.fresh()?;
+        }
         let (_, able) = self.here::<Value, Option<HashSet<usize>>>(json!({"step": "reimport", "mutated": mutated}))?;
         let there = tests.iter().filter_map(|test| Some((*test, self.collected.at[*test]?)));
         Ok(able.ok().flatten().map(|able| there.filter(|(_, at)| able.contains(at)).collect()))
