@@ -185,7 +185,9 @@ def before(owner: Any, name: str, record: Callable[..., object]) -> None:
             record(*arguments)
         return original(*arguments, **named)
 
-    watched.__name__ = name
+    # By these a function is pickled.
+    watched.__name__, watched.__qualname__ = name, name
+    watched.__module__ = getattr(owner, "__module__", owner.__name__)
     setattr(owner, name, watched)
     for supported in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks, os.supports_effective_ids):
         if original in supported:
