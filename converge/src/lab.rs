@@ -122,11 +122,11 @@ impl Lab<'_> {
         Ok(())
     }
 
-    /// A pin whose budget ended early has been through too few worlds to be trusted in someone's CI.
+    /// A pin whose budget ended early has missed worlds or the rewritten source, and cannot be trusted in someone's CI.
     fn prove_pins(&self, evidence: &[Evidence]) -> Result<(), LabError> {
         let mut by_module: BTreeMap<&str, Vec<Evidence>> = BTreeMap::new();
         for old in evidence {
-            if let Some(now) = self.store.get(&old.id)?.filter(|it| pins::is_unproven(it) && !self.is_stale(it)) {
+            if let Some(now) = self.store.get(&old.id)?.filter(|it| has_pins(it) && !self.is_stale(it)) {
                 by_module.entry(old.target.module()).or_default().push(now);
             }
         }
@@ -134,21 +134,32 @@ impl Lab<'_> {
         let next = || queue.lock().expect("no panic holds this lock").next();
         let work = || {
             let mut worlds = None;
-            while let Some(mut packages) = next().filter(|_| !self.stop.load(Ordering::Relaxed)) {
+            while let Some(packages) = next().filter(|_| !self.stop.load(Ordering::Relaxed)) {
                 let worlds = match &mut worlds {
                     Some(worlds) => worlds,
                     None => worlds.insert(Worlds::start(self, self.until())?),
                 };
                 worlds.select(&job::selection_of(&packages));
-                match pins::prove(worlds, &mut packages) {
+                match self.prove_module(worlds, packages) {
                     // The runner meets the same obstacle, and reports it.
-                    Err(LangError::Blocked { .. }) => {}
-                    proved => proved.map(|()| packages)?.into_iter().try_for_each(|it| self.record(it))?,
+                    Err(LabError::Lang(LangError::Blocked { .. })) => {}
+                    proved => proved?,
                 }
             }
             Ok(())
         };
         in_parallel(self.settings.jobs.max(1), work).map(drop)
+    }
+
+    fn prove_module(&self, worlds: &mut Worlds, packages: Vec<Evidence>) -> Result<(), LabError> {
+        let (mut due, mut proven): (Vec<_>, Vec<_>) = packages.into_iter().partition(pins::is_unproven);
+        pins::prove(worlds, &mut due)?;
+        due.iter().try_for_each(|it| self.record(it.clone()))?;
+        proven.extend(due.into_iter().filter(has_pins));
+        if !proven.is_empty() {
+            self.drop_over_bound(worlds, &proven)?.into_iter().try_for_each(|it| self.record(it))?;
+        }
+        Ok(())
     }
 
     pub fn replay(&self, evidence: &Evidence) -> Result<Replay, LabError> {
@@ -239,6 +250,10 @@ impl Lab<'_> {
             reports.push(report);
         }
     }
+}
+
+fn has_pins(evidence: &Evidence) -> bool {
+    evidence.survives() && evidence.pins().is_some_and(|pins| !pins.cases.is_empty())
 }
 
 fn in_parallel<T: Send>(jobs: usize, work: impl Fn() -> Result<T, LabError> + Sync) -> Result<Vec<T>, LabError> {

@@ -52,6 +52,8 @@ pub struct Funnel {
     pub ran: usize,
     pub stable: usize,
     pub not_over_bound: usize,
+    /// Stable, but never tried on rewritten source.
+    pub not_rewritten: usize,
     pub added_strength: usize,
     pub kept: usize,
 }
@@ -63,6 +65,7 @@ impl std::iter::Sum for Funnel {
             ran: a.ran + b.ran,
             stable: a.stable + b.stable,
             not_over_bound: a.not_over_bound + b.not_over_bound,
+            not_rewritten: a.not_rewritten + b.not_rewritten,
             added_strength: a.added_strength + b.added_strength,
             kept: a.kept + b.kept,
         })

@@ -215,10 +215,11 @@ impl Report {
         }
         text.labelled(style, &format!("{headline}. "), &rest);
         if let Some(funnel) = self.funnel().filter(|it| it.candidates > 0) {
-            let Funnel { candidates, ran, stable, not_over_bound, added_strength, kept } = funnel;
+            let Funnel { candidates, ran, stable, not_over_bound, not_rewritten, added_strength, kept } = funnel;
+            let untried = if not_rewritten > 0 { format!(" ({not_rewritten} not measured)") } else { String::new() };
             let candidates = count(candidates, "candidate");
             let stages = format!(
-                "{candidates}, {ran} ran, {stable} stable, {not_over_bound} not over-bound, \
+                "{candidates}, {ran} ran, {stable} stable, {not_over_bound} not over-bound{untried}, \
                  {added_strength} added strength, {kept} kept."
             );
             text.labelled(PLAIN, "Pins: ", &stages);

@@ -115,6 +115,30 @@ def double(n: int) -> int:
 }
 
 #[test]
+fn promotion_drops_the_wording_that_a_short_budget_let_through() {
+    let source = |message: &str| {
+        format!(
+            "def explain() -> str:\n    try:\n        {message}\n    except ValueError as problem:\n        \
+             return str(problem)\n\ndef double(n: int) -> int:\n    return 2 * n\n"
+        )
+    };
+    let (project, _) = run(&source("return 'nothing is ever right'"));
+    let path = format!("{}/evidence.ron", text(&project.entry("pin", "fees:explain")["path"]));
+    let digest = |record: &str| record.split_once("world:").unwrap().1.split('"').nth(1).unwrap().to_owned();
+    let unchecked = project.read(&path);
+    project.write("fees.py", &source("raise ValueError('nothing is ever right')"));
+    project.ecg("run --cases 300").exits(0);
+    // As if this run had ended before the rewrite.
+    project.write(&path, &unchecked.replace(&digest(&unchecked), &digest(&project.read(&path))));
+    assert_eq!(project.entry("pin", "fees:explain")["verdict"], "confirmed");
+
+    project.ecg("promote --all").exits(0);
+    assert_eq!(project.entry("pin", "fees:explain")["verdict"], "over-bound");
+    let guards = project.read("tests/guard/test_fees_guard.py");
+    assert!(guards.contains("double") && !guards.contains("ever right"), "{guards}");
+}
+
+#[test]
 fn a_missing_test_joins_the_cases_of_its_package_and_can_be_promoted() {
     let source = "def fee(cents: int) -> int:\n    return 2 if cents >= 1000 else 5\n";
     let weak = "from fees import fee\n\ndef test_small():\n    assert fee(1) == 5\n";

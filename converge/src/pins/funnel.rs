@@ -14,7 +14,8 @@ pub struct Passage {
     pub examined: FxHashSet<usize>,
     pub ran: FxHashSet<usize>,
     pub unsteady: FxHashSet<usize>,
-    pub over_bound: usize,
+    /// `None` until the rewritten source has been tried.
+    pub over_bound: Option<usize>,
     /// Steady ones that only lost their place to better ones.
     pub spare: FxHashSet<usize>,
 }
@@ -43,7 +44,8 @@ impl Pool<'_> {
             candidates: failed + examined.len(),
             ran: ran.len(),
             stable,
-            not_over_bound: stable.saturating_sub(*over_bound),
+            not_over_bound: over_bound.map_or(0, |dropped| stable.saturating_sub(dropped)),
+            not_rewritten: if over_bound.is_some() { 0 } else { stable },
             added_strength: strong.len(),
             kept: kept.len(),
         }
