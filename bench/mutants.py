@@ -71,7 +71,10 @@ def mutmut(package: Package, project: Path, env: Path, cap: float) -> Pace:
         return sum(map(int, tallies[-1])), int(tallies[-1][0])
 
     with (project / "setup.cfg").open("a") as settings:
-        settings.write(f"\n[mutmut]\nsource_paths={package.source.partition('/')[0]}\nalso_copy={package.tests}\n")
+        # It runs the tests in a copy, and they may read any file beside them.
+        beside = [package.tests, *(file.name for file in project.glob("[A-Z]*") if file.is_file())]
+        settings.write(f"\n[mutmut]\nsource_paths={package.source.partition('/')[0]}\n")
+        settings.write("also_copy=" + "".join(f"\n  {name}" for name in beside) + "\n")
         settings.write(f"pytest_add_cli_args_test_selection={package.tests}\n")
     return watch(["mutmut", "run", "--max-children", "1"], project, env, cap, count)
 
@@ -88,7 +91,7 @@ def fest(package: Package, project: Path, env: Path, cap: float) -> Pace:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--package", action="append", choices=NAMES, help="only this one; may be repeated")
-    parser.add_argument("--cap", type=float, default=15, help="seconds for each peer on each package")
+    parser.add_argument("--cap", type=float, default=30, help="seconds for each peer on each package")
     options = parser.parse_args()
     plain, peers = environment("pytest"), environment("pytest", "pytest-cov", "mutmut", "fest-mutate")
     rows, met = [["package", "tool", "ran", "killed", "seconds", "a second", "ecg is", "target"]], True

@@ -66,7 +66,7 @@ fn every_cause_of_flakiness_is_named_and_no_steady_test_is_blamed() {
         assert!(text(&test["diff"]).contains(": passes\n+ "), "{test:#}");
     }
     let steady: Vec<_> = tests.iter().filter(|(name, _)| name.starts_with("test_steady")).collect();
-    assert_eq!((steady.len(), tests.len()), (10, 10 + causes.len()), "{}", output.stdout);
+    assert_eq!((steady.len(), tests.len()), (11, 11 + causes.len()), "{}", output.stdout);
     steady.iter().for_each(|(_, test)| assert_eq!(test["verdict"], "keep", "{test:#}"));
 }
 

@@ -18,7 +18,7 @@ from functools import partial
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
-from . import clock, effects, loader, names
+from . import clock, effects, file_times, loader, names
 
 # Larger files are linked, and so are those that come after this much in all.
 _LARGEST_COPY, _ALL_COPIES = 1 << 20, 64 << 20
@@ -116,7 +116,7 @@ def put_back() -> None:
                     os.makedirs(path, exist_ok=True)
                 elif now.get(path) != was and path.startswith(f"{view}/"):
                     _copy(path[len(view) + 1 :])
-                    os.utime(path, ns=(was[0], was[0]))
+                    file_times.real_utime(path, ns=(was[0], was[0]))
     _written[0] = 0
 
 
@@ -147,6 +147,8 @@ def _let_the_clock_run() -> None:
     def read() -> float:
         return _monotonic() + offset
 
+    if abs(ahead := round(read() - time.clock_gettime(time.CLOCK_REALTIME))) > 1:
+        file_times.shift(ahead)
     clock._read = read
     vars(time)["time"] = partial(read)
 
