@@ -142,7 +142,7 @@ pub struct Promote {
     pub all: bool,
     /// Only packages of this kind
     #[arg(long, value_name = "KIND")]
-    #[arg(value_parser = PossibleValuesParser::new(["bug", "pin"]).map(|name| if name == "bug" { Kind::Bug } else { Kind::Pin }))]
+    #[arg(value_parser = PossibleValuesParser::new(["bug", "change", "pin"]).map(kind))]
     pub kind: Option<Kind>,
     /// Leave out the expected-failure mark, so that an open bug's guard fails
     #[arg(long)]
@@ -165,4 +165,12 @@ fn budget(text: &str) -> Result<Duration, String> {
 
 fn reason(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("say in a few words why it is wrong") } else { Ok(text.to_owned()) }
+}
+
+fn kind(name: String) -> Kind {
+    match name.as_str() {
+        "bug" => Kind::Bug,
+        "change" => Kind::Change,
+        _ => Kind::Pin,
+    }
 }

@@ -311,6 +311,7 @@ pub fn replay(lab: &Lab, worlds: &mut Worlds, evidence: &Evidence) -> Result<Rep
             let catalog = catalog(lab, worlds, None)?;
             bugs::replay(lab, worlds, &Index::new(&catalog), bug)
         }
+        Body::Change(_) => Ok(Replay::Blocked { reason: "a change cannot be replayed yet".to_owned() }),
         Body::Pin(pinned) => pins::replay(lab, worlds, pinned),
     }
 }

@@ -2,13 +2,17 @@
 
 use ecg_evidence::{Action, Basis, Bug, Case, Check, Frame, Observation, Oracle, Outcome, Shape};
 use ecg_explore::{Breach, template_of};
+use ecg_lang::Guards;
 
 use crate::Lab;
 use crate::job::Module;
 
 pub fn outcome(lab: &Lab, observation: &Observation) -> String {
-    let guards = lab.language.guards();
-    match observation.end() {
+    ending(lab.language.guards(), observation.end())
+}
+
+pub fn ending(guards: &dyn Guards, outcome: &Outcome) -> String {
+    match outcome {
         Outcome::Returned(value) => format!("it returns {}", guards.value(value)),
         Outcome::Raised(failure) if failure.message.is_empty() => format!("it raises {}", failure.class.name()),
         Outcome::Raised(failure) => format!("it raises {}: {}", failure.class.name(), failure.message),
@@ -139,6 +143,7 @@ pub fn bug(module: &Module, breach: Breach, original: Case, mut observation: Obs
         site,
         rank,
         flake: None,
+        label: None,
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod case;
 mod catalog;
+mod change;
 mod event;
 mod fact;
 mod flake;
@@ -19,6 +20,7 @@ mod world;
 
 pub use case::*;
 pub use catalog::*;
+pub use change::*;
 pub use event::*;
 pub use fact::*;
 pub use flake::*;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Basis, Case, Conditions, Fact, Fate, Flake, Frame, Mutant, Observation, Symbol, World};
+use crate::{Basis, Case, Change, Conditions, Fact, Fate, Flake, Frame, Mutant, Observation, Symbol, World};
 
 /// The version of the stored format.
 pub const FORMAT: u32 = 1;
@@ -32,6 +32,7 @@ pub struct Evidence {
 #[allow(clippy::large_enum_variant, reason = "most packages are pins, so a box would save nothing")]
 pub enum Body {
     Bug(Box<Bug>),
+    Change(Box<Change>),
     Pin(Pins),
 }
 
@@ -39,6 +40,7 @@ pub enum Body {
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Bug,
+    Change,
     Pin,
 }
 
@@ -93,6 +95,9 @@ pub struct Bug {
     pub rank: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flake: Option<Flake>,
+    /// What a person calls it, such as the id of an advisory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
 }
 
 /// What makes two failures one finding. It holds no case, line number or seed.
@@ -167,7 +172,7 @@ pub struct Tally {
     pub total: u32,
 }
 
-fn id(kind: Kind, parts: &[&str]) -> String {
+pub(crate) fn id(kind: Kind, parts: &[&str]) -> String {
     format!("{kind}-{}", &blake3::hash(parts.join("\0").as_bytes()).to_hex()[..8])
 }
 
@@ -187,6 +192,7 @@ impl Evidence {
     pub fn kind(&self) -> Kind {
         match self.body {
             Body::Bug(_) => Kind::Bug,
+            Body::Change(_) => Kind::Change,
             Body::Pin(_) => Kind::Pin,
         }
     }
@@ -195,12 +201,25 @@ impl Evidence {
         if let Body::Bug(bug) = &self.body { Some(bug) } else { None }
     }
 
+    pub fn change(&self) -> Option<&Change> {
+        if let Body::Change(change) = &self.body { Some(change) } else { None }
+    }
+
     pub fn pins(&self) -> Option<&Pins> {
         if let Body::Pin(pins) = &self.body { Some(pins) } else { None }
     }
 
     pub fn oracle(&self) -> &'static str {
-        self.bug().map_or("pin", |bug| bug.cause.oracle.name())
+        match &self.body {
+            Body::Bug(bug) => bug.cause.oracle.name(),
+            Body::Change(change) => change.aspect.name(),
+            Body::Pin(_) => "pin",
+        }
+    }
+
+    /// Among those of its kind, lower is more believable.
+    pub fn rank(&self) -> Option<u32> {
+        self.bug().map(|bug| bug.rank).or(self.change().map(|change| change.rank))
     }
 
     /// Whether convergence confirmed it, or a person accepted it and it still stands.
@@ -211,6 +230,11 @@ impl Evidence {
 
     pub fn is_open_bug(&self) -> bool {
         self.kind() == Kind::Bug && self.survives()
+    }
+
+    /// Whether it is a change that stands, and that nobody has said is meant.
+    pub fn is_open_change(&self) -> bool {
+        self.kind() == Kind::Change && self.survives() && self.review != Some(Review::Accepted)
     }
 }
 

@@ -148,7 +148,7 @@ impl Store {
             }
         }
         // The ids are sorted already, and this sort keeps their order among equals.
-        listing.evidence.sort_by_key(|found| (found.verdict, found.kind(), found.bug().map(|bug| bug.rank)));
+        listing.evidence.sort_by_key(|found| (found.verdict, found.kind(), found.rank()));
         Ok(listing)
     }
 

@@ -68,6 +68,7 @@ fn bug(id: &str, verdict: Verdict, rank: u32, value: Value) -> Evidence {
         site: None,
         rank,
         flake: None,
+        label: None,
     };
     Evidence { body: Body::Bug(Box::new(bug)), ..pin(id, verdict) }
 }

@@ -16,7 +16,12 @@ pub trait Guards {
     fn statements(&self, case: &Case, observation: &Observation) -> String;
 
     /// A bug as a whole program to paste, which fails as the bug does.
-    fn reproduction(&self, bug: &Bug) -> String;
+    fn reproduction(&self, bug: &Bug) -> String {
+        self.program(&bug.case, &bug.observation)
+    }
+
+    /// A case as a whole program to paste.
+    fn program(&self, case: &Case, observation: &Observation) -> String;
 
     /// A pin package as the tests that would be written.
     fn preview(&self, evidence: &Evidence) -> String;
@@ -108,6 +113,7 @@ impl<'a> Guard<'a> {
             |claim: Claim<'a>| Self { evidence, claim, warns: claim.observation().effects.contains(&Effect::Warning) };
         match &evidence.body {
             Body::Bug(bug) => vec![guard(Claim::Bug(bug))],
+            Body::Change(_) => Vec::new(),
             Body::Pin(pins) => pins.cases.iter().map(|pin| guard(Claim::Pin(pin))).collect(),
         }
     }

@@ -25,9 +25,9 @@ pub fn list(context: &Context, all: bool) -> Result<Exit> {
     for evidence in &shown {
         let margin = " ".repeat(evidence.id.len() + 2);
         let target = clip(evidence.target.as_str(), width().saturating_sub(margin.len() + column + 2));
-        let style = if evidence.is_open_bug() { BAD } else { PLAIN };
+        let style = if evidence.is_open_bug() || evidence.is_open_change() { BAD } else { PLAIN };
         text.parts(&[(style, &evidence.id), (PLAIN, &format!("  {:column$}  {target}", verdict(evidence)))]);
-        if evidence.bug().is_some() {
+        if evidence.pins().is_none() {
             text.labelled(PLAIN, &margin, &clip(&evidence.summary, 2 * width()));
         }
     }

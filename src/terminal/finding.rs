@@ -10,8 +10,6 @@ const MOST_STATEMENTS: usize = 12;
 
 pub fn describe(text: &mut Text, language: &dyn Language, evidence: &Evidence) {
     let Some(bug) = evidence.bug() else { return };
-    // Code is not wrapped, so that it can be copied.
-    let code = |line: &str| clip(&line.replace('\t', "    "), 3 * width());
     text.parts(&[
         (BAD, &evidence.id),
         (PLAIN, "  "),
@@ -19,6 +17,9 @@ pub fn describe(text: &mut Text, language: &dyn Language, evidence: &Evidence) {
         (PLAIN, " in "),
         (STRONG, evidence.target.as_str()),
     ]);
+    if let Some(label) = &bug.label {
+        text.labelled(FAINT, "  label     ", &code(label));
+    }
     if let Some(site) = &bug.site {
         let (path, line) = (&site.location.path, site.location.line);
         let source = language.project().source(path).unwrap_or_default();
@@ -26,7 +27,13 @@ pub fn describe(text: &mut Text, language: &dyn Language, evidence: &Evidence) {
         text.parts(&[(FAINT, "  at        "), (PLAIN, &format!("{path}:{line}"))]);
         text.line(PLAIN, &format!("            {}", code(statement.unwrap_or_default().trim())));
     }
-    let statements = language.guards().statements(&bug.case, &bug.observation);
+    case(text, &language.guards().statements(&bug.case, &bug.observation));
+    text.labelled(FAINT, "  expected  ", &code(&bug.expected))
+        .labelled(FAINT, "  actual    ", &code(&bug.actual))
+        .gap();
+}
+
+pub fn case(text: &mut Text, statements: &str) {
     let mut lines: Vec<String> = statements.lines().map(code).collect();
     if lines.len() > MOST_STATEMENTS {
         let hidden = lines.len() - MOST_STATEMENTS + 1;
@@ -35,7 +42,9 @@ pub fn describe(text: &mut Text, language: &dyn Language, evidence: &Evidence) {
     for (index, line) in lines.iter().enumerate() {
         text.parts(&[(FAINT, if index == 0 { "  case      " } else { "            " }), (PLAIN, line)]);
     }
-    text.labelled(FAINT, "  expected  ", &code(&bug.expected))
-        .labelled(FAINT, "  actual    ", &code(&bug.actual))
-        .gap();
+}
+
+/// Code is not wrapped, so that it can be copied.
+pub fn code(line: &str) -> String {
+    clip(&line.replace('\t', "    "), 3 * width())
 }

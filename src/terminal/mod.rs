@@ -2,6 +2,7 @@
 //!
 //! Data goes to stdout and the rest to stderr. Colour only repeats what the words say.
 
+pub mod change;
 pub mod finding;
 pub mod progress;
 pub mod targets;

@@ -1,4 +1,4 @@
-//! Turns the event stream into a progress bar, and announces each bug as soon as it is confirmed.
+//! Turns the event stream into a progress bar, and announces each bug or change as soon as it is confirmed.
 
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
@@ -8,7 +8,7 @@ use ecg_evidence::{Event, Evidence, Stage};
 use ecg_lang::Language;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{Text, count, finding};
+use super::{Text, change, count, finding};
 
 const STEPS: u64 = 1000;
 
@@ -68,7 +68,7 @@ impl<'a> Progress<'a> {
         }
     }
 
-    /// Announces an open bug, unless that has been done.
+    /// Announces an open bug or change, unless that has been done.
     pub fn announce(&self, evidence: &Evidence) {
         self.announce_once(&mut self.state.lock().unwrap_or_else(PoisonError::into_inner), evidence);
     }
@@ -88,11 +88,12 @@ impl<'a> Progress<'a> {
 
     fn announce_once(&self, state: &mut State, evidence: &Evidence) {
         if let Some(language) = self.language
-            && evidence.is_open_bug()
+            && (evidence.is_open_bug() || evidence.is_open_change())
             && state.announced.insert(evidence.id.clone())
         {
             let mut text = Text::default();
             finding::describe(&mut text, language, evidence);
+            change::describe(&mut text, language, evidence);
             self.bar.suspend(|| text.print());
         }
     }

@@ -14,13 +14,19 @@ pub fn render(evidence: &Evidence) -> String {
     };
     let reason = if evidence.reason.is_empty() { String::new() } else { format!(" ({})", prose(&evidence.reason)) };
     let before = if verdict == evidence.verdict { String::new() } else { format!("; otherwise {verdict}") };
-    page.list([
-        format!("Evidence: {}", code(&evidence.id)),
-        format!("Verdict: {}{before}{reason}", evidence.verdict),
-        format!("Review: {review}"),
-    ]);
+    let label = evidence.bug().and_then(|bug| bug.label.as_deref()).map(|label| format!("Label: {}", prose(label)));
+    page.list(
+        [
+            format!("Evidence: {}", code(&evidence.id)),
+            format!("Verdict: {}{before}{reason}", evidence.verdict),
+            format!("Review: {review}"),
+        ]
+        .into_iter()
+        .chain(label),
+    );
     match &evidence.body {
         Body::Bug(bug) => of_bug(&mut page, bug),
+        Body::Change(change) => super::change::hypothesis(&mut page, change),
         Body::Pin(pins) if pins.cases.is_empty() => {
             page.section("What is at risk")
                 .block("A test of this result would pass or fail by chance, so none is kept.");

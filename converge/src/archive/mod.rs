@@ -3,6 +3,7 @@
 //! Only the hypothesis mentions the verdict, and it is written from the evidence alone. So a review needs no
 //! language, and leaves no document stale.
 
+mod change;
 mod flake;
 mod hypothesis;
 mod markdown;
@@ -13,6 +14,7 @@ mod traces;
 use ecg_evidence::{Body, Document, Evidence, Review, Store, StoreError, Verdict};
 use ecg_lang::Language;
 
+pub use change::sides;
 pub use markdown::printable;
 
 pub const HYPOTHESIS: &str = "hypothesis.md";
@@ -23,6 +25,7 @@ pub fn record(store: &Store, language: &dyn Language, evidence: Evidence) -> Res
     // Rendered before the store is locked, so that jobs do not wait for each other's rendering.
     let mut documents = match &evidence.body {
         Body::Bug(bug) => traces::of_bug(language.guards(), bug),
+        Body::Change(changed) => change::documents(language.guards(), changed),
         Body::Pin(pins) => traces::of_pins(language.guards(), pins),
     };
     documents.push(document(REPRODUCE, reproduce::render(language, &evidence)));

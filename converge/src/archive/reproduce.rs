@@ -14,6 +14,7 @@ pub fn render(language: &dyn Language, evidence: &Evidence) -> String {
     let guards = language.guards();
     match &evidence.body {
         Body::Bug(bug) => of_bug(&mut page, language, bug),
+        Body::Change(change) => super::change::reproduce(&mut page, guards, change),
         Body::Pin(pins) if pins.cases.is_empty() => {}
         Body::Pin(_) => {
             page.section("The cases, as tests").fenced(guards.fence(), &guards.preview(evidence));

@@ -26,7 +26,7 @@ pub fn of_pins(guards: &dyn Guards, pins: &Pins) -> Vec<Document> {
         .collect()
 }
 
-fn trace(guards: &dyn Guards, case: &Case, observation: &Observation) -> String {
+pub fn trace(guards: &dyn Guards, case: &Case, observation: &Observation) -> String {
     let mut trace = Vec::new();
     for (index, outcome) in observation.outcomes.iter().enumerate() {
         let (what, frames): (String, &[Frame]) = match outcome {

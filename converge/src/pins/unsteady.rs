@@ -78,6 +78,7 @@ impl Pool<'_> {
             original,
             site: None,
             rank: 200,
+            label: None,
             flake: Some(flake),
         }))
     }

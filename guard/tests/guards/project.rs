@@ -136,10 +136,24 @@ impl Project {
         let (target, case, observation) = self.observe(vec![steps]).remove(0);
         let cause = Cause { oracle, function: target.to_string(), statement: String::new(), error: String::new() };
         let (id, original) = (cause.id(), case.clone());
-        let (rule, ground, risk, expected, actual, site, rank, flake) = Default::default();
+        let (rule, ground, risk, expected, actual, site, rank, flake, label) = Default::default();
         let basis = Basis::Declared;
-        let bug =
-            Bug { cause, rule, ground, risk, expected, actual, case, observation, original, basis, site, rank, flake };
+        let bug = Bug {
+            cause,
+            rule,
+            ground,
+            risk,
+            expected,
+            actual,
+            case,
+            observation,
+            original,
+            basis,
+            site,
+            rank,
+            flake,
+            label,
+        };
         package(id, target, &format!("{} breaks the {} rule", target.path(), oracle.name()), Body::Bug(Box::new(bug)))
     }
 

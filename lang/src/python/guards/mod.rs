@@ -20,7 +20,7 @@ mod writer;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use ecg_evidence::{Bug, Case, Conditions, Evidence, Observation, Value};
+use ecg_evidence::{Case, Conditions, Evidence, Observation, Value};
 use ecg_sandbox::Sandbox;
 use serde::Deserialize;
 use serde_json::json;
@@ -106,8 +106,8 @@ impl Guards for Pytest {
         self.bare(case, observation, Purpose::Display).1
     }
 
-    fn reproduction(&self, bug: &Bug) -> String {
-        let (imports, statements) = self.bare(&bug.case, &bug.observation, Purpose::Program);
+    fn program(&self, case: &Case, observation: &Observation) -> String {
+        let (imports, statements) = self.bare(case, observation, Purpose::Program);
         self.style().format(&format!("{}\n{statements}\n", imports::render(&imports.locals, self.style())))
     }
 
