@@ -20,7 +20,7 @@ impl<'a> Repository<'a> {
         let repository = Self { project };
         repository.ask(&["rev-parse", "--show-toplevel"])?.map_err(|said| {
             let failure = Failure::usage(format!("`{}` is not in a git repository", project.display()));
-            failure.cause(said).hint("`--base` compares with a commit: run it in a clone, or leave it out")
+            failure.cause(said).hint("`--base` compares with a commit: run it in a clone of the project")
         })?;
         Ok(repository)
     }
@@ -49,24 +49,33 @@ impl<'a> Repository<'a> {
         Ok(changes)
     }
 
-    fn read(&self, arguments: &[&str]) -> Result<String> {
-        self.ask(arguments)?.map_err(|said| {
-            let failure = Failure::new(Exit::Broken, format!("`git {}` failed", arguments[0]));
-            failure.cause(said).hint("`git status` may say what is wrong with the repository")
-        })
+    pub fn read(&self, arguments: &[&str]) -> Result<String> {
+        self.ask(arguments)?.map_err(|said| failed(arguments[0], &said))
     }
 
     /// What git printed, or its complaint.
     fn ask(&self, arguments: &[&str]) -> Result<std::result::Result<String, String>> {
-        let mut command = Command::new("git");
-        command.args(["--no-optional-locks", "-c", "core.quotePath=false", "-c", "core.fsmonitor=false"]);
-        let output = command.args(arguments).current_dir(self.project).stdin(Stdio::null()).output();
-        let output = output.map_err(|error| {
-            Failure::new(Exit::Broken, "cannot run `git`").cause(error).hint("`--base` needs git on PATH")
-        })?;
+        let output = command(self.project).args(arguments).output().map_err(missing)?;
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         Ok(if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr).trim().to_owned()) })
     }
+}
+
+/// Git, in a folder, with nothing to refresh and no monitor to start.
+pub fn command(folder: &Path) -> Command {
+    let mut command = Command::new("git");
+    command.args(["--no-optional-locks", "-c", "core.quotePath=false", "-c", "core.fsmonitor=false"]);
+    command.current_dir(folder).stdin(Stdio::null());
+    command
+}
+
+pub fn missing(error: std::io::Error) -> Failure {
+    Failure::new(Exit::Broken, "cannot run `git`").cause(error).hint("`--base` needs git on PATH")
+}
+
+pub fn failed(subcommand: &str, said: &str) -> Failure {
+    let failure = Failure::new(Exit::Broken, format!("`git {subcommand}` failed"));
+    failure.cause(said).hint("`git status` may say what is wrong with the repository")
 }
 
 fn hunks(patch: &str) -> Changes {

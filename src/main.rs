@@ -1,6 +1,7 @@
 //! The `ecg` binary: commands, settings and terminal output. It holds no testing logic.
 
 mod args;
+mod base;
 mod commands;
 mod config;
 mod corpus;

@@ -58,21 +58,36 @@ impl Context {
         words.join(" ")
     }
 
-    /// `--env` is taken from where it was typed, or else from the project.
-    fn environment(&self) -> Option<PathBuf> {
-        let typed = self.flags.env.as_ref()?;
+    pub fn environment(&self) -> Option<PathBuf> {
+        self.flags.env.as_deref().map(|typed| self.typed_path(typed))
+    }
+
+    /// A path is taken from where it was typed, or else from the project.
+    pub fn typed_path(&self, typed: &Path) -> PathBuf {
         let in_project = self.project.join(typed);
-        Some(if !typed.exists() && in_project.exists() { in_project } else { typed.clone() })
+        if !typed.exists() && in_project.exists() { in_project } else { typed.to_owned() }
     }
 }
 
 impl<'a> Workbench<'a> {
     pub fn new(context: &'a Context) -> Result<Self> {
+        Self::in_environment(context, context.environment().as_deref())
+    }
+
+    pub fn in_environment(context: &'a Context, environment: Option<&Path>) -> Result<Self> {
+        Self::of(context, environment, |mounted| Ok(Snapshot::take(&context.project, mounted)?))
+    }
+
+    /// `snapshot` is given the folders that are mounted, to leave them out.
+    pub fn of(
+        context: &'a Context,
+        environment: Option<&Path>,
+        snapshot: impl FnOnce(&[PathBuf]) -> Result<Snapshot>,
+    ) -> Result<Self> {
         let config = Config::load(&context.project)?;
-        let environment = context.environment();
-        let environment = Environment::find(&context.project, environment.as_deref(), config.image.is_some())?;
+        let environment = Environment::find(&context.project, environment, config.image.is_some())?;
         let needs = environment.needs();
-        let snapshot = Arc::new(Snapshot::take(&context.project, &needs.readable)?);
+        let snapshot = Arc::new(snapshot(&needs.readable)?);
         let language = Box::new(Python::new(&context.project, environment, snapshot.clone()));
         let policy = Policy {
             readable: [needs.readable, config.data.clone()].concat(),

@@ -57,6 +57,33 @@ impl Snapshot {
         Ok(Snapshot { folder, project, root, files, hidden })
     }
 
+    /// Another version of `project`. `fill` writes it into an empty folder, and is given the files that a snapshot
+    /// of the project itself holds, relative and sorted.
+    pub fn stand_in<E: From<SandboxError>>(
+        project: &Path,
+        leave_out: &[PathBuf],
+        fill: impl FnOnce(&Path, &[PathBuf]) -> Result<(), E>,
+    ) -> Result<Snapshot, E> {
+        let project = project.canonicalize().map_err(SandboxError::file("read the project", project))?;
+        let folder = RunFolder::create()?;
+        let (draft, root) = (folder.path().join("draft"), folder.path().join("project"));
+        let mut leave_out: Vec<_> = leave_out.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        leave_out.push(folder.path().to_owned());
+        let mut today = Listing::of(&project, &leave_out)?;
+        today.trim(TOTAL_LIMIT);
+        let mut present: Vec<_> = today.files.into_iter().map(|(path, _)| path).chain(today.links).collect();
+        present.sort();
+        fs::create_dir(&draft).map_err(SandboxError::file("create", &draft))?;
+        fill(&draft, &present)?;
+        let mut listing = Listing::of(&draft, &[])?;
+        listing.trim(TOTAL_LIMIT);
+        // What is hidden today is as much out of this version's reach.
+        listing.hidden.extend(today.hidden.into_iter().filter(|path| !draft.join(path).exists()));
+        let (files, hidden) = listing.copy(&draft, &root)?;
+        crate::folder::remove(&draft);
+        Ok(Snapshot { folder, project, root, files, hidden })
+    }
+
     /// The same absolute path on the host and in the sandbox.
     pub fn root(&self) -> &Path {
         &self.root
