@@ -305,13 +305,17 @@ fn store_pins(module: &Module, pinned: &Pinned, earlier: &[&Evidence]) -> Result
 }
 
 pub fn replay(lab: &Lab, worlds: &mut Worlds, evidence: &Evidence) -> Result<Replay, LangError> {
-    worlds.load(&selection_of(std::slice::from_ref(evidence)))?;
+    let selection = selection_of(std::slice::from_ref(evidence));
     match &evidence.body {
         Body::Bug(bug) => {
+            worlds.load(&selection)?;
             let catalog = catalog(lab, worlds, None)?;
             bugs::replay(lab, worlds, &Index::new(&catalog), bug)
         }
-        Body::Change(_) => Ok(Replay::Blocked { reason: "a change cannot be replayed yet".to_owned() }),
-        Body::Pin(pinned) => pins::replay(lab, worlds, pinned),
+        Body::Change(change) => crate::changes::replay(lab, worlds, evidence, change),
+        Body::Pin(pinned) => {
+            worlds.load(&selection)?;
+            pins::replay(lab, worlds, pinned)
+        }
     }
 }

@@ -12,8 +12,8 @@ use globset::GlobSet;
 
 use crate::budget::Budget;
 use crate::job::{self, Task};
-use crate::pins;
 use crate::worlds::Worlds;
+use crate::{changes, pins};
 
 /// Less than this is all spent on loading a module.
 const SHORTEST_SHARE: Duration = Duration::from_millis(1200);
@@ -73,7 +73,13 @@ impl Lab<'_> {
     }
 
     fn search(&self, modules: &[Selection], converge: bool) -> Result<Vec<ModuleReport>, LabError> {
-        let stored = self.store.list()?.evidence;
+        let (changed, stored): (Vec<_>, Vec<_>) =
+            self.store.list()?.evidence.into_iter().partition(|it| it.change().is_some());
+        let is_selected = |it: &Evidence| modules.iter().any(|selection| selection.module == it.target.module());
+        changes::converge(
+            self,
+            changed.iter().filter(|it| converge && it.survives() && is_selected(it) && self.is_stale(it)),
+        )?;
         let task = |selection: &Selection| {
             let own = |it: &&Evidence| it.target.module() == selection.module && selection.includes(it.target.path());
             Task {
@@ -97,7 +103,9 @@ impl Lab<'_> {
 
     pub fn converge(&self, evidence: &[Evidence]) -> Result<Vec<ModuleReport>, LabError> {
         let mut by_module: BTreeMap<&str, Vec<Evidence>> = BTreeMap::new();
-        evidence.iter().for_each(|it| by_module.entry(it.target.module()).or_default().push(it.clone()));
+        changes::converge(self, evidence)?;
+        let others = evidence.iter().filter(|it| it.change().is_none());
+        others.for_each(|it| by_module.entry(it.target.module()).or_default().push(it.clone()));
         let task = |stored: Vec<Evidence>| Task {
             selection: job::selection_of(&stored),
             stored,

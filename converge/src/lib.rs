@@ -7,6 +7,7 @@ pub mod bisect;
 mod budget;
 mod bugs;
 pub mod cause;
+mod changes;
 mod flake;
 mod job;
 mod lab;

@@ -154,6 +154,10 @@ pub fn summary(bug: &Bug) -> String {
         Oracle::Crash | Oracle::Hang => actual.to_owned(),
         _ => format!("breaks the rule: {}", bug.rule.replace('`', "")),
     };
+    shortened(line)
+}
+
+pub fn shortened(line: String) -> String {
     if line.chars().count() <= 110 {
         return line;
     }

@@ -25,6 +25,15 @@ pub struct Change {
     pub source_change: String,
     /// Lower is more believable.
     pub rank: u32,
+    /// It comes with an upgrade that was not installed when it was last replayed. A comparison leaves this false.
+    #[serde(default)]
+    pub to_come: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Old,
+    New,
 }
 
 /// What differs.
@@ -48,10 +57,29 @@ impl Change {
         crate::package::id(Kind::Change, &[target.as_str(), aspect.name(), cause])
     }
 
+    pub fn observation(&self, side: Side) -> &Observation {
+        if side == Side::Old { &self.before } else { &self.after }
+    }
+
+    pub fn facts(&self, side: Side) -> &[Fact] {
+        if side == Side::Old { &self.old_facts } else { &self.new_facts }
+    }
+
+    /// The side that the user's code is on.
+    pub fn current(&self) -> Side {
+        if self.to_come { Side::Old } else { Side::New }
+    }
+
     /// The side on which the case got further, and so knows more about its steps.
     pub fn furthest(&self) -> &Observation {
         let reach = |seen: &Observation| (seen.outcomes.len(), seen.returned().is_some());
         if reach(&self.after) > reach(&self.before) { &self.after } else { &self.before }
+    }
+}
+
+impl Side {
+    pub fn other(self) -> Self {
+        if self == Self::Old { Self::New } else { Self::Old }
     }
 }
 

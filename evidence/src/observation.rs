@@ -188,6 +188,10 @@ impl Observation {
         if let Outcome::Raised(failure) = self.end() { Some(failure) } else { None }
     }
 
+    pub fn hangs(&self) -> bool {
+        matches!(self.end(), Outcome::OutOfFuel { .. } | Outcome::Stalled)
+    }
+
     pub fn blocked(&self) -> Option<&Effect> {
         self.effects.iter().find(|effect| effect.is_blocked())
     }

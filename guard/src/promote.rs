@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use ecg_evidence::{Evidence, Outcome, Symbol};
-use ecg_lang::{Guard, Language};
+use ecg_evidence::{Aspect, Effect, Evidence, Observation, Outcome, Symbol};
+use ecg_lang::{Claim, Guard, Language};
 use ecg_sandbox::Sandbox;
 use serde::Serialize;
 
@@ -14,7 +14,7 @@ use crate::trial::{Candidates, Trial};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Leave out the expected-failure marks, so that a bug's guard fails until it is fixed.
+    /// Leave out the expected-failure marks, so that the guard of a bug or an open change fails.
     pub failing: bool,
     /// Write a patch here, and leave the project as it is.
     pub patch: Option<PathBuf>,
@@ -74,7 +74,7 @@ pub fn promote(
                 continue;
             }
             for guard in Guard::all(package) {
-                match (&existing, harm(&guard)) {
+                match (&existing, guard.claim.observations().find_map(harm).or_else(|| emptiness(&guard))) {
                     (Err(error), _) => skipped.push(Skipped::new(package, format!("cannot read {path}: {error}"))),
                     (Ok(Some(text)), _) if syntax.was_written(text, &guard) => _ = already.insert(&package.id),
                     (_, Some(harm)) => skipped.push(Skipped::new(package, harm)),
@@ -120,7 +120,7 @@ pub fn promote(
 /// In an order of their own, so that the order in which they were given changes no byte.
 fn by_file<'a>(language: &dyn Language, evidence: &'a [Evidence]) -> BTreeMap<String, Vec<&'a Evidence>> {
     let mut sorted: Vec<_> = evidence.iter().collect();
-    sorted.sort_by_key(|package| (package.target.as_str(), package.bug().is_some(), &package.id));
+    sorted.sort_by_key(|package| (package.target.as_str(), package.pins().is_none(), &package.id));
     sorted.dedup_by_key(|package| &package.id);
     let mut files = BTreeMap::<_, Vec<_>>::new();
     for package in sorted {
@@ -139,9 +139,21 @@ fn objection(package: &Evidence) -> Option<String> {
     package.pins().is_some_and(|pins| pins.cases.is_empty()).then(|| "it holds no case".to_owned())
 }
 
+/// Why a change has nothing that a test could hold on to.
+fn emptiness(guard: &Guard) -> Option<String> {
+    let Claim::Change(change, side) = guard.claim else { return None };
+    let warns = |seen: &Observation| seen.effects.contains(&Effect::Warning);
+    let is_unseen = change.aspect == Aspect::Effect && warns(&change.before) == warns(&change.after);
+    let reason = match change.observation(side).end() {
+        Outcome::Discarded => "its case cannot be built on the side that the guard would assert",
+        _ if is_unseen && change.facts(side).is_empty() => "only a side effect differs, which a guard cannot assert",
+        _ => return None,
+    };
+    Some(reason.to_owned())
+}
+
 /// Guards run outside the sandbox.
-fn harm(guard: &Guard) -> Option<String> {
-    let observation = guard.claim.observation();
+fn harm(observation: &Observation) -> Option<String> {
     let harm = match (observation.blocked(), observation.end()) {
         (Some(effect), _) => effect.to_string(),
         (_, Outcome::Died(how)) => format!("ends its process ({how})"),

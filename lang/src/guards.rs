@@ -1,6 +1,6 @@
 //! Writing cases as code, and running that code under the project's own runner.
 
-use ecg_evidence::{Body, Bug, Case, Effect, Evidence, Observation, Pin, Value};
+use ecg_evidence::{Body, Bug, Case, Change, Effect, Evidence, Observation, Pin, Review, Side, Value};
 use ecg_sandbox::Sandbox;
 
 use crate::LangError;
@@ -60,6 +60,8 @@ pub struct Guard<'a> {
 #[derive(Clone, Copy, Debug)]
 pub enum Claim<'a> {
     Bug(&'a Bug),
+    /// With the side whose behaviour it asserts.
+    Change(&'a Change, Side),
     Pin(&'a Pin),
 }
 
@@ -107,13 +109,19 @@ pub enum TestResult {
 }
 
 impl<'a> Guard<'a> {
-    /// One for a bug, and one for each case of a pin package.
+    /// One for a bug or a change, and one for each case of a pin package.
     pub fn all(evidence: &'a Evidence) -> Vec<Self> {
-        let guard =
-            |claim: Claim<'a>| Self { evidence, claim, warns: claim.observation().effects.contains(&Effect::Warning) };
+        let guard = |claim: Claim<'a>| Self {
+            evidence,
+            claim,
+            warns: claim.observations().any(|seen| seen.effects.contains(&Effect::Warning)),
+        };
         match &evidence.body {
             Body::Bug(bug) => vec![guard(Claim::Bug(bug))],
-            Body::Change(_) => Vec::new(),
+            Body::Change(change) => {
+                let side = if evidence.review == Some(Review::Accepted) { Side::New } else { Side::Old };
+                vec![guard(Claim::Change(change, side))]
+            }
             Body::Pin(pins) => pins.cases.iter().map(|pin| guard(Claim::Pin(pin))).collect(),
         }
     }
@@ -130,6 +138,7 @@ impl<'a> Claim<'a> {
     pub fn case(self) -> &'a Case {
         match self {
             Self::Bug(bug) => &bug.case,
+            Self::Change(change, _) => &change.case,
             Self::Pin(pin) => &pin.case,
         }
     }
@@ -137,7 +146,14 @@ impl<'a> Claim<'a> {
     pub fn observation(self) -> &'a Observation {
         match self {
             Self::Bug(bug) => &bug.observation,
+            Self::Change(change, side) => change.observation(side),
             Self::Pin(pin) => &pin.observation,
         }
+    }
+
+    /// All that its guard is known to do: that of a change runs on either side.
+    pub fn observations(self) -> impl Iterator<Item = &'a Observation> {
+        let other = if let Self::Change(change, side) = self { Some(change.observation(side.other())) } else { None };
+        std::iter::once(self.observation()).chain(other)
     }
 }

@@ -22,6 +22,9 @@ pub fn decide(context: &Context, id: &str, review: Review) -> Result<Exit> {
         Verdict::Pending => text
             .paragraph(&format!("Accepted {id}. It has yet to be replayed."))
             .next(&context.command(&format!("converge {id}"))),
+        _ if evidence.survives() && evidence.change().is_some() => text
+            .paragraph(&format!("Accepted {id}. The new behaviour is meant, so its guard asserts that."))
+            .next(&context.command(&format!("promote {id}"))),
         _ if evidence.survives() => {
             text.paragraph(&format!("Accepted {id}.")).next(&context.command(&format!("promote {id}")))
         }

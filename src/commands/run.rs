@@ -32,6 +32,8 @@ struct Report {
     modules: Vec<ModuleReport>,
     /// Every bug package of the targets, whatever its verdict or age.
     bugs: Vec<Evidence>,
+    /// Those that were replayed.
+    changes: Vec<Evidence>,
 }
 
 pub fn search(context: &Context, named: &Targets, stages: Stages) -> Result<Exit> {
@@ -103,7 +105,9 @@ impl Report {
         let mut bugs = readable(context.store.list_of(Kind::Bug)?);
         bugs.retain(|bug| concerns(bug) || progress.stored(&bug.id));
         bugs.iter().for_each(|bug| progress.announce(bug));
-        Ok(Self { stages, sandbox: sandbox.enforcer(), modules, bugs })
+        let mut changes = readable(context.store.list_of(Kind::Change)?);
+        changes.retain(|change| progress.stored(&change.id));
+        Ok(Self { stages, sandbox: sandbox.enforcer(), modules, bugs, changes })
     }
 
     fn targets(&self) -> impl Iterator<Item = &TargetReport> {
@@ -140,7 +144,8 @@ impl Report {
     }
 
     fn exit(&self) -> Exit {
-        if !self.open_bugs().is_empty() {
+        let has_open_change = self.stages == Stages::Converge && self.changes.iter().any(Evidence::is_open_change);
+        if !self.open_bugs().is_empty() || has_open_change {
             Exit::Findings
         } else if interrupt::happened() {
             Exit::Broken
@@ -167,11 +172,20 @@ impl Report {
                 "funnel": self.funnel(),
                 "interrupted": interrupt::happened(),
                 "bugs": self.bugs.iter().map(Entry::from).collect::<Vec<_>>(),
+                "changes": self.changes.iter().map(Entry::from).collect::<Vec<_>>(),
                 "modules": self.modules.iter().map(module).collect::<Vec<_>>(),
                 "targets": self.targets().collect::<Vec<_>>(),
             }));
         }
         let mut text = Text::default();
+        for Evidence { id, verdict, reason, .. } in &self.changes {
+            text.paragraph(&format!("{id} is {verdict}: {reason}."));
+        }
+        if self.stages == Stages::Converge && self.modules.is_empty() && !self.changes.is_empty() {
+            text.print();
+            return Ok(());
+        }
+        text.gap();
         terminal::targets::table(&mut text, &self.modules, &self.open_bugs());
         terminal::targets::reasons(&mut text, &self.modules);
         if self.stages == Stages::Converge || self.targets().next().is_some() || interrupt::happened() {

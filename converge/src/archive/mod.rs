@@ -11,7 +11,7 @@ mod mutants;
 mod reproduce;
 mod traces;
 
-use ecg_evidence::{Body, Document, Evidence, Review, Store, StoreError, Verdict};
+use ecg_evidence::{Body, Change, Document, Evidence, Review, Store, StoreError, Verdict};
 use ecg_lang::Language;
 
 pub use change::sides;
@@ -62,8 +62,13 @@ fn reviewed(mut evidence: Evidence, mut review: Option<Review>) -> Evidence {
     Evidence { review, ..evidence }
 }
 
-/// A person accepts a bug by its cause, but a pin by what it asserts.
+/// A person accepts a bug by its cause, but a pin by what it asserts, and a change until its case does a third thing.
 fn asserts_the_same(earlier: &Evidence, later: &Evidence) -> bool {
+    if let (Some(earlier), Some(later)) = (earlier.change(), later.change()) {
+        let returns = |change: &Change| change.after.returned().is_some();
+        let holds = returns(earlier) == returns(later) && earlier.new_facts.iter().all(|it| it.holds(&later.after));
+        return earlier.case != later.case || holds;
+    }
     let (Some(earlier), Some(later)) = (earlier.pins(), later.pins()) else { return true };
     earlier.cases.len() == later.cases.len()
         && later.cases.iter().all(|new| earlier.cases.iter().any(|old| old.case == new.case && old.facts == new.facts))

@@ -133,7 +133,10 @@ fn a_bug_that_is_gone_gets_no_guard() {
         let evidence = crash(&project);
         project.edit("shop.py", "/ len(prices)", "");
         let promotion = project.try_promote(&[evidence], &options).unwrap();
-        assert_eq!(reasons(&promotion), ["shop:average: its test passed under pytest, so it does not show the bug"]);
+        assert_eq!(
+            reasons(&promotion),
+            ["shop:average: its test passed under pytest, so it does not show what was found"]
+        );
         assert!(!project.root().join("tests").exists());
     }
 }

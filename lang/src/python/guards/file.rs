@@ -32,7 +32,7 @@ pub fn draft(
     let text = text.filter(|text| !text.trim().is_empty());
     let existing = text.map(Existing::read).transpose()?.unwrap_or_default();
     let write = |imports: &mut Imports| -> Vec<Function> {
-        guards.iter().map(|guard| Function::new(*guard, imports, parameters, failing, style.width())).collect()
+        guards.iter().map(|guard| Function::new(*guard, imports, parameters, failing, style)).collect()
     };
     // Variables must avoid the imports of later tests too, and helpers need their modules under their own names.
     let mut needed = existing.imports.clone();

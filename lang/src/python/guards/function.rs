@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use ecg_evidence::{Action, Bug, Category, Effect, Expect, Fact, Oracle, Origin, Outcome, Pin, Subject, Symbol, Value};
 
 use super::imports::{Imports, top_level};
-use super::literal;
 use super::parameters::Parameters;
 use super::script::{Script, is_statement};
+use super::style::Style;
 use super::support::Helper;
 use super::writer::{Code, Form, Hole, Purpose, Scope, Writer};
+use super::{change, literal};
 use crate::python::layout::is_rule;
 use crate::{Claim, Guard, TestEnding};
 
@@ -34,19 +35,40 @@ pub struct Function<'a> {
 }
 
 impl<'a> Function<'a> {
-    pub fn new(guard: Guard<'a>, imports: &mut Imports, parameters: &Parameters, failing: bool, width: usize) -> Self {
-        let writer = Writer { room: width.saturating_sub(4), ..Writer::new(imports, parameters, Purpose::Test) };
-        let alone = Self::write(guard, writer, failing).alone;
+    pub fn new(guard: Guard<'a>, imports: &mut Imports, parameters: &Parameters, failing: bool, style: &Style) -> Self {
+        let writer =
+            Writer { room: style.width().saturating_sub(4), ..Writer::new(imports, parameters, Purpose::Test) };
+        let alone = Self::write(guard, writer, failing, style).alone;
         let mut writer = Writer::new(imports, parameters, Purpose::Test);
         writer.tabular = matches!(guard.claim, Claim::Pin(_));
-        Self { alone, ..Self::write(guard, writer, failing) }
+        Self { alone, ..Self::write(guard, writer, failing, style) }
     }
 
-    fn write(guard: Guard<'a>, mut writer: Writer, failing: bool) -> Self {
+    fn write(guard: Guard<'a>, mut writer: Writer, failing: bool, style: &Style) -> Self {
         let pytest = writer.imports.module("pytest");
         let fixtures = surroundings(&mut writer, guard.claim);
         let mut decorators = Vec::new();
+        let reason = || {
+            let label = guard.evidence.bug().and_then(|bug| bug.label.as_ref());
+            let label = label.map(|label| format!(" ({label})")).unwrap_or_default();
+            literal::text(&format!("{}{label}: {}", guard.evidence.id, guard.evidence.summary), true)
+        };
+        let mut warnings = guard.warns.then_some("ignore");
         let ending = match guard.claim {
+            Claim::Change(changed, side) => {
+                change::body(&mut writer, changed, side, style);
+                if change::warning(changed, side) == Some(false) {
+                    warnings = Some("error");
+                }
+                if side == changed.current() {
+                    TestEnding::Pass
+                } else if failing {
+                    TestEnding::Failure(None)
+                } else {
+                    decorators.push(format!("@{pytest}.mark.xfail(strict=True, reason={})", reason()));
+                    TestEnding::ExpectedFailure
+                }
+            }
             Claim::Pin(pin) => {
                 // A rule makes its own assertions.
                 let facts = if is_written_rule(guard.evidence.target) { Vec::new() } else { asserted(pin) };
@@ -57,16 +79,15 @@ impl<'a> Function<'a> {
                 let error = bug_body(&mut writer, bug, guard.evidence.target);
                 if !failing {
                     let raises = error.map(|class| format!("raises={}, ", writer.imports.symbol(class)));
-                    let reason = literal::text(&format!("{}: {}", guard.evidence.id, guard.evidence.summary), true);
                     let raises = raises.unwrap_or_default();
-                    decorators.push(format!("@{pytest}.mark.xfail({raises}strict=True, reason={reason})"));
+                    decorators.push(format!("@{pytest}.mark.xfail({raises}strict=True, reason={})", reason()));
                 }
                 let name = error.map(|class| class.name().to_owned());
                 if failing { TestEnding::Failure(name) } else { TestEnding::ExpectedFailure }
             }
         };
-        if guard.warns {
-            decorators.push(format!("@{pytest}.mark.filterwarnings(\"ignore\")"));
+        if let Some(action) = warnings {
+            decorators.push(format!("@{pytest}.mark.filterwarnings(\"{action}\")"));
         }
         let outline = Outline { decorators, fixtures, body: writer.lines.join("\n") };
         let Writer { holes, scope, helpers, .. } = writer;
@@ -149,7 +170,7 @@ fn package_of(path: &str) -> Option<&str> {
 /// Sets up what the case read from around it. Returns the fixtures that this takes.
 fn surroundings(writer: &mut Writer, claim: Claim) -> BTreeSet<&'static str> {
     let observation = claim.observation();
-    let mut effects: BTreeSet<_> = observation.effects.iter().collect();
+    let mut effects: BTreeSet<_> = claim.observations().flat_map(|seen| &seen.effects).collect();
     let makes_file = |value: &Value| matches!(value, Value::Make(step) if step.action == Action::File);
     if claim.case().steps.iter().any(|step| step.action == Action::File || step.values().any(|v| v.any(&makes_file))) {
         effects.insert(&Effect::Scratch);
@@ -165,7 +186,7 @@ fn surroundings(writer: &mut Writer, claim: Claim) -> BTreeSet<&'static str> {
                 (quoted, Some(value)) => format!("setenv({quoted}, {})", literal::text(value, true)),
                 (quoted, None) => format!("delenv({quoted}, raising=False)"),
             },
-            Effect::Random if matches!(claim, Claim::Pin(_)) => {
+            Effect::Random if !matches!(claim, Claim::Bug(_)) => {
                 let random = writer.imports.module("random");
                 writer.lines.push(format!("{random}.seed(0)"));
                 continue;

@@ -1,9 +1,9 @@
 //! What a guard file says of itself. Its list of evidence is also the record of what was ever written to it.
 
-use ecg_evidence::Review;
+use ecg_evidence::{Review, Side};
 
 use super::title::{VERBS, subject};
-use crate::Guard;
+use crate::{Claim, Guard};
 
 const INTRODUCTION: &str = "# Evidence, with a mark for each case so that ecg never writes it a second time:";
 
@@ -30,8 +30,21 @@ pub fn entries(guards: &[Guard], width: usize) -> String {
             line += &format!(" {mark}");
         }
         text += &format!("{line}\n");
+        if let Claim::Change(_, side) = package[0].claim {
+            text += &format!("#   {}\n", stance(&evidence.id, side));
+        }
+        if let Some(label) = evidence.bug().and_then(|bug| bug.label.as_ref()) {
+            text += &format!("#   {} label: {}\n", evidence.id, label.escape_debug());
+        }
     }
     text
+}
+
+fn stance(id: &str, side: Side) -> String {
+    match side {
+        Side::Old => format!("{id} asserts the old behaviour, right or wrong"),
+        Side::New => format!("{id} asserts the new behaviour, which a person accepted"),
+    }
 }
 
 /// The words of a line of the list, starting with its id.
@@ -60,6 +73,11 @@ pub fn end_of_entries(text: &str) -> Option<usize> {
 
 pub fn was_written(text: &str, guard: &Guard) -> bool {
     let id = guard.evidence.id.as_str();
+    if let Claim::Change(_, side) = guard.claim
+        && text.contains(&stance(id, side.other()))
+    {
+        return text.contains(&stance(id, side));
+    }
     let Some(mark) = guard.mark() else { return text.contains(id) };
     let own: Vec<_> = text.lines().filter_map(entry).filter(|words| words[0] == id).collect();
     if own.is_empty() && !text.contains(INTRODUCTION) {

@@ -92,7 +92,7 @@ pub fn is_class_name(name: &str) -> bool {
     name.starts_with(char::is_uppercase)
 }
 
-fn is_standard(module: &str) -> bool {
+pub fn is_standard(module: &str) -> bool {
     is_known_standard_library(PYTHON, top_level(module))
 }
 

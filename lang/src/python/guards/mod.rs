@@ -1,6 +1,7 @@
 //! Guards as pytest files.
 
 mod assertion;
+mod change;
 mod expression;
 mod file;
 mod function;

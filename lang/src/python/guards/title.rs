@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use ecg_evidence::{
-    Access, Action, Bug, Case, Check, Expect, Oracle, Outcome, Pin, Shape, Step, Subject, Symbol, Value,
+    Access, Action, Bug, Case, Change, Check, Expect, Oracle, Outcome, Pin, Shape, Side, Step, Subject, Symbol, Value,
 };
 
+use super::change;
 use super::function::{asserted, is_written_rule};
 use super::imports::is_class_name;
 use super::words::{self, snake};
@@ -82,6 +83,7 @@ impl Title {
         }
         let behaviour = match guard.claim {
             Claim::Bug(bug) => vec![promise(bug)],
+            Claim::Change(change, side) => vec![of_change(change, side, &mut edges, positional.first().copied())],
             Claim::Pin(_) if is_written_rule(guard.evidence.target) => vec!["holds".to_owned()],
             Claim::Pin(pin) => behaviour(pin, &mut edges, positional.first().copied()),
         };
@@ -211,6 +213,19 @@ fn promise(bug: &Bug) -> String {
             known.map_or(broadly(oracle), |(_, words)| words).replace("{}", &partner)
         }
     }
+}
+
+fn of_change(change: &Change, side: Side, edges: &mut Vec<String>, input: Option<&Value>) -> String {
+    let pin = change::pin(change, side);
+    let words = match (pin.observation.end(), change::warning(change, side)) {
+        _ if change::lacks_a_name(change, side) => "is_missing".to_owned(),
+        _ if pin.observation.hangs() => "never_ends".to_owned(),
+        (_, Some(warns)) => if warns { "warns" } else { "gives_no_warning" }.to_owned(),
+        (Outcome::Broken(_), _) => "breaks_its_rule".to_owned(),
+        (Outcome::Returned(_), _) if pin.case.derivation().is_some() => "keeps_its_rule".to_owned(),
+        _ => behaviour(&pin, edges, input).into_iter().next().unwrap_or_else(|| "runs".to_owned()),
+    };
+    format!("{}_{words}", if side == Side::Old { "still" } else { "now" })
 }
 
 fn states_a_range(case: &Case) -> bool {

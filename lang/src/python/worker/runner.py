@@ -230,7 +230,7 @@ def problem_with(reports: list[tuple[Any, Any]], ending: Any) -> str | None:
     if ending == "Pass":
         return None if report.passed else f"its test failed under pytest{detail(raised)}"
     if raised is None:
-        return "its test passed under pytest, so it does not show the bug"
+        return "its test passed under pytest, so it does not show what was found"
     if ending == "ExpectedFailure":
         is_the_bug = hasattr(report, "wasxfail")
     else:
