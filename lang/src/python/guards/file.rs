@@ -1,8 +1,9 @@
-//! A whole guard file: a new one, or an existing one with insertions only.
+//! A whole guard file: a new one, or an existing one to which guards are added.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use ecg_evidence::Side;
 use ruff_python_ast::{Expr, Stmt};
 use ruff_text_size::Ranged;
 
@@ -11,7 +12,7 @@ use super::imports::{self, Import, Imports};
 use super::parameters::Parameters;
 use super::style::Style;
 use super::{header, table};
-use crate::{Draft, Guard};
+use crate::{Claim, Draft, Guard};
 
 /// What a file holds before guards are added.
 #[derive(Default)]
@@ -29,7 +30,8 @@ pub fn draft(
     style: &Style,
     parameters: &Parameters,
 ) -> Result<Draft, String> {
-    let text = text.filter(|text| !text.trim().is_empty());
+    let retired = text.and_then(|text| without_outdated(text, guards, style, parameters));
+    let text = retired.as_deref().or(text).filter(|text| !text.trim().is_empty());
     let existing = text.map(Existing::read).transpose()?.unwrap_or_default();
     let write = |imports: &mut Imports| -> Vec<Function> {
         guards.iter().map(|guard| Function::new(*guard, imports, parameters, failing, style)).collect()
@@ -65,6 +67,32 @@ pub fn draft(
         }
     };
     Ok(Draft { text, tests })
+}
+
+/// The file without the guards of old behaviour that accepted changes replace. One that a person edited stays.
+fn without_outdated(text: &str, guards: &[Guard], style: &Style, parameters: &Parameters) -> Option<String> {
+    let (existing, mut left) = (Existing::read(text).ok()?, text.to_owned());
+    for guard in guards {
+        let Claim::Change(change, Side::New) = guard.claim else { continue };
+        let old = Guard { claim: Claim::Change(change, Side::Old), ..*guard };
+        let source = |failing| {
+            let mut imports = existing.imports.clone();
+            let function = Function::new(old, &mut imports, parameters, failing, style);
+            // Its own name must not count as taken.
+            imports.bound.retain(|name| !name.starts_with("test_"));
+            format!("\n\n{}", style.format(&table::tests(&[function], &mut imports, None).0.concat()))
+        };
+        let place = |source: String| {
+            let start = left.find(&source)?;
+            let rest = left[start + source.len()..].trim_start_matches('\n');
+            (!rest.starts_with([' ', '\t'])).then(|| start..start + source.len())
+        };
+        if let Some(place) = [false, true].into_iter().map(source).find_map(place) {
+            left.replace_range(place, "");
+            left = header::without(&left, &guard.evidence.id);
+        }
+    }
+    (left != text).then_some(left)
 }
 
 impl Existing {

@@ -56,13 +56,18 @@ fn entry(line: &str) -> Option<Vec<&str>> {
     is_id.then_some(words)
 }
 
+/// The text without the lines that list this package.
+pub fn without(text: &str, id: &str) -> String {
+    text.split_inclusive('\n').filter(|line| entry(line).is_none_or(|words| words[0] != id)).collect()
+}
+
 /// Where the list ends, if the file still has one.
 pub fn end_of_entries(text: &str) -> Option<usize> {
     let mut end = None;
     let mut offset = 0;
     for line in text.split_inclusive('\n') {
         offset += line.len();
-        if entry(line).is_some() && line.ends_with('\n') {
+        if (entry(line).is_some() || line.trim_end() == INTRODUCTION) && line.ends_with('\n') {
             end = Some(offset);
         } else if end.is_some() {
             break;
