@@ -134,11 +134,15 @@ def until_printed(command: Command, folder: Path, sign: bytes, cap: float) -> fl
 def killed(package: Package, env: Path) -> list[Any]:
     """The mutants that the package's own tests kill. They are kept, so that trials meet the same ones."""
     kept = CACHE / f"killed-{package.name}-{package.version}.json"
-    if not kept.exists():
-        with tempfile.TemporaryDirectory() as folder:
-            found = vet(unpack(package, env, Path(folder)), env)["list"]
-        kept.write_text(json.dumps([it for it in found if it["status"] == "killed" and it["path"] == package.source]))
-    return list(json.loads(kept.read_text()))
+    with tempfile.TemporaryDirectory() as folder:
+        project = unpack(package, env, Path(folder))
+        if not kept.exists():
+            kept.write_text(json.dumps(vet(project, env)["list"]))
+        body = ast.parse((project / package.source).read_bytes()).body
+    functions = [it for it in body if isinstance(it, ast.FunctionDef)]
+    names = {line: it.name for it in functions for line in range(it.lineno, (it.end_lineno or 0) + 1)}
+    found = [it for it in json.loads(kept.read_text()) if it["status"] == "killed" and it["path"] == package.source]
+    return [{**it, "function": names.get(it["line"], "")} for it in found]
 
 
 def crosshair(before: bytes, after: bytes, function: str) -> float | None:
