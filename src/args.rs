@@ -70,6 +70,8 @@ pub enum Command {
         #[arg(value_name = "ID")]
         ids: Vec<String>,
     },
+    /// Find the case that a fix fixed, and the variants that it missed
+    Prove(crate::commands::prove::Prove),
     /// Put existing tests through convergence, and give each a verdict
     Vet(Vet),
     /// List evidence, the most believable first

@@ -55,11 +55,27 @@ impl<'a> Sides<'a> {
 
 /// The project as a revision has it, with today's settings and environment.
 pub fn at<'a>(context: &'a Context, revision: &str) -> Result<Workbench<'a>> {
+    at_with(context, revision, &[])
+}
+
+/// Likewise, with these texts in place of the files at their paths.
+pub fn at_with<'a>(context: &'a Context, revision: &str, files: &[(String, String)]) -> Result<Workbench<'a>> {
     let commit = Repository::open(&context.project)?.commit(revision)?;
     Workbench::of(context, context.environment().as_deref(), |mounted| {
         Snapshot::stand_in(&context.project, mounted, |folder, present| {
             for note in export::export(&context.project, &commit, revision, present, folder)? {
                 Text::default().line(FAINT, &note).eprint();
+            }
+            for (path, text) in files {
+                let file = folder.join(path);
+                // A link of that revision may lead out of the copy.
+                if !file.ancestors().take_while(|it| *it != folder).any(Path::is_symlink) {
+                    let made = file.parent().map_or(Ok(()), std::fs::create_dir_all);
+                    made.and_then(|()| std::fs::write(&file, text)).map_err(|error| {
+                        Failure::new(crate::failure::Exit::Broken, format!("cannot add `{path}` to {revision}"))
+                            .cause(error)
+                    })?;
+                }
             }
             Ok(())
         })

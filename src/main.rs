@@ -7,6 +7,7 @@ mod config;
 mod corpus;
 mod failure;
 mod git;
+mod history;
 mod interrupt;
 mod terminal;
 mod workbench;

@@ -108,6 +108,11 @@ impl<'a> Workbench<'a> {
         Ok(sandbox)
     }
 
+    /// For a further side of one command, which has said what its sandbox is.
+    pub fn sandbox_again(&self) -> Result<Sandbox> {
+        Ok(Sandbox::open(self.context.flags.sandbox, self.policy.clone())?)
+    }
+
     /// `usual` is the budget when the command line sets no limit.
     pub fn lab<'b>(&'b self, sandbox: &'b Sandbox, events: Events<'b>, usual: Option<Duration>) -> Lab<'b> {
         let flags = &self.context.flags;

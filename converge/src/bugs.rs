@@ -2,6 +2,7 @@
 
 mod replays;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ecg_evidence::{Body, Bug, Case, Cause, Evidence, Observation, Oracle, Outcome, Symbol, Verdict};
@@ -13,16 +14,18 @@ use crate::budget::Budget;
 use crate::job::Module;
 use crate::worlds::{self, Worlds};
 use crate::{LabError, Replay, triage, wording};
-pub use replays::replay;
+pub use replays::{refute, replay};
 
 /// What a small input must use up before it is called a hang.
-const STARVED: Run = Run { fuel: 100, deadline: Duration::from_secs(3), ..Run::APART };
+pub const STARVED: Run = Run { fuel: 100, deadline: Duration::from_secs(3), ..Run::APART };
 
 /// The bugs of one module, old and new.
 pub struct Ledger {
     known: FxHashMap<Cause, Evidence>,
     /// Stored ones that have not been judged in this world yet.
     due: Vec<Cause>,
+    /// Evidence of fixes. One may share its cause with an open bug, which the fix missed.
+    proofs: Vec<Evidence>,
 }
 
 /// The breach, if `case` shows this cause.
@@ -30,12 +33,14 @@ fn shows(index: &Index, cause: &Cause, case: &Case, observation: &Observation) -
     judge(index, case, observation).breach().filter(|breach| family(&breach.cause) == family(cause))
 }
 
-fn run_once(session: &mut dyn Session, case: &Case, run: Run) -> Result<Observation, LangError> {
+pub fn run_once(session: &mut dyn Session, case: &Case, run: Run) -> Result<Observation, LangError> {
     Ok(session.observe(&[case], run)?.pop().unwrap_or_default())
 }
 
 impl Ledger {
     pub fn new(stored: &[Evidence], searching: bool) -> Self {
+        let (proofs, stored): (Vec<_>, Vec<_>) =
+            stored.iter().cloned().partition(|it| it.bug().is_some_and(|bug| bug.broke_in.is_some()));
         let known: Vec<(Cause, Evidence)> =
             stored.iter().filter_map(|it| Some((it.bug()?.cause.clone(), it.clone()))).collect();
         let due = known
@@ -43,7 +48,11 @@ impl Ledger {
             .filter(|(_, it)| !searching || it.verdict != Verdict::Fixed)
             .map(|(cause, _)| cause.clone())
             .collect();
-        Self { known: known.into_iter().collect(), due }
+        Self { known: known.into_iter().collect(), due, proofs }
+    }
+
+    pub fn ids(&self) -> BTreeSet<&str> {
+        self.known.values().map(|it| it.id.as_str()).collect()
     }
 
     pub fn concerns(&self, target: Symbol) -> bool {
@@ -59,6 +68,12 @@ impl Ledger {
         mut findings: Vec<Finding>,
         budget: Budget,
     ) -> Result<(), LabError> {
+        for proof in std::mem::take(&mut self.proofs).into_iter().filter(|it| module.lab.is_stale(it)) {
+            match crate::prove::judge_again(module, worlds, proof) {
+                Err(LabError::Lang(LangError::OutOfTime)) => break,
+                undone => findings.extend(undone?),
+            }
+        }
         for cause in std::mem::take(&mut self.due) {
             let old = self.known[&cause].clone();
             let asked = module.converge && (old.verdict == Verdict::Pending || !module.searched);
@@ -183,7 +198,7 @@ impl Ledger {
         if !module.converge {
             verdict = (Verdict::Pending, "it has not been converged yet".to_owned());
         } else if verdict.0 == Verdict::Confirmed {
-            match replays::refute(worlds, index, &mut bug, budget)? {
+            match refute(worlds, index, &mut bug, budget)? {
                 Ok(agreed) => worlds_agreed = agreed,
                 Err(refuted) => verdict = refuted,
             }
@@ -251,7 +266,7 @@ impl Ledger {
 static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
 
 /// The case as it fails from fresh state, with the earlier cases that it needs as its first steps.
-fn reproduce(index: &Index, session: &mut dyn Session, finding: &Finding) -> Result<Option<Case>, LangError> {
+pub fn reproduce(index: &Index, session: &mut dyn Session, finding: &Finding) -> Result<Option<Case>, LangError> {
     let Breach { cause, case, .. } = &finding.breach;
     if shows(index, cause, case, &run_once(session, case, Run::APART)?).is_some() {
         return Ok(Some(case.clone()));
@@ -320,7 +335,7 @@ fn hangs(index: &Index, session: &mut dyn Session, breach: &Breach) -> Result<bo
 }
 
 /// An endless loop that also allocates ends at the memory cap.
-fn never_ends(observation: &Observation) -> bool {
+pub fn never_ends(observation: &Observation) -> bool {
     let exhausted = observation.failure().is_some_and(|failure| failure.category == ecg_evidence::Category::Memory);
     exhausted || matches!(observation.end(), Outcome::Stalled | Outcome::Died(_))
 }

@@ -98,7 +98,7 @@ pub fn catalog(lab: &Lab, worlds: &mut Worlds, patience: Option<Duration>) -> Re
     Ok(catalog)
 }
 
-fn functions(
+pub fn functions(
     lab: &Lab,
     worlds: &mut Worlds,
     catalog: &Catalog,

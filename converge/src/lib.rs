@@ -14,6 +14,7 @@ mod lab;
 mod missing;
 mod pins;
 mod property;
+pub mod prove;
 mod recorded;
 mod report;
 mod scout;

@@ -143,6 +143,7 @@ pub fn bug(module: &Module, breach: Breach, original: Case, mut observation: Obs
         site,
         rank,
         flake: None,
+        broke_in: None,
         label: None,
     }
 }

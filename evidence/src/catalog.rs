@@ -37,6 +37,8 @@ pub struct Catalog {
     pub fallbacks: Vec<Shape>,
     /// Real calls, from doctests, READMEs and the project's tests. Each step has its signature.
     pub examples: Vec<Case>,
+    /// The calls of the code that was suggested to the session, whatever their size.
+    pub given: Vec<Case>,
     /// Examples that gave something else than they show: what they show, and the signature whose docs hold them.
     pub contradicted: Vec<(Case, Value, Symbol)>,
     /// Signatures that can be called, but that the project does not offer as its interface.

@@ -98,6 +98,9 @@ pub struct Bug {
     /// What a person calls it, such as the id of an advisory.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
+    /// For the evidence of a fix: the revision or environment in which the rule broke.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub broke_in: Option<String>,
 }
 
 /// What makes two failures one finding. It holds no case, line number or seed.
@@ -177,6 +180,11 @@ pub(crate) fn id(kind: Kind, parts: &[&str]) -> String {
 }
 
 impl Cause {
+    /// What a fix missed has the same cause as what it fixed, so the evidence of a fix needs an id of its own.
+    pub fn id_once_fixed(&self, before: &World) -> String {
+        id(Kind::Bug, &[&self.id(), &before.digest])
+    }
+
     pub fn id(&self) -> String {
         id(Kind::Bug, &[self.oracle.name(), &self.function, &self.statement, &self.error])
     }
@@ -226,6 +234,11 @@ impl Evidence {
     pub fn survives(&self) -> bool {
         let doubted = matches!(self.verdict, Verdict::Suspect | Verdict::Expected);
         self.verdict == Verdict::Confirmed || doubted && self.review == Some(Review::Accepted)
+    }
+
+    /// Whether it shows a fault that was there before a fix, and is gone.
+    pub fn proves_a_fix(&self) -> bool {
+        self.verdict == Verdict::Fixed && self.bug().is_some_and(|bug| bug.broke_in.is_some())
     }
 
     pub fn is_open_bug(&self) -> bool {

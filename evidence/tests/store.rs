@@ -69,6 +69,7 @@ fn bug(id: &str, verdict: Verdict, rank: u32, value: Value) -> Evidence {
         rank,
         flake: None,
         label: None,
+        broke_in: None,
     };
     Evidence { body: Body::Bug(Box::new(bug)), ..pin(id, verdict) }
 }

@@ -28,6 +28,7 @@ pub use generate::Generator;
 pub use index::Index;
 pub use oddity::{Doubt, carelessness, is_small, oddity};
 pub use oracle::{Breach, Judgement, family, judge};
+pub use pattern::pattern_samples;
 pub use rules::{Footing, Template, derive, template_of};
 pub use schedule::Effort;
 pub use search::{Explorer, Finding, Progress, TargetState};

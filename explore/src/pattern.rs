@@ -11,6 +11,12 @@ const LONGEST: usize = 300;
 #[derive(Default)]
 pub struct Patterns(FxHashMap<String, Option<Hir>>);
 
+/// Up to `count` texts that match each pattern.
+pub fn pattern_samples(patterns: &[&String], count: usize, seed: u64) -> Vec<String> {
+    let (mut parsed, mut rng) = (Patterns::default(), Rng::with_seed(seed));
+    (0..count).flat_map(|_| patterns).filter_map(|pattern| parsed.sample(pattern, &mut rng)).collect()
+}
+
 impl Patterns {
     /// Anchors and boundaries are ignored, so the result may now and then not match.
     pub fn sample(&mut self, pattern: &str, rng: &mut Rng) -> Option<String> {

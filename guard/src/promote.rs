@@ -130,7 +130,7 @@ fn by_file<'a>(language: &dyn Language, evidence: &'a [Evidence]) -> BTreeMap<St
 }
 
 fn objection(package: &Evidence) -> Option<String> {
-    if !package.survives() {
+    if !package.proves_a_fix() && !package.survives() {
         return Some(format!(
             "its verdict is {}, and only confirmed or accepted evidence is promoted",
             package.verdict

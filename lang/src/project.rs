@@ -22,6 +22,9 @@ pub trait Project {
     /// The world that `module` is in now, without the dependencies that only loading it reveals.
     fn world(&self, module: &str) -> World;
 
+    /// The source files that count as the project for `module`, without tests, and those that state rules.
+    fn files(&self, module: &str) -> Vec<SourceFile>;
+
     /// The text of a file, by the path in a `Location`.
     fn source(&self, path: &str) -> Option<String>;
 
@@ -36,6 +39,14 @@ pub trait Project {
 
     /// Labelled facts for `ecg doctor`.
     fn describe(&self) -> Vec<(String, String)>;
+}
+
+#[derive(Clone, Debug)]
+pub struct SourceFile {
+    /// As in a `Location`.
+    pub path: String,
+    pub module: String,
+    pub states_rules: bool,
 }
 
 #[derive(Clone, Debug, Default)]

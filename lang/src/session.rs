@@ -26,6 +26,9 @@ pub trait Session: Send {
     /// Imports a module, in place of the one before. A module that cannot be imported is `Blocked`.
     fn load(&mut self, selection: &Selection) -> Result<Loaded, LangError>;
 
+    /// Code in the project's language, whose calls later catalogs hold as `given`.
+    fn suggest(&mut self, code: Option<&str>);
+
     /// The loaded module's targets. Recording real calls may take up to `patience`; none skips it.
     fn catalog(&mut self, patience: Option<Duration>) -> Result<Catalog, LangError>;
 

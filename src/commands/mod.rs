@@ -1,6 +1,7 @@
 //! One function for each command.
 
 mod promote;
+pub mod prove;
 mod read;
 mod replay;
 mod review;
@@ -30,6 +31,7 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
             review::decide(context, &id.id, Review::Rejected { why, overruled: Verdict::Pending })
         }
         Command::Promote(request) => promote::promote(context, &request),
+        Command::Prove(asked) => prove::prove(context, &asked),
         Command::Vet(asked) => vet::vet(context, &asked),
         Command::Init => upkeep::init(context),
         Command::Doctor => upkeep::doctor(context),

@@ -22,7 +22,7 @@ pub fn promote(context: &Context, request: &Promote) -> Result<Exit> {
     packages.retain(|evidence| request.kind.is_none_or(|kind| evidence.kind() == kind));
     let pending = packages.iter().filter(|evidence| evidence.verdict == Verdict::Pending).count();
     // A package that was named is passed on whatever its verdict, so that the reason for leaving it out is told.
-    let is_wanted = |evidence: &Evidence| !request.all || evidence.survives();
+    let is_wanted = |evidence: &Evidence| !request.all || evidence.proves_a_fix() || evidence.survives();
     packages.retain(is_wanted);
     if packages.is_empty() {
         let next = context.command(if pending > 0 { "converge" } else { "list --all" });

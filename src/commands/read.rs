@@ -10,7 +10,9 @@ use crate::terminal::{self, BAD, FAINT, PLAIN, Text, clip, count, width};
 use crate::workbench::Context;
 
 pub fn list(context: &Context, all: bool) -> Result<Exit> {
-    let is_shown = |evidence: &Evidence| all || evidence.survives() || evidence.verdict == Verdict::Pending;
+    let is_shown = |evidence: &Evidence| {
+        all || evidence.proves_a_fix() || evidence.survives() || evidence.verdict == Verdict::Pending
+    };
     let (shown, hidden): (Vec<_>, Vec<_>) = readable(context.store.list()?).into_iter().partition(is_shown);
     if context.flags.json {
         terminal::print_json(&shown.iter().map(Entry::from).collect::<Vec<_>>())?;

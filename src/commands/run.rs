@@ -40,7 +40,8 @@ pub fn search(context: &Context, named: &Targets, stages: Stages) -> Result<Exit
     let recorded = named.corpus.as_deref().map(corpus::read).transpose()?.unwrap_or_default();
     let mut unused: BTreeSet<_> = recorded.iter().map(|call| call.target.as_str()).collect();
     let bench = Workbench::new(context)?;
-    let modules = bench.language.project().select(&named.targets, &bench.config.excluded_paths)?;
+    let mut modules = bench.language.project().select(&named.targets, &bench.config.excluded_paths)?;
+    crate::history::favour(&context.store, &mut modules);
     let is_selected = |target: Symbol| {
         !bench.config.excluded_symbols.is_match(target.as_str())
             && modules.iter().any(|module| module.module == target.module() && module.includes(target.path()))

@@ -5,6 +5,7 @@
 pub mod change;
 pub mod finding;
 pub mod progress;
+pub mod prove;
 pub mod targets;
 pub mod vet;
 

@@ -13,6 +13,7 @@ mod mutation;
 mod order;
 mod pins;
 mod promises;
+mod prove;
 mod python;
 mod recorded;
 mod steadiness;

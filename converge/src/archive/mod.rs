@@ -52,6 +52,15 @@ pub fn review(store: &Store, id: &str, review: Review) -> Result<Evidence, Store
     })
 }
 
+/// Stores a new verdict, and keeps the documents that quote source which is gone.
+pub(crate) fn restate(store: &Store, evidence: Evidence) -> Result<Evidence, StoreError> {
+    store.update(&evidence.id.clone(), |earlier| {
+        let evidence = reviewed(evidence, earlier.and_then(|it| it.review));
+        let hypothesis = document(HYPOTHESIS, hypothesis::render(&evidence));
+        Ok((evidence, vec![hypothesis]))
+    })
+}
+
 fn reviewed(mut evidence: Evidence, mut review: Option<Review>) -> Evidence {
     if let (Verdict::Rejected, Some(Review::Rejected { overruled, .. })) = (evidence.verdict, &evidence.review) {
         evidence.verdict = *overruled;

@@ -79,6 +79,7 @@ impl Pool<'_> {
             site: None,
             rank: 200,
             label: None,
+            broke_in: None,
             flake: Some(flake),
         }))
     }

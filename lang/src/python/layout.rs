@@ -220,6 +220,18 @@ impl Project for Layout {
         World { digest: digest.clone(), runtime: self.runtime(), dependencies: Default::default() }
     }
 
+    fn files(&self, module: &str) -> Vec<crate::SourceFile> {
+        let installed = Some(module).filter(|it| !it.is_empty()).and_then(|it| self.installed_for(it));
+        let code = installed.as_deref().unwrap_or(&self.modules).iter();
+        let code = code.filter(|it| !is_test(&it.path) && !is_props(&it.path));
+        let file = |it: &Module| crate::SourceFile {
+            path: it.path.clone(),
+            module: it.name.clone(),
+            states_rules: is_props(&it.path),
+        };
+        code.chain(self.modules.iter().filter(|it| is_props(&it.path))).map(file).collect()
+    }
+
     fn source(&self, path: &str) -> Option<String> {
         let mut bases = std::iter::once(self.snapshot.root()).chain(self.import_folders());
         bases.find_map(|base| fs::read_to_string(base.join(path)).ok())

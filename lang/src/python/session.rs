@@ -40,6 +40,7 @@ pub struct PythonSession<'a> {
     known: Reached,
     /// The name under which its compiled code is shared, and its texts.
     overlay: Option<(String, HashMap<String, String>)>,
+    suggested: Option<String>,
     /// Where each offered mutant is: its file, its function there, and its edit in that.
     mutants: HashMap<String, (Arc<Source>, usize, usize)>,
 }
@@ -97,6 +98,7 @@ impl<'a> PythonSession<'a> {
             kept: None,
             known: Reached::default(),
             overlay: None,
+            suggested: None,
             mutants: HashMap::new(),
         })
     }
@@ -281,9 +283,14 @@ impl Session for PythonSession<'_> {
         Ok(Loaded { path, effects, probes, dependencies })
     }
 
+    fn suggest(&mut self, code: Option<&str>) {
+        self.suggested = code.map(str::to_owned);
+    }
+
     fn catalog(&mut self, patience: Option<Duration>) -> Result<Catalog, LangError> {
         let (python, selection) = (self.python, self.selection.clone());
-        let catalog = catalog::catalog(self, &python.layout, &python.sources, &selection, patience)?;
+        let suggested = self.suggested.clone();
+        let catalog = catalog::catalog(self, &python.layout, &python.sources, &selection, patience, suggested)?;
         Ok(Catalog { backstage: facade::backstage(&python.layout, &python.sources, &selection, &catalog), ..catalog })
     }
 

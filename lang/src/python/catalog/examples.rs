@@ -50,7 +50,7 @@ fn unbind(events: &mut [Event]) {
     }
 }
 
-pub fn absorb(catalog: &mut Catalog, facts: &Facts, mut events: Vec<Event>) {
+pub fn absorb(catalog: &mut Catalog, facts: &Facts, mut events: Vec<Event>, is_given: bool) {
     unbind(&mut events);
     let events = &events[..];
     let mut calls = HashMap::new();
@@ -73,7 +73,12 @@ pub fn absorb(catalog: &mut Catalog, facts: &Facts, mut events: Vec<Event>) {
             catalog.signatures.get_mut(&symbol).into_iter().for_each(|signature| learn(signature, event, &shapes));
         }
         let count = counts.entry(symbol).or_default();
-        let case = case_for(index, events, &matched).filter(|case| case.weight() <= HEAVIEST);
+        let case = case_for(index, events, &matched);
+        if is_given {
+            catalog.given.extend(case);
+            continue;
+        }
+        let case = case.filter(|case| case.weight() <= HEAVIEST);
         if let Some((case, (line, shown))) = case.as_ref().zip(event.shown.as_ref()) {
             let homes = catalog.signatures.get(&symbol).into_iter().chain(catalog.signatures.values());
             let home = homes.into_iter().find(|it| it.doc.contains(line)).map(|it| it.symbol);

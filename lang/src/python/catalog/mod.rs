@@ -46,6 +46,7 @@ use snippets::Script;
 use usage::Usage;
 
 const REFLECTION_DEADLINE: Duration = Duration::from_secs(20);
+const REPRODUCER_PATIENCE: Duration = Duration::from_secs(5);
 /// For one statement of an example. The recorder's own timer ends it sooner, unless it is stuck in native code.
 const STATEMENT_DEADLINE: Duration = Duration::from_millis(500);
 
@@ -55,6 +56,7 @@ pub fn catalog(
     sources: &Sources,
     selection: &Selection,
     patience: Option<Duration>,
+    suggested: Option<String>,
 ) -> Result<Catalog, LangError> {
     let mut catalog = Catalog { callables: callables::taking(None), ..Catalog::default() };
     standard::install(&mut catalog);
@@ -93,8 +95,13 @@ pub fn catalog(
     let documented = catalog.targets.iter().map(|target| catalog.signatures[target].doc.as_str());
     documented.filter(|doc| doc.contains('\n')).take(6).for_each(|doc| literals.sample(doc));
     literals.fill(&mut catalog);
+    if let Some(code) = suggested {
+        let test = (code.contains("def test")).then(|| ("reproducer".to_owned(), "reproducer.py".to_owned()));
+        let script = Script { pieces: vec![code], test, ..Script::default() };
+        record(worker, &mut catalog, &facts, selection, &[vec![script]], Instant::now() + REPRODUCER_PATIENCE, true)?;
+    }
     if let Some(patience) = patience.filter(|_| !catalog.targets.is_empty()) {
-        record(worker, &mut catalog, &facts, selection, &groups, Instant::now() + patience)?;
+        record(worker, &mut catalog, &facts, selection, &groups, Instant::now() + patience, false)?;
     }
     Ok(catalog)
 }
@@ -162,6 +169,7 @@ fn record(
     selection: &Selection,
     groups: &[Vec<Script>],
     until: Instant,
+    is_given: bool,
 ) -> Result<(), LangError> {
     let callees = catalog.signatures.values().filter(|signature| signature.location.is_some());
     let callees =
@@ -172,7 +180,7 @@ fn record(
         let seconds = until.saturating_duration_since(Instant::now()).as_secs_f64();
         let request = json!({ "module": selection.module, "scripts": scripts, "known": known, "seconds": seconds });
         match worker.ask("record", request, STATEMENT_DEADLINE) {
-            Ok(answer) => examples::absorb(catalog, facts, decoded(answer)?),
+            Ok(answer) => examples::absorb(catalog, facts, decoded(answer)?, is_given),
             Err(LangError::Blocked { .. }) => {}
             Err(error) => return Err(error),
         }

@@ -75,6 +75,10 @@ impl<'a> Function<'a> {
                 writer.script(Script { case: &pin.case, observation: &pin.observation, facts: &facts });
                 TestEnding::Pass
             }
+            Claim::Bug(bug) if guard.evidence.proves_a_fix() => {
+                bug_body(&mut writer, bug, guard.evidence.target);
+                TestEnding::Pass
+            }
             Claim::Bug(bug) => {
                 let error = bug_body(&mut writer, bug, guard.evidence.target);
                 if !failing {
