@@ -47,7 +47,7 @@ pub struct Flags {
     /// Workers at a time [default: one for each core]
     #[arg(long, global = true, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
-    /// The most wall time for the whole command, such as 90s or 5m [default for run and explore: 30s]
+    /// The most wall time for the whole command, such as 90s or 5m [default for run, explore and diff: 30s]
     #[arg(long, global = true, value_name = "TIME", value_parser = budget)]
     pub budget: Option<Duration>,
     /// Exactly this many search cases for each target, in place of a budget
@@ -72,6 +72,8 @@ pub enum Command {
     },
     /// Find the case that a fix fixed, and the variants that it missed
     Prove(crate::commands::prove::Prove),
+    /// Find what behaves differently than in a revision, another environment or before an upgrade
+    Diff(Diff),
     /// Put existing tests through convergence, and give each a verdict
     Vet(Vet),
     /// List evidence, the most believable first
@@ -112,6 +114,15 @@ pub struct Targets {
     /// Start from the recorded calls in this folder's .jsonl files
     #[arg(long, value_name = "DIR")]
     pub corpus: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Diff {
+    /// A path, a module, a package or module:symbol [default: what changed, or the whole project]
+    #[arg(value_name = "TARGET")]
+    pub targets: Vec<String>,
+    #[command(flatten)]
+    pub against: crate::base::Against,
 }
 
 #[derive(clap::Args)]

@@ -8,6 +8,7 @@ mod budget;
 mod bugs;
 pub mod cause;
 mod changes;
+pub mod diff;
 mod flake;
 mod job;
 mod lab;

@@ -4,6 +4,7 @@
 
 mod error;
 mod guards;
+mod outline;
 mod project;
 pub mod python;
 mod rewrite;
@@ -12,6 +13,7 @@ mod suite;
 
 pub use error::LangError;
 pub use guards::*;
+pub use outline::*;
 pub use project::*;
 pub use rewrite::Rewrite;
 pub use session::*;

@@ -28,6 +28,12 @@ pub trait Project {
     /// The text of a file, by the path in a `Location`.
     fn source(&self, path: &str) -> Option<String>;
 
+    /// The files that count as the project for `module`: the path as in a `Location`, the module, and its outline.
+    fn outlines(&self, module: &str) -> Vec<(String, String, crate::Outline)>;
+
+    /// The probes that a session which holds `module` has in one of those files.
+    fn probes(&self, module: &str, path: &str) -> crate::ProbeMap;
+
     /// A unified diff that makes the real file behave as the mutant does.
     fn patch(&self, mutant: &Mutant) -> Option<String>;
 

@@ -47,6 +47,10 @@ pub trait Session: Send {
     /// Runs cases one after another from freshly imported state, and keeps only a digest of each.
     fn digest(&mut self, cases: &[&Case]) -> Result<Vec<Digest>, LangError>;
 
+    /// Like `digest`, but equal for two versions of the code that behave alike, and with only the `watched` probes.
+    /// A case that does not end has the digest 0. Such cases end the batch early.
+    fn glance(&mut self, cases: &[&Case], watched: &[Probe]) -> Result<Vec<Digest>, LangError>;
+
     /// Runs cases under a mutant. Returns those whose digest is not the one given, by index.
     fn differ(
         &mut self,

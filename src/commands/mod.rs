@@ -1,5 +1,6 @@
 //! One function for each command.
 
+mod diff;
 mod promote;
 pub mod prove;
 mod read;
@@ -23,6 +24,7 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
         Command::Run(named) => run::search(context, &named, run::Stages::Both),
         Command::Explore(named) => run::search(context, &named, run::Stages::Explore),
         Command::Converge { ids } => run::converge(context, &ids),
+        Command::Diff(asked) => diff::diff(context, &asked),
         Command::List { all } => read::list(context, all),
         Command::Show(named) => read::show(context, &named.id),
         Command::Replay(named) => replay::replay(context, &named.id),

@@ -1,6 +1,7 @@
 //! The guided search over one module's targets.
 
 mod news;
+mod sample;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -78,6 +79,8 @@ struct Unit {
     spent: Spent,
     /// Branches that no case has taken, in the functions that this unit enters.
     open: usize,
+    /// Whether its cases reach the code that a comparison is about.
+    aimed: bool,
 }
 
 pub struct Explorer<'c> {
@@ -164,7 +167,8 @@ impl<'c> Explorer<'c> {
             Effort::Cases(_) => Some(unit.spent.cases as f64 / unit.targets.len() as f64),
             Effort::Until(until) => {
                 let goes_on = Instant::now() < until && !unit.spent.is_exhausted(unit.open, unit.targets.len());
-                goes_on.then(|| unit.spent.turn(unit.open + unit.targets.len() - 1))
+                goes_on
+                    .then(|| unit.spent.turn(unit.open + unit.targets.len() - 1) / if unit.aimed { 16.0 } else { 1.0 })
             }
         };
         waiting.filter_map(|(at, unit)| Some((at, turn(unit)?))).min_by(|a, b| a.1.total_cmp(&b.1)).map(|(at, _)| at)
@@ -364,6 +368,7 @@ impl Unit {
             batch: BatchSize::FIRST,
             spent: Spent::default(),
             open: 1,
+            aimed: false,
         }
     }
 

@@ -237,6 +237,14 @@ impl Project for Layout {
         bases.find_map(|base| fs::read_to_string(base.join(path)).ok())
     }
 
+    fn outlines(&self, module: &str) -> Vec<(String, String, crate::Outline)> {
+        super::changes::outlines(self, module)
+    }
+
+    fn probes(&self, module: &str, path: &str) -> crate::ProbeMap {
+        super::changes::probes(self, module, path)
+    }
+
     fn patch(&self, mutant: &Mutant) -> Option<String> {
         super::mutate::patch(mutant, &self.source(&mutant.location.path)?)
     }

@@ -2,6 +2,7 @@
 
 mod advice;
 mod catalog;
+mod changes;
 mod codec;
 mod environment;
 mod facade;

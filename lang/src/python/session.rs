@@ -333,6 +333,28 @@ impl Session for PythonSession<'_> {
         self.resuming(cases, batch, |_| Digest { digest: 0, ending: Ending::Failed, probes: Vec::new() })
     }
 
+    fn glance(&mut self, cases: &[&Case], watched: &[Probe]) -> Result<Vec<Digest>, LangError> {
+        let mut alive = cases.len();
+        loop {
+            let glance = request("glance", SWEEP_DEADLINE, |encoder| {
+                encoder.tuple(2).list(cases[..alive].iter(), |encoder, case| _ = encoder.sealed(case));
+                encoder.list(watched.iter(), |encoder, probe| _ = encoder.int(i64::from(*probe)))
+            });
+            let mut digests: Vec<Digest> = match self.fresh(glance)? {
+                Ok(digests) => digests,
+                Err(_) if alive == 0 => return Ok(Vec::new()),
+                Err(death) => {
+                    alive = death.case.min(alive - 1);
+                    continue;
+                }
+            };
+            if digests.len() == alive && alive < cases.len() {
+                digests.push(Digest { digest: 0, ending: Ending::Failed, probes: Vec::new() });
+            }
+            return Ok(digests);
+        }
+    }
+
     fn differ(
         &mut self,
         mutant: &Mutant,

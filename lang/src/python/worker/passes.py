@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import marshal
+import re
 import zlib
 from contextlib import nullcontext
 from types import CodeType, CoroutineType, TracebackType
@@ -20,6 +21,10 @@ MOST_COSTLY = 2
 _SCALARS = {type(None), bool, int, float, str, bytes}
 _HARMLESS = ("Scratch", "Clock", "Sleep", "Random", "Warning")
 _RAISE = dis.opmap["RAISE_VARARGS"]
+_DEEDS = ("Network", "Program", "AllowedProgram", "Stdin", "Write", "Process", "Scratch", "Warning")
+# Where a class is defined, and what it descends from.
+_PLACES = re.compile(r"'class': '[^']*', 'public': False|'class': '[^':]*|'ancestors': \[[^]]*]")
+_HASH = (5, "Hash")
 _failing: set[int] = set()
 _scalars: dict[str, set[type]] = {}
 _kinds: set[object] = set()
@@ -285,6 +290,36 @@ def digest(cases: list[bytes]) -> list[Any]:
     for index, case in enumerate(cases):
         channel.progress[CASE] = index
         answers.append(_digest(case))
+    return answers
+
+
+def glance(cases: list[bytes], watched: list[int]) -> list[Any]:
+    probes.allowance = FUEL
+    answers: list[Any] = []
+    is_watched, costly = set(watched).__contains__, 0
+    for index, case in enumerate(cases):
+        channel.progress[CASE] = index
+        switch.clear_caches()
+        clock.reset()
+        decoded = marshal.loads(case)
+        observation, _ = _observe(decoded, ROUNDED)
+        outcomes, seen = observation["outcomes"], observation["effects"]
+        end = outcomes[-1]
+        ending = "Returned" if "Returned" in end else "Failed"
+        if "Raised" in end:
+            refused = end.pop("refused")
+            ending = "Failed" if len(outcomes) < len(decoded) else "Refused" if refused else "Raised"
+            end["Raised"] = end["Raised"].partition(":")[2]
+        if len(decoded) > 1:
+            outcomes = [it for it, step in zip(outcomes, decoded) if tuple(step[:2]) != _HASH or "Returned" not in it]
+        deeds = seen and [deed for deed in _DEEDS if any(deed in effect for effect in seen)]
+        text = ascii((outcomes, observation["after"], deeds))
+        number = zlib.crc32((_PLACES.sub("", text) if "'class'" in text else text).encode()) or 1
+        if "OutOfFuel" in end:
+            number, costly = 0, costly + 1
+        answers.append((number, ending, list(filter(is_watched, hit))))
+        if costly > 2 * MOST_COSTLY:
+            break
     return answers
 
 

@@ -33,6 +33,7 @@ HANDLERS: dict[str, Any] = {
     "sweep": passes.sweep,
     "observe": passes.observe,
     "digest": passes.digest,
+    "glance": passes.glance,
     "differ": passes.differ,
 }
 

@@ -1,0 +1,115 @@
+//! Cases for a comparison of two worlds. A difference often takes no new branch, so they are many and varied.
+
+use ecg_evidence::{Case, Hint, Value, Wanted};
+use ecg_lang::{LangError, Session};
+
+use super::{Explorer, MOST_QUEUED, Unit};
+use crate::compose::Yield;
+use crate::dictionary::pick;
+use crate::rules;
+use crate::shrink::nodes;
+
+impl Explorer<'_> {
+    fn unit_of(&self, case: &Case) -> Option<usize> {
+        let target = self.index.target_of(case)?;
+        self.units.iter().position(|unit| unit.targets.contains(&target))
+    }
+
+    /// Runs a case that another search found. With `aimed`, its targets get most of the time from now on.
+    pub fn offer(&mut self, case: &Case, aimed: bool) {
+        let Some(at) = self.unit_of(case).filter(|_| self.index.knows(case)) else { return };
+        let unit = &mut self.units[at];
+        unit.aimed |= aimed;
+        if unit.queue.len() < MOST_QUEUED {
+            unit.queue.push_front(case.clone());
+        }
+    }
+
+    /// The corpus, without its first `known` cases.
+    pub fn corpus_after(&self, known: usize) -> impl Iterator<Item = &Case> {
+        self.entries.iter().skip(known).map(|entry| &entry.case)
+    }
+
+    pub fn under_rules(&mut self, case: &Case) -> Vec<Case> {
+        self.rules_for(case).iter().filter_map(|rule| rules::derive(self.index, rule, case)).collect()
+    }
+
+    pub fn was_costly(&mut self, case: &Case) {
+        self.generator.ceilings.was_costly(self.index, case);
+    }
+
+    /// About `count` cases, half of them near `bases`. `constants` are tried in place of their values.
+    pub fn sample(&mut self, count: usize, bases: &[&Case], constants: &[Value]) -> Vec<Case> {
+        let aimed: Vec<usize> = (0..self.units.len()).filter(|at| self.units[*at].aimed).collect();
+        let mut cases = Vec::with_capacity(count);
+        let run = (count / self.units.len().max(1)).clamp(1, 8);
+        for _ in 0..count.div_ceil(run) {
+            let rng = &mut self.generator.rng;
+            let base = rng.choice(bases).copied().filter(|it| rng.bool() && self.index.knows(it));
+            let Some(any) = rng.choice(0..self.units.len()) else { break };
+            let favoured = rng.choice(&aimed).copied().filter(|_| rng.u8(..4) > 0);
+            let at = base.and_then(|base| self.unit_of(base)).or(favoured).unwrap_or(any);
+            let mut unit = std::mem::replace(&mut self.units[at], Unit::new(Vec::new()));
+            std::mem::swap(&mut unit.dictionary, &mut self.generator.local);
+            self.generator.boldness = unit.boldness;
+            for _ in 0..run {
+                let target = *pick(&mut self.generator.rng, &unit.targets);
+                let case = match base {
+                    Some(base) => self.near(base, target, constants),
+                    None if self.wants(target, crate::Effort::Cases(u64::MAX)) == 0 => None,
+                    None => self.case_for(target, &unit),
+                };
+                cases.extend(case.filter(|it| self.generator.allows(it)).map(|it| self.under_a_rule(it)));
+            }
+            std::mem::swap(&mut unit.dictionary, &mut self.generator.local);
+            self.units[at] = unit;
+        }
+        cases
+    }
+
+    fn near(&mut self, base: &Case, target: usize, constants: &[Value]) -> Option<Case> {
+        let other = match self.generator.rng.u8(..8) {
+            // What a call did to an object may show only through another member.
+            0..=1 => {
+                let member = self.index.signature(self.index.catalog.targets[target])?;
+                let last = self.index.signature_of(base.steps.last()?)?;
+                let made = last.owner.filter(|_| last.receiver.is_none()).map(Yield::Instance);
+                self.generator.continue_with(base, made, member)
+            }
+            2 => self.with_a_constant(base, constants),
+            _ => None,
+        };
+        other.or_else(|| Some(self.generator.neighbour(base)))
+    }
+
+    fn with_a_constant(&mut self, base: &Case, constants: &[Value]) -> Option<Case> {
+        let constant = self.generator.rng.choice(constants)?.clone();
+        let is_like = |node: &&Value| {
+            std::mem::discriminant(*node) == std::mem::discriminant(&constant)
+                || node.as_number().is_some() && constant.as_number().is_some()
+        };
+        let like: Vec<&Value> = nodes(base).into_iter().filter(is_like).collect();
+        let seen = self.generator.rng.choice(like)?.clone();
+        let is_part = matches!(constant, Value::Text(_)) && self.generator.rng.bool();
+        let wanted = if is_part { Wanted::Part(constant) } else { Wanted::Value(constant) };
+        let cases = self.generator.apply(base, &Hint { seen, wanted });
+        self.generator.rng.choice(cases)
+    }
+
+    /// Cases that sit right on the boundaries of the comparisons that `bases` make.
+    pub fn boundaries(
+        &mut self,
+        session: &mut dyn Session,
+        bases: &[&Case],
+        most: usize,
+    ) -> Result<Vec<Case>, LangError> {
+        let mut cases = Vec::new();
+        for (base, observation) in bases.iter().zip(session.trace(bases)?) {
+            cases.extend(observation.hints.iter().flat_map(|hint| self.generator.apply(base, hint)));
+        }
+        cases.retain(|case| self.generator.allows(case));
+        self.generator.rng.shuffle(&mut cases);
+        cases.truncate(most);
+        Ok(cases)
+    }
+}
