@@ -1,7 +1,6 @@
 //! `diff`: what behaves differently than in a base.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, PoisonError};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ecg_converge::diff::Comparison;
@@ -27,28 +26,13 @@ struct Report {
     changes: Vec<Evidence>,
 }
 
-fn is_open(change: &Evidence) -> bool {
-    change.kind() == Kind::Change && change.verdict == Verdict::Confirmed && change.review != Some(Review::Accepted)
-}
-
 pub fn diff(context: &Context, asked: &Diff) -> Result<Exit> {
     let Sides { old, new, label, .. } = &Sides::open(context, &asked.against)?;
     let mut modules = new.language.project().select(&asked.targets, &new.config.excluded_paths)?;
     let (sandbox, old_sandbox) = (new.sandbox()?, old.sandbox_again()?);
-    let progress = Progress::start(None, new.deadline(&sandbox, USUAL_BUDGET));
-    let shown = Mutex::new(BTreeSet::new());
-    let hear = |event: Event| {
-        if let Event::Stored(change) = &event
-            && is_open(change)
-            && !context.flags.json
-            && shown.lock().unwrap_or_else(PoisonError::into_inner).insert(change.id.clone())
-        {
-            let mut text = Text::default();
-            terminal::change::describe(&mut text, &*new.language, change);
-            progress.print(&text);
-        }
-        progress.hear(event);
-    };
+    let audience = (!context.flags.json).then_some(&*new.language);
+    let progress = Progress::start(audience, new.deadline(&sandbox, USUAL_BUDGET));
+    let hear = |event: Event| progress.hear(event);
     let (lab, old_lab) = (new.lab(&sandbox, &hear, USUAL_BUDGET), old.lab(&old_sandbox, &hear, USUAL_BUDGET));
     if asked.targets.is_empty() && asked.against.base.is_some() {
         modules = lab.affected(&old_lab, &modules)?;
@@ -95,7 +79,7 @@ impl Report {
     }
 
     fn open(&self) -> Vec<&Evidence> {
-        self.changes.iter().filter(|it| is_open(it)).collect()
+        self.changes.iter().filter(|it| it.is_open_change()).collect()
     }
 
     /// A module that is new has nothing to be compared with, which is no failure.

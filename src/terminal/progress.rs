@@ -82,10 +82,6 @@ impl<'a> Progress<'a> {
         self.bar.set_message(doing);
     }
 
-    pub fn print(&self, text: &Text) {
-        self.bar.suspend(|| text.print());
-    }
-
     pub fn finish(&self) {
         self.bar.finish_and_clear();
     }

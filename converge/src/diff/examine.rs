@@ -183,6 +183,7 @@ impl Pair<'_, '_> {
             base: self.label.to_owned(),
             aspect: found.aspect,
             rank: grade.rank + (lead.case.weight() / 8).min(90) as u32,
+            to_come: false,
             case: lead.case,
             before,
             after,
