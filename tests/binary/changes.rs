@@ -98,7 +98,10 @@ fn a_hang_on_either_side_is_bounded() {
 fn a_name_that_one_side_lacks_is_imported_in_the_test() {
     let old = "class Empty(Exception):\n    pass\n\n\ndef take(count: int) -> int:\n    if not count:\n        raise Empty\n    return count\n";
     let guards = tells_apart(old, &old.replace("Empty", "Drained"));
-    assert!(guards.contains("    from shop import Empty\n") && !guards.contains("\nfrom shop import Empty"), "{guards}");
+    assert!(
+        guards.contains("    from shop import Empty\n") && !guards.contains("\nfrom shop import Empty"),
+        "{guards}"
+    );
 }
 
 #[test]

@@ -4,6 +4,7 @@
 mod harness;
 
 mod bad_input;
+mod changes;
 mod commands;
 mod documented;
 mod example;
