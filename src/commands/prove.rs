@@ -81,8 +81,10 @@ fn one(context: &Context, asked: &Prove) -> Result<Exit> {
         }
         modules = touched(&modules, &files, is_called);
     }
-    let is_changed = |it: &Selection| files.iter().any(|file| file.module == it.module);
-    modules.sort_by_key(|it| (!is_called(it), !is_changed(it), u64::MAX - it.size));
+    for module in modules.iter_mut().filter(|it| files.iter().any(|file| file.module == it.module)) {
+        module.size *= 2;
+    }
+    modules.sort_by_key(|it| (!is_called(it), u64::MAX - it.size));
 
     let (sandbox, old_sandbox) = (new.sandbox()?, old.sandbox_again()?);
     let until = new.deadline(&sandbox, USUAL_BUDGET);

@@ -26,6 +26,9 @@ const FOR_THE_RUNNER: Duration = Duration::from_secs(3);
 /// Less than this is all spent on loading a module twice.
 const SHORTEST_SHARE: Duration = Duration::from_secs(3);
 
+/// About what a module needs for both of its searches to get anywhere.
+const USEFUL_SHARE: Duration = Duration::from_secs(12);
+
 pub struct Question<'a> {
     /// Nothing that is found there is stored unless it is gone since.
     pub before: &'a Lab<'a>,
@@ -99,7 +102,10 @@ impl Inquiry<'_> {
         let size = |it: &Selection| (it.size as f64 + 1500.0).powf(0.7);
         (self.lab.events)(Event::Started { modules: modules.len() });
         for (at, selection) in modules.iter().enumerate() {
-            let share = if search { size(selection) / modules[at..].iter().map(size).sum::<f64>() } else { 0.8 };
+            // A proof takes depth, so the modules that there is no time for get no share.
+            let room = whole.left().map_or(usize::MAX, |left| 1 + left.div_duration_f64(USEFUL_SHARE) as usize);
+            let share =
+                if search { size(selection) / modules[at..].iter().take(room).map(size).sum::<f64>() } else { 0.8 };
             let budget = whole.share(share).stretched(SHORTEST_SHARE, whole.until);
             let worked =
                 if whole.lasts() { self.module(selection, search, budget) } else { Err(LangError::OutOfTime.into()) };
@@ -112,7 +118,7 @@ impl Inquiry<'_> {
                 }
                 worked => worked?,
             }
-            if !search && !self.answer.proofs.is_empty() {
+            if !search && self.answer.has_read_reproducer {
                 break;
             }
         }
@@ -169,7 +175,7 @@ impl Inquiry<'_> {
         }
 
         stage(Stage::Converging);
-        let judged = pair.proofs(&mut generator, findings, budget.stretched(SHORTEST_SHARE * 3, question.until))?;
+        let judged = pair.proofs(&mut generator, findings, budget.stretched(SHORTEST_SHARE, question.until))?;
         self.answer.unfixed += judged.unfixed;
         self.answer.dropped.extend(judged.dropped);
         let package = |(bug, agreed): (Bug, u32)| {
