@@ -6,6 +6,7 @@ mod harness;
 mod bad_input;
 mod changes;
 mod commands;
+mod diff;
 mod documented;
 mod example;
 mod interruption;

@@ -31,6 +31,10 @@ pub struct Grade {
 
 /// A case that tests a rule as an ordinary one, whose last step gives the rule's answer.
 pub fn plain(mut case: Case) -> Option<Case> {
+    // How much work a call takes is no behaviour.
+    if ecg_explore::template_of(&case).is_some_and(|it| it.oracle == ecg_evidence::Oracle::Growth) {
+        return None;
+    }
     for at in (0..case.steps.len()).rev() {
         let step = &mut case.steps[at];
         step.derivation = None;

@@ -145,6 +145,13 @@ impl Edits {
         pairs.extend(olds.into_iter().map(|old| [Some(old), None]));
         let mut edits = Self::default();
         pairs.iter().for_each(|pair| edits.add(&mut trees, pair));
+        // Code that only moved is no edit, but the names around it may mean something else there.
+        for side in [OLD, NEW] {
+            let digests = |file: &File| file.outline.definitions.iter().map(|it| it.digest).collect::<Vec<_>>();
+            let differs =
+                |(path, file): &(&String, &File)| trees[1 - side].files.get(*path).map(digests) != Some(digests(file));
+            edits.affected.extend(trees[side].files.iter().filter(differs).map(|(_, file)| file.module.clone()));
+        }
         edits.spread(&trees[NEW]);
         edits
     }
@@ -155,7 +162,6 @@ impl Edits {
         let (changed, at, mut lines, mut probes) = (changed(pair), self.all.len(), Vec::new(), Vec::new());
         for side in [OLD, NEW] {
             let Some((path, it)) = &pair[side] else { continue };
-            self.affected.insert(trees[side].files[path].module.clone());
             let map = trees[side].map(path);
             let within = map.all.iter().filter(|(line, _)| (it.line..=it.last_line).contains(line));
             within.clone().for_each(|(_, probe)| _ = self.probes[side].entry(*probe).or_default());

@@ -104,10 +104,8 @@ impl<'m> Pair<'_, 'm> {
             let bases: Vec<&Case> = chosen.iter().collect();
             let mut cases = search.queue.split_off(search.queue.len().saturating_sub(2 * size));
             cases.extend(explorers[side].sample(size, &bases, &constants));
-            if !bases.is_empty() {
-                let traced: Vec<&Case> = bases.iter().copied().take((size / 32).clamp(2, 8)).collect();
-                cases.extend(explorers[side].boundaries(&mut *self.worlds[side].probed, &traced, size / 2)?);
-            }
+            let traced = &bases[..bases.len().min((size / 32).clamp(2, 8))];
+            cases.extend(explorers[side].around(&mut *self.worlds[side].probed, traced, size / 2)?);
             let (began, wanted) = (Instant::now(), cases.len().max(16) as u64);
             search.idle += wanted;
             let differing = self.compare(search, explorers, cases)?;

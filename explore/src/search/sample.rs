@@ -1,6 +1,6 @@
 //! Cases for a comparison of two worlds. A difference often takes no new branch, so they are many and varied.
 
-use ecg_evidence::{Case, Hint, Value, Wanted};
+use ecg_evidence::{Action, Case, Hint, Observation, Outcome, Value, Wanted};
 use ecg_lang::{LangError, Session};
 
 use super::{Explorer, MOST_QUEUED, Unit};
@@ -8,6 +8,9 @@ use crate::compose::Yield;
 use crate::dictionary::pick;
 use crate::rules;
 use crate::shrink::nodes;
+
+/// A case with this many steps gets no more.
+const LONGEST: usize = 7;
 
 impl Explorer<'_> {
     fn unit_of(&self, case: &Case) -> Option<usize> {
@@ -96,20 +99,45 @@ impl Explorer<'_> {
         self.generator.rng.choice(cases)
     }
 
-    /// Cases that sit right on the boundaries of the comparisons that `bases` make.
-    pub fn boundaries(
-        &mut self,
-        session: &mut dyn Session,
-        bases: &[&Case],
-        most: usize,
-    ) -> Result<Vec<Case>, LangError> {
-        let mut cases = Vec::new();
-        for (base, observation) in bases.iter().zip(session.trace(bases)?) {
-            cases.extend(observation.hints.iter().flat_map(|hint| self.generator.apply(base, hint)));
+    /// What running `bases` suggests: cases right on the boundaries of their comparisons, and cases that go on to look
+    /// into their objects. Some of the corpus is looked into too, since a change may lie a step beyond a target.
+    pub fn around(&mut self, session: &mut dyn Session, bases: &[&Case], most: usize) -> Result<Vec<Case>, LangError> {
+        let giving: Vec<&Case> = self.entries.iter().filter(|it| it.gives.is_some()).map(|it| &it.case).collect();
+        let others: Vec<Case> = (0..2).filter_map(|_| self.generator.rng.choice(&giving).copied().cloned()).collect();
+        let bases: Vec<&Case> = bases.iter().copied().chain(&others).collect();
+        let (mut boundaries, mut longer) = (Vec::new(), Vec::new());
+        for (base, observation) in bases.iter().zip(session.trace(&bases)?) {
+            boundaries.extend(observation.hints.iter().flat_map(|hint| self.generator.apply(base, hint)));
+            if observation.returned().is_some() && base.steps.len() < LONGEST {
+                longer.extend(self.continued(base, &observation));
+            }
         }
-        cases.retain(|case| self.generator.allows(case));
-        self.generator.rng.shuffle(&mut cases);
-        cases.truncate(most);
-        Ok(cases)
+        for cases in [&mut boundaries, &mut longer] {
+            cases.retain(|case| self.generator.allows(case));
+            self.generator.rng.shuffle(cases);
+            cases.truncate(most);
+        }
+        boundaries.append(&mut longer);
+        Ok(boundaries)
+    }
+
+    /// One case for each member of each object that a step gave.
+    fn continued(&mut self, base: &Case, observation: &Observation) -> Vec<Case> {
+        let mut cases = Vec::new();
+        for (at, outcome) in observation.outcomes.iter().enumerate().take(base.steps.len()) {
+            let Outcome::Returned(Value::Object(object)) = outcome else { continue };
+            let class = [&object.class].into_iter().chain(&object.ancestors).find_map(|it| self.index.class(*it));
+            let members = class.into_iter().flat_map(|it| &it.members).filter_map(|it| self.index.signature(*it));
+            for member in members.filter(|it| it.receiver.is_some() && !matches!(it.action, Action::Check(_))) {
+                let mut case = base.clone();
+                case.steps.push(self.generator.step(member, Some(Value::Result(at)), 0));
+                if self.generator.rng.bool() {
+                    let last = case.steps.len() - 1;
+                    self.generator.borrow(&mut case, last);
+                }
+                cases.push(case);
+            }
+        }
+        cases
     }
 }
