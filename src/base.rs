@@ -44,6 +44,10 @@ impl<'a> Sides<'a> {
                 let old = in_environment(context, folder)?;
                 (old, Workbench::new(context)?, folder.display().to_string())
             }
+            Against { upgrade: Some(wanted), .. } => {
+                let new = Workbench::upgraded(context, wanted)?;
+                (Workbench::new(context)?, new, format!("before {wanted}"))
+            }
             _ => {
                 let hint = "name one with `--base REV`, `--base-env DIR` or `--upgrade NAME@VERSION`";
                 return Err(Failure::usage("there is nothing to compare with").hint(hint));

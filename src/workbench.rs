@@ -86,6 +86,24 @@ impl<'a> Workbench<'a> {
     ) -> Result<Self> {
         let config = Config::load(&context.project)?;
         let environment = Environment::find(&context.project, environment, config.image.is_some())?;
+        Self::assemble(context, config, environment, snapshot)
+    }
+
+    /// The same project after an upgrade, given as `NAME@VERSION`, which is made in the cache.
+    pub fn upgraded(context: &'a Context, wanted: &str) -> Result<Self> {
+        let config = Config::load(&context.project)?;
+        let current = Environment::find(&context.project, context.environment().as_deref(), config.image.is_some())?;
+        let starting = || Text::default().line(FAINT, &format!("fetching {wanted}")).eprint();
+        let environment = current.upgraded(wanted, &context.store.cache_folder("environments")?, starting)?;
+        Self::assemble(context, config, environment, |mounted| Ok(Snapshot::take(&context.project, mounted)?))
+    }
+
+    fn assemble(
+        context: &'a Context,
+        config: Config,
+        environment: Environment,
+        snapshot: impl FnOnce(&[PathBuf]) -> Result<Snapshot>,
+    ) -> Result<Self> {
         let needs = environment.needs();
         let snapshot = Arc::new(snapshot(&needs.readable)?);
         let language = Box::new(Python::new(&context.project, environment, snapshot.clone()));

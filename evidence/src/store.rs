@@ -235,6 +235,14 @@ impl Store {
         self.write(&Path::new(FOLDER).join("cache").join(name), text)
     }
 
+    /// A folder in the cache, for what is not a text.
+    pub fn cache_folder(&self, name: &str) -> Result<PathBuf, StoreError> {
+        let _lock = self.lock()?;
+        self.io("create", &Path::new(FOLDER).join("cache").join(name), |path| {
+            fs::create_dir_all(path).map(|()| path.into())
+        })
+    }
+
     /// Removes the corpus and the caches, and never evidence. Returns the bytes freed.
     pub fn clean(&self) -> Result<u64, StoreError> {
         if !self.project.join(FOLDER).exists() {

@@ -5,6 +5,7 @@
 mod error;
 mod guards;
 mod outline;
+mod interface;
 mod project;
 pub mod python;
 mod rewrite;
@@ -14,6 +15,7 @@ mod suite;
 pub use error::LangError;
 pub use guards::*;
 pub use outline::*;
+pub use interface::*;
 pub use project::*;
 pub use rewrite::Rewrite;
 pub use session::*;

@@ -43,6 +43,12 @@ pub trait Project {
     /// The files that some of those rewrites change: the path as in a `Location`, and the new text.
     fn rewrite(&self, targets: &[Selection], rewrites: &[Rewrite]) -> Vec<(String, String)>;
 
+    /// What the environment has installed.
+    fn packages(&self) -> Vec<crate::Package>;
+
+    /// For each symbol of another package, where the project and its tests use it. An empty path stands for the module.
+    fn uses(&self, symbols: &[ecg_evidence::Symbol]) -> Vec<Vec<crate::Use>>;
+
     /// Labelled facts for `ecg doctor`.
     fn describe(&self) -> Vec<(String, String)>;
 }

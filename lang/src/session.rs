@@ -32,6 +32,9 @@ pub trait Session: Send {
     /// The loaded module's targets. Recording real calls may take up to `patience`; none skips it.
     fn catalog(&mut self, patience: Option<Duration>) -> Result<Catalog, LangError>;
 
+    /// The loaded module's public names. Those in `sought` are looked for even if it does not list them.
+    fn offers(&mut self, sought: &[&str]) -> Result<Vec<crate::Offer>, LangError>;
+
     /// Starts a fast pass from freshly imported state, in which `known` probes are no news.
     fn begin(&mut self, known: &Reached);
 

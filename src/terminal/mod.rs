@@ -4,6 +4,7 @@
 
 pub mod change;
 pub mod finding;
+pub mod interface;
 pub mod progress;
 pub mod prove;
 pub mod targets;

@@ -14,6 +14,7 @@ mod traces;
 use ecg_evidence::{Body, Change, Document, Evidence, Review, Store, StoreError, Verdict};
 use ecg_lang::Language;
 
+pub use crate::wording::ending;
 pub use change::sides;
 pub use markdown::printable;
 

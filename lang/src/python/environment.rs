@@ -1,7 +1,10 @@
 //! The interpreter and the installed packages, found without running project or package code.
 
 mod editable;
+mod installer;
 mod locate;
+mod packages;
+mod upgrade;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -257,6 +257,15 @@ impl Project for Layout {
         self.plans.get(self, targets).rewrite(rewrites)
     }
 
+    fn packages(&self) -> Vec<crate::Package> {
+        self.environment.packages()
+    }
+
+    fn uses(&self, symbols: &[ecg_evidence::Symbol]) -> Vec<Vec<crate::Use>> {
+        let files = self.modules.iter().filter_map(|it| Some((it.path.clone(), fs::read_to_string(&it.file).ok()?)));
+        super::uses::uses(files, symbols)
+    }
+
     fn describe(&self) -> Vec<(String, String)> {
         let roots: Vec<_> = self.roots.iter().map(|root| if root.is_empty() { "." } else { root }).collect();
         let selected = select::by_default(&self.modules, &self.files).count();

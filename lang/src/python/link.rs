@@ -23,7 +23,7 @@ macro_rules! worker_files {
 #[rustfmt::skip]
 const FILES: &[(&str, &str)] = worker_files![
     "conditions", "schedule",
-    "channel", "clock", "effects", "loader", "names", "passes", "probes", "runner", "serve", "steps", "switch", "values",
+    "channel", "clock", "effects", "interface", "loader", "names", "passes", "probes", "runner", "serve", "steps", "switch", "values",
     "record", "record_log", "record_pytest", "record_rewrite", "reflect", "reflect_hints", "reflect_scope", "scenario",
     "record_shown", "file_times",
     "suite", "suite_pytest", "suite_unittest", "suite_world",

@@ -9,6 +9,7 @@ mod facade;
 mod failure;
 mod guards;
 mod instrument;
+mod interface;
 mod layout;
 mod link;
 mod mutate;
@@ -17,6 +18,7 @@ mod rewrite;
 mod session;
 mod source;
 mod suite;
+mod uses;
 
 use std::path::Path;
 use std::sync::Arc;

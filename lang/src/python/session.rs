@@ -294,6 +294,11 @@ impl Session for PythonSession<'_> {
         Ok(Catalog { backstage: facade::backstage(&python.layout, &python.sources, &selection, &catalog), ..catalog })
     }
 
+    fn offers(&mut self, sought: &[&str]) -> Result<Vec<crate::Offer>, LangError> {
+        let (python, module) = (self.python, self.selection.module.clone());
+        super::interface::offers(self, &python.sources, &module, sought)
+    }
+
     fn begin(&mut self, known: &Reached) {
         self.known = known.clone();
         self.kept = None;
