@@ -1,6 +1,7 @@
 //! The two sides of a comparison: the project as it is, and as it was or will be.
 
 mod export;
+mod surface;
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use crate::failure::{Failure, Result};
 use crate::git::Repository;
 use crate::terminal::{FAINT, Text};
 use crate::workbench::{Context, Workbench};
+pub use surface::Surface;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[group(required = true, multiple = false)]

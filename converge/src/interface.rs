@@ -5,7 +5,7 @@ mod example;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ecg_evidence::{Aspect, Body, Change, Evidence, FORMAT, Selection, Symbol, Verdict};
+use ecg_evidence::{Aspect, Body, Change, Evidence, FORMAT, Kind, Selection, Symbol, Verdict};
 use ecg_lang::{LangError, Offer};
 use globset::GlobSet;
 
@@ -56,14 +56,15 @@ impl Lab<'_> {
         Ok(interface)
     }
 
-    /// Stores each delta that breaks a call, unless one of `reported` is about it. Returns what it stored.
+    /// Stores each delta that breaks a call, unless a change that `was_reported` shows that. Returns the ids.
     pub fn record_breaks(
         &self,
         interface: &Interface,
         base: &str,
-        reported: &[Evidence],
-    ) -> Result<Vec<Evidence>, LabError> {
-        let mut stored: Vec<Evidence> = Vec::new();
+        was_reported: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<String>, LabError> {
+        let (mut reported, mut stored) = (self.store.list_of(Kind::Change)?.evidence, Vec::new());
+        reported.retain(|it| was_reported(&it.id));
         for delta in interface.deltas.iter().filter(|delta| delta.breaks()) {
             let Some(Example { case, before, after, .. }) = delta.example.clone() else { continue };
             let is_about = |evidence: &Evidence| {
@@ -71,7 +72,7 @@ impl Lab<'_> {
                 let is_named = evidence.target == delta.symbol || delta.aliases.contains(&evidence.target);
                 is_named && evidence.verdict == Verdict::Confirmed && example::is_refusal(&change.after)
             };
-            if reported.iter().chain(&stored).any(is_about) {
+            if reported.iter().any(is_about) {
                 continue;
             }
             let (mut old_facts, mut new_facts) = (before.facts(), after.facts());
@@ -107,7 +108,9 @@ impl Lab<'_> {
                 steady_under: (0..example::REPLAYS).map(worlds::conditions).collect(),
                 body: Body::Change(Box::new(change)),
             };
-            stored.push(crate::archive::record(self.store, self.language, evidence)?);
+            stored.push(evidence.id.clone());
+            reported.push(evidence.clone());
+            self.record(evidence)?;
         }
         Ok(stored)
     }

@@ -4,8 +4,8 @@
 
 mod error;
 mod guards;
-mod outline;
 mod interface;
+mod outline;
 mod project;
 pub mod python;
 mod rewrite;
@@ -14,8 +14,8 @@ mod suite;
 
 pub use error::LangError;
 pub use guards::*;
-pub use outline::*;
 pub use interface::*;
+pub use outline::*;
 pub use project::*;
 pub use rewrite::Rewrite;
 pub use session::*;

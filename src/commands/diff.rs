@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use ecg_converge::diff::Comparison;
 use ecg_evidence::{Event, Evidence, Kind, Review, Status, TargetReport, Verdict};
+use ecg_lang::Guards;
 use serde_json::json;
 
 use super::{Entry, readable};
 use crate::args::Diff;
-use crate::base::Sides;
+use crate::base::{Sides, Surface};
 use crate::failure::{Exit, Result};
 use crate::interrupt;
 use crate::terminal::progress::Progress;
@@ -22,12 +23,13 @@ const MOST_FILES: usize = 10;
 struct Report {
     label: String,
     comparison: Comparison,
+    surface: Surface,
     /// Those of this comparison, the most believable first.
     changes: Vec<Evidence>,
 }
 
 pub fn diff(context: &Context, asked: &Diff) -> Result<Exit> {
-    let Sides { old, new, label, .. } = &Sides::open(context, &asked.against)?;
+    let sides @ Sides { old, new, label, .. } = &Sides::open(context, &asked.against)?;
     let mut modules = new.language.project().select(&asked.targets, &new.config.excluded_paths)?;
     let (sandbox, old_sandbox) = (new.sandbox()?, old.sandbox_again()?);
     let audience = (!context.flags.json).then_some(&*new.language);
@@ -37,14 +39,21 @@ pub fn diff(context: &Context, asked: &Diff) -> Result<Exit> {
     if asked.targets.is_empty() && asked.against.base.is_some() {
         modules = lab.affected(&old_lab, &modules)?;
     }
-    let comparison = lab.diff(&old_lab, label, &modules)?;
+    let search = || lab.diff(&old_lab, label, &modules);
+    let (mut comparison, surface) = Surface::beside(sides, [&old_lab, &lab], &asked.targets, search)?;
+    if let Surface::Own(interface) = &surface {
+        lab.record_breaks(interface, label, &|id| progress.stored(id))?
+            .iter()
+            .for_each(|id| comparison.fixed.retain(|it| it != id));
+    }
     progress.finish();
 
     let mut changes = readable(context.store.list_of(Kind::Change)?);
     changes.retain(|it| progress.stored(&it.id) && it.verdict != Verdict::Fixed);
-    let report = Report { label: label.clone(), comparison, changes };
+    let report = Report { label: label.clone(), comparison, surface, changes };
     if context.flags.json {
         let Comparison { fixed, broken, added, changed_lines, unreached, .. } = &report.comparison;
+        let [interface, upgrade] = report.surface.json(new.language.guards());
         terminal::print_json(&json!({
             "sandbox": sandbox.enforcer(),
             "seed": context.flags.seed,
@@ -52,6 +61,8 @@ pub fn diff(context: &Context, asked: &Diff) -> Result<Exit> {
             "cases": report.cases(),
             "interrupted": interrupt::happened(),
             "changes": report.changes.iter().map(Entry::from).collect::<Vec<_>>(),
+            "interface": interface,
+            "upgrade": upgrade,
             "fixed": fixed,
             "broken": broken,
             "added": added,
@@ -60,7 +71,7 @@ pub fn diff(context: &Context, asked: &Diff) -> Result<Exit> {
             "targets": report.targets().collect::<Vec<_>>(),
         }))?;
     } else {
-        report.print(context);
+        report.print(context, new.language.guards());
     }
     Ok(report.exit())
 }
@@ -88,7 +99,7 @@ impl Report {
     }
 
     fn exit(&self) -> Exit {
-        if !self.open().is_empty() || !self.comparison.broken.is_empty() {
+        if !self.open().is_empty() || !self.comparison.broken.is_empty() || self.surface.broken_tests() > 0 {
             Exit::Findings
         } else if interrupt::happened() {
             Exit::Broken
@@ -121,14 +132,16 @@ impl Report {
         text.gap();
     }
 
-    fn print(&self, context: &Context) {
+    fn print(&self, context: &Context, guards: &dyn Guards) {
         let mut text = Text::default();
+        self.surface.describe(&mut text, guards);
         terminal::targets::reasons(&mut text, &self.comparison.modules);
         self.unreached(&mut text);
-        let (open, broken) = (self.open(), self.comparison.broken.len());
+        let (open, broken, tests) = (self.open(), self.comparison.broken.len(), self.surface.broken_tests());
         let (style, headline) = match open.len() {
             1.. => (BAD, format!("{} from {}", count(open.len(), "change"), self.label)),
             0 if broken > 0 => (BAD, format!("{} stopped importing", count(broken, "module"))),
+            0 if tests > 0 => (BAD, format!("{} stopped passing", count(tests, "test"))),
             0 if interrupt::happened() => (WARY, "Interrupted".to_owned()),
             0 if self.is_all_blocked() => (WARY, "Nothing could be compared".to_owned()),
             0 => (GOOD, format!("No change found from {}", self.label)),

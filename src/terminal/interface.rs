@@ -17,7 +17,8 @@ pub fn describe(text: &mut Text, guards: &dyn Guards, interface: &Interface) {
         text.gap().heading("API delta");
     }
     for delta in interface.deltas.iter().take(MOST) {
-        in_full(text, guards, delta, &[]);
+        // One that breaks a call was announced as a change.
+        if delta.breaks() { headline(text, delta) } else { in_full(text, guards, delta, &[]) }
     }
     briefly(text, interface.deltas.iter().skip(MOST).collect());
     unmeasured(text, interface);
@@ -110,7 +111,8 @@ fn shown(guards: &dyn Guards, delta: &Delta) -> Option<[String; 3]> {
     let example = delta.example.as_ref()?;
     let working = if delta.difference.is_addition() { &example.after } else { &example.before };
     let call = guards.statements(&example.case, working);
-    Some([call, ending(guards, example.before.end()), ending(guards, example.after.end())])
+    let [before, after] = [&example.before, &example.after].map(|seen| ending(guards, seen.end()));
+    Some([call, before.trim_start_matches("it ").to_owned(), after.trim_start_matches("it ").to_owned()])
 }
 
 pub fn json(guards: &dyn Guards, interface: &Interface, uses: &[Vec<Use>]) -> Value {

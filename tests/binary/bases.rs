@@ -11,7 +11,8 @@ use crate::harness::{Output, Project, files_in, text};
 const DOUBLE: &str = "def scale(n: int) -> int:\n    return n * 2\n";
 const TRIPLE: &str = "def scale(n: int) -> int:\n    return n * 3\n";
 const DIFF: &str = "diff --base HEAD --cases 60";
-const GIT: &str = "-c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false -c protocol.file.allow=always";
+const GIT: &str =
+    "-c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false -c protocol.file.allow=always";
 
 fn git(project: &Project, folder: &str, arguments: &str) -> Output {
     project.git(&format!("-C {folder} {GIT} {arguments}"))
@@ -75,7 +76,13 @@ fn a_shallow_clone_works_as_far_as_it_goes() {
 fn a_folder_of_a_repository_is_compared_and_git_is_left_alone() {
     let project = committed(&[("app/calc.py", DOUBLE), ("other.py", DOUBLE), (".gitattributes", "*.py filter=mark\n")]);
     let mark = project.beside("mark");
-    Output::of(Command::new("git").args(["config", "filter.mark.smudge"]).arg(format!("tee {}", mark.display())).current_dir(project.root())).exits(0);
+    Output::of(
+        Command::new("git")
+            .args(["config", "filter.mark.smudge"])
+            .arg(format!("tee {}", mark.display()))
+            .current_dir(project.root()),
+    )
+    .exits(0);
     project.write("app/calc.py", TRIPLE);
     let before = project.files(".git");
     project.ecg(&format!("-C app {DIFF}")).exits(1).says("calc:scale");
@@ -125,7 +132,8 @@ fn a_base_that_does_not_import_is_neither_a_change_nor_a_pass() {
 #[test]
 fn a_renamed_file_is_a_move_only_if_its_name_was_public() {
     let facade = ("calc/__init__.py", "from ._old import scale\n");
-    let project = committed(&[facade, ("calc/_old.py", DOUBLE), ("calc/text.py", "def loud(s: str):\n    return s.upper()\n")]);
+    let project =
+        committed(&[facade, ("calc/_old.py", DOUBLE), ("calc/text.py", "def loud(s: str):\n    return s.upper()\n")]);
     project.git("mv calc/_old.py calc/_new.py");
     project.edit("calc/__init__.py", "_old", "_new");
     assert_eq!(project.ecg(&format!("{DIFF} --json")).exits(0).json()["interface"]["deltas"], json!([]));
@@ -175,7 +183,8 @@ fn unpack(site: &Path, name: &str, version: &str, requires: &str, files: &[(&str
         (format!("{info}/WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n".to_owned()),
     ];
     let files: Vec<_> = files.iter().map(|(path, text)| (path.to_string(), text.to_string())).chain(about).collect();
-    let record = files.iter().map(|(path, _)| format!("{path},,\n")).collect::<String>() + &format!("{info}/RECORD,,\n");
+    let record =
+        files.iter().map(|(path, _)| format!("{path},,\n")).collect::<String>() + &format!("{info}/RECORD,,\n");
     for (path, text) in files.into_iter().chain([(format!("{info}/RECORD"), record)]) {
         fs::create_dir_all(site.join(&path).parent().unwrap()).unwrap();
         fs::write(site.join(path), text).unwrap();
@@ -205,7 +214,13 @@ fn with_dependency() -> (Project, PathBuf) {
     let mut project = Project::with(&[("app.py", app), ("test_app.py", tests)]);
     let (site, index) = (own_environment(&mut project, "env"), project.beside("index"));
     fs::create_dir(&index).unwrap();
-    unpack(&site, "units", "1.0", "", &[("units/__init__.py", UNITS_1), ("units/old.py", "def aged():\n    return 1\n")]);
+    unpack(
+        &site,
+        "units",
+        "1.0",
+        "",
+        &[("units/__init__.py", UNITS_1), ("units/old.py", "def aged():\n    return 1\n")],
+    );
     unpack(&site, "factors", "1.0", "", &[("factors.py", "BY = 0\n")]);
     unpack(&site, "steady", "1.0", "", &[("steady.py", "FEE = 1\n"), ("steady.pth", &marking(&project))]);
     let wheels = [

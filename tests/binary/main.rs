@@ -5,6 +5,7 @@ mod harness;
 
 mod bad_input;
 mod changes;
+mod bases;
 mod commands;
 mod diff;
 mod documented;
