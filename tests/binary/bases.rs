@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Output, Project, files_in, text};
+use crate::harness::{Output, Project, SetUp, files_in, text};
 
 const DOUBLE: &str = "def scale(n: int) -> int:\n    return n * 2\n";
 const TRIPLE: &str = "def scale(n: int) -> int:\n    return n * 3\n";
@@ -251,9 +251,11 @@ fn assert_units_upgraded(project: &Project, report: &Value) {
     assert_eq!(changed(project), ["app:price", "app:share"]);
 }
 
-#[test]
-fn an_upgrade_is_made_beside_the_environment_and_runs_no_package_code() {
+under_every_set_up!(an_upgrade_is_made_beside_the_environment_and_runs_no_package_code);
+
+fn an_upgrade_is_made_beside_the_environment_and_runs_no_package_code(set_up: SetUp) {
     let (project, site) = with_dependency();
+    let project = project.under(set_up);
     let before = files_in(&site);
     let report = project.ecg("diff --upgrade units@2.0 --cases 60 --json").exits(1).says("fetching units@2.0").json();
     assert_units_upgraded(&project, &report["upgrade"]);

@@ -4,8 +4,8 @@
 mod harness;
 
 mod bad_input;
-mod changes;
 mod bases;
+mod changes;
 mod commands;
 mod diff;
 mod documented;
