@@ -140,6 +140,8 @@ fn a_renamed_file_is_a_move_only_if_its_name_was_public() {
     project.git("mv calc/text.py calc/words.py");
     project.ecg(DIFF).exits(1).says("calc.text:loud moved to calc.words:loud");
     assert_eq!(changed(&project), ["calc.text:loud"]);
+    project.ecg("promote --all --kind change").exits(0);
+    project.pytest("tests/guard").exits(0).says("1 xfailed");
 }
 
 #[test]

@@ -98,7 +98,7 @@ def handle(request: dict[str, Any]) -> Any:
         entries = []
         sought = [path.partition(".") for path in request["sought"]]
         for name in dict.fromkeys([*vars(module), *(listed or ()), *(top for top, _, _ in sought)]):
-            value = _ABSENT if name.startswith("_") else _get(module, name)
+            value: Any = _ABSENT if name.startswith("_") else _get(module, name)
             if value is not _ABSENT and not issubclass(type(value), ModuleType):
                 entries.append(_entry(name, value))
                 if issubclass(type(value), type):
