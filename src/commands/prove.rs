@@ -109,10 +109,10 @@ fn one(context: &Context, asked: &Prove) -> Result<Exit> {
     } else {
         let mut text = Text::default();
         terminal::prove::describe(&mut text, &*old.language, &*new.language, &answer);
-        let fixed = format!("{} in {base}, and no longer.", count(answer.proofs.len(), "fault"));
+        let fixed = format!("It removed {} of {base}.", count(answer.proofs.len(), "fault"));
         match (answer.proofs.first(), missed.first()) {
             (Some(_), Some(variant)) => {
-                let rest = format!("{fixed} It missed {}.", count(missed.len(), "variant"));
+                let rest = format!("{fixed} It left {}.", count(missed.len(), "variant"));
                 text.labelled(BAD, "The fix is incomplete. ", &rest)
                     .next(&context.command(&format!("show {}", variant.id)))
             }

@@ -88,10 +88,10 @@ fn a_reproducer_reaches_what_the_search_cannot() {
 
 #[test]
 fn a_pattern_that_backtracked_is_found_without_a_reproducer() {
-    let before = "import re\n\nWORDS = re.compile(r'(?:[a-z]+,?)+$')\n\n\n\
+    let before = "import re\n\nWORDS = re.compile(r'# *[a-z]* *[a-z]* *[a-z]* *;')\n\n\n\
                   def is_list(text: str) -> bool:\n    return bool(WORDS.match(text))\n";
-    let project = changed(before, &before.replace("(?:[a-z]+,?)+$", "[a-z]+(?:,[a-z]+)*,?$"));
-    project.ecg("prove --base HEAD --cases 20").exits(0).says("red before the fix and green after");
+    let project = changed(before, &before.replace(" *[a-z]* *[a-z]* *[a-z]* *;", "[ a-z]*;"));
+    project.ecg("prove --base HEAD --cases 100").exits(0).says("red before the fix and green after");
     assert_eq!(project.bugs("fixed"), ["hang names:is_list"]);
 }
 
