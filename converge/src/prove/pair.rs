@@ -33,6 +33,8 @@ pub struct Judged {
 }
 
 type Broken = (Breach, Observation);
+/// One of `Judged::proven`, or why the case proves nothing.
+type Attempt = Result<(Bug, u32), String>;
 
 /// Any call that stalls counts here, however large its input: the other side shows that it need not.
 pub fn breach(index: &Index, case: &Case, seen: &Observation) -> Option<Breach> {
@@ -129,7 +131,7 @@ impl Pair<'_, '_> {
         cause: &Cause,
         members: &[Finding],
         budget: Budget,
-    ) -> Result<Option<Result<(Bug, u32), String>>, LangError> {
+    ) -> Result<Option<Attempt>, LangError> {
         let (index, first) = (self.before.index, &members[0]);
         let mut cases: Vec<Case> = members.iter().take(32).map(|it| it.breach.case.clone()).collect();
         // Each case that stalls costs a whole deadline.
