@@ -153,6 +153,7 @@ impl Project {
             rank,
             flake,
             label,
+            broke_in: None,
         };
         package(id, target, &format!("{} breaks the {} rule", target.path(), oracle.name()), Body::Bug(Box::new(bug)))
     }
