@@ -163,7 +163,7 @@ impl Report {
                 count(self.compared(), "target")
             ),
         };
-        text.labelled(style, &format!("{headline}. "), &rest);
+        text.line(style, &format!("{headline}.")).paragraph(&rest);
         if let Some(first) = open.first() {
             for command in ["show", "accept", "promote"] {
                 text.next(&context.command(&format!("{command} {}", first.id)));

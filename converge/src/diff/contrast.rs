@@ -109,7 +109,7 @@ fn breaks(fact: &Fact, seen: &Observation) -> bool {
     !fact.holds(&seen)
 }
 
-/// Whether the fact looks at an object in a way that `seen` does not offer, and whether all of that was seen.
+/// Whether the fact looks at an object in a way that `seen` does not offer, and whether that is sure to break it.
 fn lacks_view(fact: &Fact, seen: &Observation) -> Option<bool> {
     let root = match fact.subject {
         Subject::Result(step) => match seen.outcomes.get(step)? {
@@ -129,7 +129,9 @@ fn lacks_view(fact: &Fact, seen: &Observation) -> Option<bool> {
                 None => {
                     let mut parts = 0;
                     root.walk(&mut |_| parts += 1);
-                    return Some(parts < FULLY_SEEN && !object.views.is_empty());
+                    // Any other view is missing too where a built-in ancestor gives it.
+                    let is_attribute = matches!(access, Access::Attribute(_));
+                    return Some(is_attribute && parts < FULLY_SEEN && !object.views.is_empty());
                 }
             },
             (Access::Index(at), Value::List(items) | Value::Tuple(items)) => items.get(*at)?,
@@ -137,7 +139,24 @@ fn lacks_view(fact: &Fact, seen: &Observation) -> Option<bool> {
             _ => return None,
         };
     }
-    None
+    // An object that passes for plain data may well equal it.
+    let passes = matches!(value, Value::Object(it) if it.is_data() && (!fact.path.is_empty() || !it.views.is_empty()));
+    (passes && matches!(fact.expect, Expect::Equal(_))).then_some(false)
+}
+
+/// An object may claim to equal the plain value whose place it took. Its length tells the two apart.
+fn length_against_object(fact: &Fact, other: &Observation) -> Option<Fact> {
+    let (Subject::Result(step), Expect::Equal(value), []) = (fact.subject, &fact.expect, &fact.path[..]) else {
+        return None;
+    };
+    let length = match value {
+        Value::Text(text) => text.chars().count(),
+        Value::List(items) | Value::Tuple(items) => items.len(),
+        _ => return None,
+    };
+    let is_object = matches!(other.outcomes.get(step), Some(Outcome::Returned(Value::Object(it))) if !it.is_data());
+    let fact = Fact { path: vec![Access::Length], expect: Expect::Equal(Value::Int(length as i64)), ..fact.clone() };
+    (is_object && !fact.holds(other)).then_some(fact)
 }
 
 /// `seen` holds, for each side, what one or more worlds showed. A fact must hold in all of one and in none of the other.
@@ -166,6 +185,10 @@ pub fn contrast(case: &Case, seen: [&[Observation]; 2]) -> Option<Contrast> {
         facts.retain(|fact| lacks_view(fact, &other[0]).is_none_or(|is_sure| is_sure && side == OLD));
         facts.sort_by_key(|fact| lacks_view(fact, &other[0]).is_some());
         facts.into_iter().filter(|fact| other.iter().all(|it| breaks(fact, it))).take(6).collect::<Vec<_>>()
+    });
+    let facts = [OLD, NEW].map(|side| {
+        let lengths = facts[side].iter().filter_map(|fact| length_against_object(fact, &seen[1 - side][0]));
+        facts[side].iter().cloned().chain(lengths).collect::<Vec<_>>()
     });
     let Some(first) = facts.iter().flatten().next() else {
         let [old, new] = [before, after].map(deeds);

@@ -7,7 +7,7 @@ use super::{Explorer, MOST_QUEUED, Unit};
 use crate::compose::Yield;
 use crate::dictionary::pick;
 use crate::rules;
-use crate::shrink::nodes;
+use crate::shrink::{nodes, replaced};
 
 /// A case with this many steps gets no more.
 const LONGEST: usize = 7;
@@ -80,9 +80,22 @@ impl Explorer<'_> {
                 self.generator.continue_with(base, made, member)
             }
             2 => self.with_a_constant(base, constants),
+            3 => self.echoed(base),
             _ => None,
         };
         other.or_else(|| Some(self.generator.neighbour(base)))
+    }
+
+    /// The heart of one text in place of another, since a pattern and its subject must agree to get far.
+    fn echoed(&mut self, base: &Case) -> Option<Case> {
+        let case = if self.generator.rng.bool() { self.generator.neighbour(base) } else { base.clone() };
+        let texts = nodes(&case).into_iter().enumerate();
+        let texts: Vec<(usize, &String)> =
+            texts.filter_map(|(at, it)| if let Value::Text(text) = it { Some((at, text)) } else { None }).collect();
+        let (from, text) = *self.generator.rng.choice(&texts)?;
+        let others: Vec<usize> = texts.iter().map(|it| it.0).filter(|at| *at != from).collect();
+        let heart = Value::text(text.trim_matches(|it: char| !it.is_alphanumeric()));
+        Some(replaced(&case, self.generator.rng.choice(others)?, heart))
     }
 
     fn with_a_constant(&mut self, base: &Case, constants: &[Value]) -> Option<Case> {
