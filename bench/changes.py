@@ -39,6 +39,8 @@ REWRITTEN = {
 }
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 SCOPES = (*FUNCTIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+# A mutant may also make its module fail on import.
+SHOWN = b"(change-[0-9a-f]{8} |1 module stopped importing)"
 FOUND, MEDIAN, SPEED_UP, PEER_CAP = 0.95, 1.0, 10, 10
 
 
@@ -86,9 +88,9 @@ def diff(env: Path, seconds: int) -> Command:
     return [ecg(), "diff", "--base", "HEAD", "--env", env, "--budget", f"{seconds}s"]
 
 
-def compare(project: Path, env: Path, seconds: int) -> tuple[int, int]:
-    """The cases that ran, and the changes that were confirmed."""
-    cases = json.loads(run([*diff(env, seconds), "--json"], project, ECG_WORKED)[0])["cases"]
+def compare(project: Path, module: str, env: Path, seconds: int) -> tuple[int, int]:
+    """The cases that ran and the confirmed changes. A module that is named runs even if its code looks the same."""
+    cases = json.loads(run([*diff(env, seconds), module, "--json"], project, ECG_WORKED)[0])["cases"]
     listed = json.loads(run([ecg(), "list", "--json"], project)[0])
     changes = [it for it in listed if it["kind"] == "change" and it["verdict"] == "confirmed"]
     for change in changes:
@@ -107,9 +109,12 @@ def harmless(options: argparse.Namespace) -> bool:
             else:
                 shutil.copy(source, project)
             commit(project)
-            same, renamed = compare(project, env, options.seconds)[1], rewrite(project, env)
-            cases, changes = compare(project, env, options.seconds)
-        rows.append([requirement, *map(str, (same, renamed, cases, changes)), verdict(same + changes == 0)])
+            module = name.removesuffix(".py")
+            same, renamed = compare(project, module, env, options.seconds)[1], rewrite(project, env)
+            cases, changes = compare(project, module, env, options.seconds)
+        rows.append(
+            [requirement, *map(str, (same, renamed, cases, changes)), verdict(cases > 0 and not same + changes)]
+        )
     print_table(rows)
     return all(row[-1] == verdict(True) for row in rows[1:])
 
@@ -155,7 +160,7 @@ def crosshair(before: bytes, after: bytes, function: str) -> float | None:
 
 
 def mutants(options: argparse.Namespace, against_peer: bool) -> bool:
-    env, chance = environment("pytest"), random.Random(options.seed)
+    env, chance = environment("pytest==8.3.5", "ruff==0.11.13"), random.Random(options.seed)
     sample: list[tuple[Package, Any]] = []
     for at, package in enumerate(PACKAGES):
         known = killed(package, env)
@@ -185,7 +190,9 @@ def trial(
     package: Package, mutant: Any, env: Path, options: argparse.Namespace, against_peer: bool
 ) -> tuple[float | None, float | None]:
     with tempfile.TemporaryDirectory() as folder:
-        project, patch = unpack(package, env, Path(folder)), Path(folder, "mutant.diff")
+        project, patch = Path(folder, "project"), Path(folder, "mutant.diff")
+        # An archive may hand its files to another owner, and git refuses those.
+        shutil.copytree(unpack(package, env, Path(folder)), project)
         if options.without_tests:
             tests = project / package.tests
             shutil.rmtree(tests) if tests.is_dir() else tests.unlink()
@@ -193,7 +200,7 @@ def trial(
         before = (project / package.source).read_bytes()
         patch.write_bytes(mutant["patch"].encode())
         run(["git", "apply", patch], project)
-        own = until_printed(diff(env, options.patience), project, b"change-[0-9a-f]{8} ", options.patience + 2)
+        own = until_printed(diff(env, options.patience), project, SHOWN, options.patience + 2)
         after = (project / package.source).read_bytes()
     peer = crosshair(before, after, mutant["function"]) if against_peer else None
     shown = ["missed" if it is None else f"{it:.2f}" for it in ([own, peer] if against_peer else [own])]

@@ -95,6 +95,12 @@ fn a_hang_on_either_side_is_bounded() {
 }
 
 #[test]
+fn an_old_hang_in_a_later_step_is_reached() {
+    let ends = "class Dial:\n    def turn(self, count: int) -> int:\n        while count == 7:\n            count += 1\n        return count\n";
+    assert!(tells_apart(&ends.replace("+= 1", "+= 0"), ends).contains(".turn(7)"));
+}
+
+#[test]
 fn a_name_that_one_side_lacks_is_imported_in_the_test() {
     let old = "class Empty(Exception):\n    pass\n\n\ndef take(count: int) -> int:\n    if not count:\n        raise Empty\n    return count\n";
     let guards = tells_apart(old, &old.replace("Empty", "Drained"));

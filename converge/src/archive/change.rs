@@ -20,7 +20,7 @@ pub fn sides(guards: &dyn Guards, change: &Change) -> [String; 2] {
         {
             "passes its checks".to_owned()
         }
-        end if seen.outcomes.len() < change.case.steps.len() => {
+        end if !seen.hangs() && seen.outcomes.len() < change.case.steps.len() => {
             format!("{} (in step {})", say(end), seen.outcomes.len())
         }
         end => say(end),

@@ -17,7 +17,8 @@ const MOST_FACTS: usize = 4;
 /// One side as a pin, which ends where that side did.
 pub fn pin(change: &Change, side: Side) -> Pin {
     let (mut case, observation) = (change.case.clone(), change.observation(side).clone());
-    if case.invariant().is_none() {
+    // A case that stalled does not say in which step.
+    if case.invariant().is_none() && *observation.end() != Outcome::Stalled {
         case.steps.truncate(observation.outcomes.len().max(1));
     }
     let is_error = |fact: &&Fact| matches!(fact.expect, Expect::Raises(_));
@@ -71,7 +72,9 @@ pub fn body(writer: &mut Writer, change: &Change, side: Side, style: &Style) {
     let spread = error(&pin.observation).filter(|_| pin.case.invariant().is_some());
     let is_bare = is_lacking || spread.is_some() || pin.observation.hangs() || pin.facts.is_empty();
     let facts = if is_bare { Vec::new() } else { asserted(&pin) };
-    let script = Script { case: &pin.case, observation: &pin.observation, facts: &facts };
+    // Only the side that ended knows which results must be awaited or consumed.
+    let observation = change.observation(if *pin.observation.end() == Outcome::Stalled { side.other() } else { side });
+    let script = Script { case: &pin.case, observation, facts: &facts };
     writer.script(script);
     if let Some(class) = spread {
         let class = writer.imports.symbol(class);
