@@ -41,6 +41,7 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 SCOPES = (*FUNCTIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 # A mutant may also make its module fail on import.
 SHOWN = b"(change-[0-9a-f]{8} |1 module stopped importing)"
+PEER_LIMITS = (0.5, 4)
 FOUND, MEDIAN, SPEED_UP, PEER_CAP = 0.95, 1.0, 10, 10
 
 
@@ -156,7 +157,9 @@ def crosshair(before: bytes, after: bytes, function: str) -> float | None:
         Path(folder, "before.py").write_bytes(before)
         Path(folder, "after.py").write_bytes(after)
         command: Command = [program, "diffbehavior", f"before.{function}", f"after.{function}"]
-        return until_printed(command, Path(folder), b"Given:", PEER_CAP)
+        # It prints only when its time is up, so it gets the shortest limit with which it succeeds.
+        limited = ([*command, "--per_condition_timeout", str(limit)] for limit in PEER_LIMITS)
+        return next(filter(None, (until_printed(it, Path(folder), b"Given:", PEER_CAP) for it in limited)), None)
 
 
 def mutants(options: argparse.Namespace, against_peer: bool) -> bool:
