@@ -79,7 +79,7 @@ fn a_rule_that_came_with_the_fix_is_applied_to_the_old_code() {
 fn a_reproducer_reaches_what_the_search_cannot() {
     let before = "import zlib\n\n\ndef check(code: str) -> int:\n    parts = code.split(',')\n    \
                   if zlib.crc32(parts[0].encode()) == 907060870:\n        return len(parts[-1][0])\n    return 0\n";
-    let project = changed(&before, &before.replace("[-1][0]", "[-1][:1]"));
+    let project = changed(before, &before.replace("[-1][0]", "[-1][:1]"));
     project.ecg("prove --base HEAD --cases 100").exits(2);
     project.ecg("prove --base HEAD --cases 100 --from 'names.missing(1)'").exits(2).says("made no call of a target");
     let output = project.ecg(r#"prove --base HEAD --cases 100 --from 'names.check("hello,a,b,")'"#);
