@@ -111,8 +111,8 @@ def harmless(options: argparse.Namespace) -> bool:
                 shutil.copy(source, project)
             commit(project)
             module = name.removesuffix(".py")
-            same, renamed = compare(project, module, env, options.seconds)[1], rewrite(project, env)
-            cases, changes = compare(project, module, env, options.seconds)
+            same, renamed = compare(project, module, installed, options.seconds)[1], rewrite(project, env)
+            cases, changes = compare(project, module, installed, options.seconds)
         rows.append(
             [requirement, *map(str, (same, renamed, cases, changes)), verdict(cases > 0 and not same + changes)]
         )
