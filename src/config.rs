@@ -7,6 +7,7 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use ecg_evidence::nearest;
+use ecg_guard::Policy;
 use ecg_sandbox::Limits;
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use ron::error::SpannedError;
@@ -29,6 +30,7 @@ pub struct Config {
     pub data: Vec<PathBuf>,
     pub programs: Vec<PathBuf>,
     pub limits: Limits,
+    pub policy: Policy,
 }
 
 #[derive(Default, Deserialize)]
@@ -37,6 +39,7 @@ struct Written {
     exclude: Exclude,
     image: Option<String>,
     sandbox: Sandbox,
+    policy: Policy,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,18 +71,29 @@ struct Caps {
 
 impl Config {
     pub fn load(project: &Path) -> Result<Self> {
-        match fs::read_to_string(project.join(FILE)) {
-            Ok(text) => {
-                // To RON, a comment that ends in a bare CR runs on to the end of the file.
-                Source(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")).parse(project)
-            }
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+        let config = match fs::read_to_string(project.join(FILE)) {
+            Ok(text) => Source(&normalised(&text)).parse(project)?,
+            Err(error) if error.kind() == ErrorKind::NotFound => Self::default(),
             Err(error) => {
                 let hint = "it must be a text file that you can read, saved as UTF-8";
-                Err(Failure::usage(format!("cannot read `{FILE}`")).cause(error).hint(hint))
+                return Err(Failure::usage(format!("cannot read `{FILE}`")).cause(error).hint(hint));
             }
-        }
+        };
+        let policy = config.policy.with_code_owners(project, &|path| fs::read_to_string(project.join(path)).ok());
+        Ok(Self { policy, ..config })
     }
+
+    /// The policy alone, as in another revision. `read` takes a path from the project, which may start with `../`.
+    #[allow(dead_code, reason = "only a check against a base needs it")]
+    pub fn policy_in(project: &Path, read: &dyn Fn(&str) -> Option<String>) -> Result<Policy> {
+        let text = normalised(&read(FILE).unwrap_or_default());
+        Ok(Source(&text).written()?.policy.with_code_owners(project, read))
+    }
+}
+
+/// To RON, a comment that ends in a bare CR runs on to the end of the file.
+fn normalised(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 impl Caps {
@@ -101,12 +115,16 @@ impl Caps {
 struct Source<'a>(&'a str);
 
 impl Source<'_> {
-    fn parse(self, project: &Path) -> Result<Config> {
+    fn written(self) -> Result<Written> {
         if self.0.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with("//")) {
-            return Ok(Config::default());
+            return Ok(Written::default());
         }
         let options = ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME);
-        let Written { exclude, image, sandbox } = options.from_str(self.0).map_err(|error| self.misread(error))?;
+        options.from_str(self.0).map_err(|error| self.misread(error))
+    }
+
+    fn parse(self, project: &Path) -> Result<Config> {
+        let Written { exclude, image, sandbox, policy } = self.written()?;
         let path = |path: &str| vec![path.trim_start_matches("./").trim_end_matches('/').to_owned()];
         // A class stands for its members too, and a module for all that it holds.
         let symbol = |symbol: &str| ["", ".*", ":*"].map(|rest| format!("{symbol}{rest}")).into();
@@ -120,6 +138,7 @@ impl Source<'_> {
             limits: sandbox.limits.limits(),
             variables: sandbox.variables,
             image,
+            policy,
         })
     }
 
@@ -167,6 +186,10 @@ impl Source<'_> {
                 (format!("there is no setting `{found}` here"), hint)
             }
             Error::DuplicateStructField { field, .. } => (format!("`{field}` is set twice"), "join the two".into()),
+            Error::NoSuchEnumVariant { expected, found, .. } => {
+                (format!("there is no kind `{found}`"), format!("the kinds are `{}`", expected.join("`, `")))
+            }
+            Error::Message(message) => (message, r#"a rule looks like `("src/billing", 0.8)`"#.into()),
             Error::ExpectedAttribute => ("unexpected `#`".into(), "a comment starts with `//`".into()),
             Error::ExpectedInteger | Error::IntegerOutOfBounds | Error::InvalidValueForType { .. } => {
                 ("expected a whole number above 0".into(), "a limit has no quotes and no unit: `disk_mb: 512`".into())
@@ -257,7 +280,7 @@ mod tests {
           2 |   colour: true,
             |   ^
 
-        hint: the keys here are `exclude`, `image`, `sandbox`
+        hint: the keys here are `exclude`, `image`, `sandbox`, `policy`
         ");
         assert_snapshot!(mistake("(\n  exclude: (paths: \"vendor\"),\n)"), @r#"
         error: ecg.ron:2:19: expected opening `[`

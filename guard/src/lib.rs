@@ -4,8 +4,10 @@
 
 mod error;
 mod files;
+mod policy;
 mod promote;
 mod trial;
 
 pub use error::GuardError;
+pub use policy::Policy;
 pub use promote::{Options, Promotion, Skipped, WrittenFile, promote};
