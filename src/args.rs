@@ -12,7 +12,7 @@ use ecg_sandbox::Choice;
 const EXIT_STATUS: &str = "\
 Exit status:
   0  nothing to report
-  1  a confirmed bug, or a test that fails vetting
+  1  a confirmed bug, a test that fails vetting, or a broken guard
   2  wrong usage or settings, or nothing to run
   3  ecg could not do its job";
 
@@ -98,12 +98,28 @@ pub enum Command {
     },
     /// Write evidence as plain tests, in tests/guard/
     Promote(Promote),
+    /// Defend the guards that were promoted
+    #[command(subcommand)]
+    Guard(Guard),
     /// Write an ecg.ron that explains each setting
     Init,
     /// Check the settings, the runtime and each sandbox
     Doctor,
     /// Remove caches and what dead runs left behind, but no evidence
     Clean,
+}
+
+#[derive(Subcommand)]
+pub enum Guard {
+    /// Check that the guards pass, and still kill what they killed
+    Check(GuardCheck),
+}
+
+#[derive(clap::Args)]
+pub struct GuardCheck {
+    /// Take the lock and the policy from this git revision, so that editing them hides nothing
+    #[arg(long, value_name = "REV")]
+    pub base: Option<String>,
 }
 
 #[derive(clap::Args)]

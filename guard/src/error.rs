@@ -11,6 +11,8 @@ pub enum GuardError {
     Unwritable { path: PathBuf, source: io::Error },
     #[error("`{}` changed while its guards were being tried, so no guard was written", path.display())]
     Edited { path: PathBuf },
+    #[error("cannot read `ecg.lock`: {0}")]
+    Lock(String),
     #[error(transparent)]
     Lang(#[from] LangError),
 }
@@ -20,6 +22,7 @@ impl GuardError {
         match self {
             Self::Unwritable { .. } => Some("check that its folder is one that you may write to".to_owned()),
             Self::Edited { .. } => Some("run `ecg promote` again".to_owned()),
+            Self::Lock(_) => Some("restore it from git; after a conflict, keep the lines of both sides".to_owned()),
             Self::Lang(error) => error.hint(),
         }
     }

@@ -2,12 +2,16 @@
 //!
 //! This crate knows no language, and nothing of how evidence was found.
 
+pub mod check;
 mod error;
 mod files;
+pub mod lock;
 mod policy;
 mod promote;
 mod trial;
 
+pub use check::{Check, Checked, Lapsed, Score, Status};
 pub use error::GuardError;
+pub use lock::{Entry, Lock, Retirement, Seal};
 pub use policy::Policy;
 pub use promote::{Options, Promotion, Skipped, WrittenFile, promote};

@@ -39,6 +39,12 @@ pub trait Guards {
     /// The paths and texts of other files that guards need and `read` does not yet give.
     fn support(&self, read: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)>;
 
+    /// One for each test in a file's text, and for each row of a table.
+    fn fingerprints(&self, text: &str) -> Vec<Fingerprint>;
+
+    /// A digest of all that tells the runner which tests to run and how, with `overlay` in the place of files.
+    fn settings(&self, overlay: &[(String, String)]) -> String;
+
     /// Runs the drafts' new tests as if they and `support` were in the project. One result for each draft.
     fn run(
         &self,
@@ -78,6 +84,33 @@ pub struct Test {
     /// Its place in the table, if it is in one.
     pub row: Option<usize>,
     pub ending: TestEnding,
+}
+
+/// Digests of a test that are blind to its name, formatting, comments, variables and place in a table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fingerprint {
+    /// As in a `Test`.
+    pub name: String,
+    pub row: Option<usize>,
+    /// From its first decorator on.
+    pub lines: std::ops::RangeInclusive<u32>,
+    /// Of all of it but an expected-failure mark.
+    pub whole: String,
+    /// One for each thing that it asserts or calls. After a `~` comes that of whatever could excuse it.
+    pub claims: Vec<String>,
+    /// Its claims, and weaker ones that follow from them.
+    pub implied: Vec<String>,
+    /// Of that mark's terms, without its reason.
+    pub expected_failure: Option<String>,
+    /// Of what its file holds besides tests and imports.
+    pub surroundings: String,
+}
+
+impl Fingerprint {
+    /// Whether it makes this claim, or the same with no excuse.
+    pub fn upholds(&self, claim: &str) -> bool {
+        self.implied.iter().any(|it| it == claim || claim.split_once('~').is_some_and(|(bare, _)| it == bare))
+    }
 }
 
 /// How a test must end to be promoted.

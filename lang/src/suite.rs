@@ -66,6 +66,8 @@ pub struct SuiteTest {
     /// Of its first decorator, or its head.
     pub location: Location,
     pub last_line: u32,
+    /// Its place in its function's table, if it is in one.
+    pub row: Option<usize>,
 }
 
 #[derive(Clone, Debug)]

@@ -1,6 +1,7 @@
 //! One function for each command.
 
 mod diff;
+mod guard;
 mod promote;
 pub mod prove;
 mod read;
@@ -15,7 +16,7 @@ use std::path::PathBuf;
 use ecg_evidence::{Evidence, Kind, Listing, Review, Store, Symbol, Verdict};
 use serde::Serialize;
 
-use crate::args::Command;
+use crate::args::{Command, Guard};
 use crate::failure::{Exit, Failure, Result};
 use crate::workbench::Context;
 
@@ -33,6 +34,7 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
             review::decide(context, &id.id, Review::Rejected { why, overruled: Verdict::Pending })
         }
         Command::Promote(request) => promote::promote(context, &request),
+        Command::Guard(Guard::Check(asked)) => guard::check(context, &asked),
         Command::Prove(asked) => prove::prove(context, &asked),
         Command::Vet(asked) => vet::vet(context, &asked),
         Command::Init => upkeep::init(context),

@@ -4,6 +4,7 @@ mod assertion;
 mod change;
 mod expression;
 mod file;
+mod fingerprint;
 mod function;
 mod header;
 mod imports;
@@ -11,6 +12,8 @@ mod literal;
 mod parameters;
 mod scenario;
 mod script;
+mod settings;
+mod spelling;
 mod style;
 mod support;
 mod table;
@@ -29,7 +32,7 @@ use serde_json::json;
 use super::Layout;
 use super::layout::is_props;
 use super::link::{Ask, Link};
-use crate::{Draft, DraftResult, Guard, Guards, LangError};
+use crate::{Draft, DraftResult, Fingerprint, Guard, Guards, LangError};
 use imports::Imports;
 use parameters::Parameters;
 use script::Script;
@@ -148,6 +151,14 @@ impl Guards for Pytest {
             Some(text) => files.extend(support::with_roots(&text, &self.import_roots()).map(|text| (conftest, text))),
         }
         files
+    }
+
+    fn fingerprints(&self, text: &str) -> Vec<Fingerprint> {
+        fingerprint::fingerprints(text)
+    }
+
+    fn settings(&self, overlay: &[(String, String)]) -> String {
+        settings::settings(&self.layout, overlay)
     }
 
     fn run(

@@ -36,7 +36,7 @@ enum Step {
 #[derive(Default, Deserialize)]
 pub struct Found {
     pub ids: Vec<String>,
-    places: Vec<(String, u32)>,
+    places: Vec<(String, u32, Option<usize>)>,
     probes: Vec<Probe>,
     fuel: u64,
     threads: bool,
@@ -134,7 +134,7 @@ impl PythonSuite<'_> {
         };
         let mut sources: HashMap<&str, Source> = HashMap::new();
         let mut unmet: Vec<&String> = wanted.iter().collect();
-        for (at, (id, (path, line))) in found.ids.iter().zip(&found.places).enumerate() {
+        for (at, (id, (path, line, row))) in found.ids.iter().zip(&found.places).enumerate() {
             let names = |wanted: &String| is_within(id, wanted) || is_within(path, wanted);
             if !wanted.is_empty() && !wanted.iter().any(names) {
                 continue;
@@ -146,7 +146,7 @@ impl PythonSuite<'_> {
             });
             let last_line = assertions::last_line(&source.body, source, *line).unwrap_or(*line);
             let location = Location { path: path.clone(), line: *line };
-            self.collection.tests.push(SuiteTest { id: id.clone(), location, last_line });
+            self.collection.tests.push(SuiteTest { id: id.clone(), location, last_line, row: *row });
             self.collected.at.push(Some(at));
         }
         let broken = &mut self.collection.broken;

@@ -23,7 +23,8 @@ class Runner(Protocol):
 
     ids: list[str]
 
-    def place(self, test: int) -> tuple[str, int]: ...
+    def place(self, test: int) -> tuple[str, int, int | None]:
+        """Its file, its line and its row in a table."""
 
     def run(self, test: int, later: Iterator[int], hurry: bool) -> Any:
         """Gives a `TestEnd`. Fixtures stay for the `later` tests. In a `hurry`, the framework may be passed by."""

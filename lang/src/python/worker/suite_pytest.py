@@ -60,6 +60,26 @@ def _marks(*owners: Any) -> list[Any]:
     return [(mark.name, mark.args, mark.kwargs) for mark in marks]
 
 
+def _row(item: Any) -> int | None:
+    """Several tables count as one, in which the first changes slowest."""
+    row = None
+    with suppress(Exception):
+        for mark in reversed(item.own_markers):
+            if mark.name == "parametrize":
+                given = {**dict(zip(("argnames", "argvalues"), mark.args)), **mark.kwargs}
+                names, entries = given["argnames"], given["argvalues"]
+                is_text = isinstance(names, str)
+                names = names.replace(",", " ").split() if is_text else names
+                cells = [id(item.callspec.params[name]) for name in names]
+                rows = (
+                    entry.values if hasattr(entry, "marks") else [entry] if is_text and len(names) == 1 else entry
+                    for entry in entries
+                )
+                at = next(at for at, entry in enumerate(rows) if list(map(id, entry)) == cells)
+                row = (row or 0) * len(entries) + at
+    return row
+
+
 class Plugin:
     def __init__(self, request: Any, ready: Callable[[Any], None]) -> None:
         self.request, self.ready = request, ready
@@ -119,12 +139,12 @@ class Plugin:
             self.rebindable()  # Found once here, not in every fork.
         self.ready(self)
 
-    def place(self, test: int) -> tuple[str, int]:
+    def place(self, test: int) -> tuple[str, int, int | None]:
         item = self.items[test]
         code = getattr(inspect.unwrap(getattr(item, "function", None)), "__code__", None)  # type: ignore[arg-type]
         if code and code.co_filename.startswith(suite_world.view):
-            return suite_world.tidy(code.co_filename), code.co_firstlineno
-        return suite_world.tidy(str(path_of(item))), max(item.location[1] or 0, 0) + 1
+            return suite_world.tidy(code.co_filename), code.co_firstlineno, _row(item)
+        return suite_world.tidy(str(path_of(item))), max(item.location[1] or 0, 0) + 1, None
 
     def is_bare(self, test: int) -> bool:
         """Whether calling its function is all that pytest would do."""

@@ -59,12 +59,12 @@ class Tests:
         self.cases, self.ids = cases, [case.id() for case, _ in cases]
         self.result = Result()
 
-    def place(self, test: int) -> tuple[str, int]:
+    def place(self, test: int) -> tuple[str, int, None]:
         case, path = self.cases[test]
         code = getattr(inspect.unwrap(getattr(case, case._testMethodName)), "__code__", None)
         if code and code.co_filename.startswith(suite_world.view):
-            return suite_world.tidy(code.co_filename), code.co_firstlineno
-        return path, 1
+            return suite_world.tidy(code.co_filename), code.co_firstlineno, None
+        return path, 1, None
 
     def run(self, test: int, later: Iterator[int], hurry: bool) -> Any:
         case = copy.copy(self.cases[test][0])
