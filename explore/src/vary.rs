@@ -100,6 +100,15 @@ impl Generator<'_> {
         if let Value::Result(earlier) = value {
             value = Value::make(case.steps[earlier].clone());
         }
+        // Or a near relation: what a pattern matches, a key inside a path.
+        if let Value::Text(text) = &mut value
+            && self.rng.bool()
+        {
+            *text = text.trim_matches(|it: char| !it.is_alphanumeric()).to_owned();
+            if self.rng.bool() {
+                self.vary_text(text);
+            }
+        }
         let declared =
             |parameter: &Parameter| parameter.shapes.first().is_some_and(|known| known.basis == Basis::Declared);
         let fits = self.index.parameter(step, argument).is_some_and(|(_, parameter)| {

@@ -104,3 +104,12 @@ fn a_module_that_one_side_cannot_import_costs_no_other() {
     assert!(text(&output.target("fresh")["reason"]).starts_with("it is new"));
     assert_eq!(output.json()["broken"][0], "spoilt");
 }
+
+#[test]
+fn a_change_to_a_data_file_alone_is_found() {
+    let source = "import json\nimport pathlib\n\n_RATES = json.loads(pathlib.Path(__file__).with_name(\"rates.json\").read_text())\n\n\n\
+                  def tax(cents: int) -> int:\n    return cents * _RATES[\"tax\"] // 100\n";
+    let project = committed(&[("shop.py", source), ("rates.json", "{\"tax\": 19}")]);
+    project.edit("rates.json", "19", "21");
+    assert_eq!(confirmed(&project.ecg(DIFF).exits(1).json()), ["shop:tax"]);
+}

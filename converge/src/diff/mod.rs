@@ -1,6 +1,7 @@
 //! Compares two versions of the same code. The old one is the oracle, so every difference is a fact.
 
 mod contrast;
+mod data;
 mod edits;
 mod examine;
 mod pair;
@@ -115,6 +116,10 @@ impl Lab<'_> {
 
     /// The modules that changed, those that import them, and those with a stored change that may be gone.
     pub fn affected(&self, old: &Lab, modules: &[Selection]) -> Result<Vec<Selection>, LabError> {
+        // Who is given the data cannot be told.
+        if modules.first().is_some_and(|it| data::differs([old, self], &it.module)) {
+            return Ok(modules.to_vec());
+        }
         let stored = self.stored_changes()?;
         let is_open =
             |module: &str| stored.iter().any(|it| it.target.module() == module && it.verdict != Verdict::Fixed);

@@ -98,7 +98,9 @@ def _class(kind: type) -> tuple[dict[str, Any], list[str]]:
         computed = [name for name, member in members.items() if hasattr(type(member), "__get__")]
         computed = [name for name in computed if not callable(members[name]) and _defines(kind, name)]
         computed = [name for name in computed if not isinstance(members[name], (classmethod, staticmethod))]
-        header = {"class": names.symbol_of(kind), "public": names.is_importable(kind), "ancestors": ancestors}
+        # How a callable was put together is no behaviour, and the virtual clock's functions are made this way.
+        public = names.is_importable(kind) and kind is not functools.partial
+        header = {"class": names.symbol_of(kind), "public": public, "ancestors": ancestors}
         _classes[kind] = header, [name for name in stored + computed if not name.startswith("_")]
     return _classes[kind]
 
