@@ -101,8 +101,18 @@ pub enum Command {
     /// Defend the guards that were promoted
     #[command(subcommand)]
     Guard(Guard),
+    /// Show whether the process pays, from what earlier commands recorded
+    Report {
+        /// Add the report as Markdown to the end of this file
+        #[arg(long, value_name = "FILE")]
+        markdown: Option<PathBuf>,
+    },
     /// Write an ecg.ron that explains each setting
-    Init,
+    Init {
+        /// Write a GitHub workflow in its place
+        #[arg(long)]
+        ci: bool,
+    },
     /// Check the settings, the runtime and each sandbox
     Doctor,
     /// Remove caches and what dead runs left behind, but no evidence
@@ -130,6 +140,8 @@ pub struct Targets {
     /// Start from the recorded calls in this folder's .jsonl files
     #[arg(long, value_name = "DIR")]
     pub corpus: Option<PathBuf>,
+    #[command(flatten)]
+    pub outputs: crate::ci::Outputs,
 }
 
 #[derive(clap::Args)]
@@ -139,6 +151,8 @@ pub struct Diff {
     pub targets: Vec<String>,
     #[command(flatten)]
     pub against: crate::base::Against,
+    #[command(flatten)]
+    pub outputs: crate::ci::Outputs,
 }
 
 #[derive(clap::Args)]
@@ -152,6 +166,11 @@ pub struct Vet {
     /// Only the tests and the lines that differ from this git revision
     #[arg(long, value_name = "REV")]
     pub base: Option<String>,
+    /// Only the project's own tests, to measure them as they are without guards
+    #[arg(long, conflicts_with = "tests")]
+    pub without_guards: bool,
+    #[command(flatten)]
+    pub outputs: crate::ci::Outputs,
 }
 
 #[derive(clap::Args)]

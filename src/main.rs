@@ -2,6 +2,7 @@
 
 mod args;
 mod base;
+mod ci;
 mod commands;
 mod config;
 mod corpus;

@@ -1,22 +1,24 @@
-//! The `.ecg/` folder: one folder for each evidence package, and the search's corpus.
+//! The `.ecg/` folder: one folder for each evidence package, the search's corpus, and the journal.
 //!
-//! Every file is written beside its place and renamed into it, so a kill leaves the old file or the new one.
+//! Every other file is written beside its place and renamed into it, so a kill leaves the old file or the new one.
 //! Nothing is synced to disk: a run stores hundreds of packages within seconds.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Case, Evidence, FORMAT, Kind, nearest};
+use crate::{Case, Evidence, FORMAT, Journal, Kind, Record, nearest};
 
 const FOLDER: &str = ".ecg";
 const PACKAGES: &str = ".ecg/evidence";
 const RECORD: &str = "evidence.ron";
 const IGNORE: &str = ".gitignore";
+const JOURNAL: &str = ".ecg/journal.jsonl";
 const LOCK: &str = "lock";
 /// Room for values nested fifty deep, and little enough for a thread's stack.
 const DEEPEST: usize = 512;
@@ -243,7 +245,24 @@ impl Store {
         })
     }
 
-    /// Removes the corpus and the caches, and never evidence. Returns the bytes freed.
+    pub fn journal(&self, record: Record) -> Result<(), StoreError> {
+        let _lock = self.lock()?;
+        self.io("write", Path::new(JOURNAL), |path| {
+            let mut file = File::options().create(true).read(true).append(true).open(path)?;
+            let mut last = [b'\n'];
+            file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
+            // A line that a kill tore must not take this one with it.
+            let gap = if last == [b'\n'] { "" } else { "\n" };
+            file.write_all(format!("{gap}{}", record.line()?).as_bytes())
+        })
+    }
+
+    pub fn read_journal(&self) -> Result<Journal, StoreError> {
+        let read = |path: &Path| fs::read(path).or_else(|error| absent_is_fine(error).map(|()| Vec::new()));
+        self.io("read", Path::new(JOURNAL), read).map(|bytes| Journal::parse(&bytes))
+    }
+
+    /// Removes the corpus and the caches, and never evidence or the journal. Returns the bytes freed.
     pub fn clean(&self) -> Result<u64, StoreError> {
         if !self.project.join(FOLDER).exists() {
             return Ok(0);

@@ -6,6 +6,7 @@ pub mod check;
 mod error;
 mod files;
 pub mod lock;
+pub mod metrics;
 mod policy;
 mod promote;
 mod trial;

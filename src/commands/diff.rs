@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use ecg_converge::diff::Comparison;
 use ecg_evidence::{Event, Evidence, Kind, Review, Status, TargetReport, Verdict};
-use ecg_lang::Guards;
+use ecg_lang::{Guards, Language};
 use serde_json::json;
 
 use super::{Entry, readable};
 use crate::args::Diff;
 use crate::base::{Sides, Surface};
+use crate::ci::{Item, Level};
 use crate::failure::{Exit, Result};
 use crate::interrupt;
 use crate::terminal::progress::Progress;
@@ -73,6 +74,8 @@ pub fn diff(context: &Context, asked: &Diff) -> Result<Exit> {
     } else {
         report.print(context, new.language.guards());
     }
+    super::report::found(context, &report.changes);
+    asked.outputs.publish(context, "diff", || report.items(&*new.language))?;
     Ok(report.exit())
 }
 
@@ -108,6 +111,29 @@ impl Report {
         } else {
             Exit::Clean
         }
+    }
+
+    fn items(&self, language: &dyn Language) -> Vec<Item> {
+        let mut items = Item::of_search(language, self.changes.iter(), self.targets());
+        for module in &self.comparison.broken {
+            let item = Item::new(Level::Error, "import", module, "it stopped importing");
+            let reason = self.targets().find(|it| it.target == *module).and_then(|it| it.reason.clone());
+            items.retain(|it| it.name != *module);
+            items.push(item.at(crate::ci::file_of(language, module)).showing(reason.unwrap_or_default()));
+        }
+        if let Surface::Upgrade(upgrade) = &self.surface {
+            let broken = upgrade.tests.broken.iter();
+            items.extend(
+                broken.map(|it| Item::new(Level::Error, "test", &it.test, &it.cause).at(Some(it.location.clone()))),
+            );
+        }
+        for at in &self.comparison.unreached {
+            let name = format!("{}:{}", at.path, at.line);
+            items.push(
+                Item::new(Level::Skipped, "line", name, "no case reached this changed line").at(Some(at.clone())),
+            );
+        }
+        items
     }
 
     fn unreached(&self, text: &mut Text) {

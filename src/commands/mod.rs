@@ -6,6 +6,7 @@ mod promote;
 pub mod prove;
 mod read;
 mod replay;
+mod report;
 mod review;
 mod run;
 mod upkeep;
@@ -37,7 +38,8 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
         Command::Guard(Guard::Check(asked)) => guard::check(context, &asked),
         Command::Prove(asked) => prove::prove(context, &asked),
         Command::Vet(asked) => vet::vet(context, &asked),
-        Command::Init => upkeep::init(context),
+        Command::Report { markdown } => report::report(context, markdown.as_deref()),
+        Command::Init { ci } => upkeep::init(context, ci),
         Command::Doctor => upkeep::doctor(context),
         Command::Clean => upkeep::clean(context),
     }

@@ -47,6 +47,8 @@ pub fn promote(context: &Context, request: &Promote) -> Result<Exit> {
     let promotion = unless_stopped(&sandbox, deadline, promote)??;
     progress.finish();
 
+    let written = promotion.promoted.iter().filter(|_| request.patch.is_none());
+    super::report::guarded(context, written.chain(&promotion.already));
     if context.flags.json {
         let mut json = json!(promotion);
         json["patch"] = json!(request.patch.as_ref().map(|path| path.to_string_lossy()));

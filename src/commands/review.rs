@@ -1,7 +1,7 @@
 //! `accept` and `reject`.
 
 use ecg_converge::archive;
-use ecg_evidence::{Review, Verdict};
+use ecg_evidence::{Record, Review, Verdict};
 
 use super::Entry;
 use crate::failure::{Exit, Result};
@@ -9,7 +9,10 @@ use crate::terminal::{self, Text};
 use crate::workbench::Context;
 
 pub fn decide(context: &Context, id: &str, review: Review) -> Result<Exit> {
+    let accepted = review == Review::Accepted;
     let evidence = archive::review(&context.store, id, review)?;
+    super::report::record(context, [Record::Reviewed { id: evidence.id.clone(), accepted }]);
+    super::report::found(context, Some(&evidence).filter(|it| it.pins().is_none()));
     if context.flags.json {
         terminal::print_json(&Entry::from(&evidence))?;
         return Ok(Exit::Clean);

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ecg_converge::{Lab, LabError};
-use ecg_evidence::{Evidence, Funnel, Kind, ModuleReport, Status, Symbol, TargetReport, Verdict};
+use ecg_evidence::{Evidence, Funnel, Kind, ModuleReport, Record, Status, Symbol, TargetReport, Verdict};
 use ecg_sandbox::Enforcer;
 use serde_json::json;
 
 use super::{Entry, named_or_all, readable};
 use crate::args::Targets;
+use crate::ci::Item;
 use crate::corpus;
 use crate::failure::{Exit, Failure, Result};
 use crate::interrupt;
@@ -67,6 +68,9 @@ pub fn search(context: &Context, named: &Targets, stages: Stages) -> Result<Exit
             .eprint();
     }
     report.print(context)?;
+    super::report::record(context, report.rules(named.targets.is_empty() && !interrupt::happened()));
+    let items = || Item::of_search(&*bench.language, report.bugs.iter(), report.targets());
+    named.outputs.publish(context, if stages == Stages::Both { "run" } else { "explore" }, items)?;
     if report.targets().next().is_none() && !interrupt::happened() {
         let hint = "a target is a public function or class that ecg.ron does not exclude; name a private one to run it";
         return Err(Failure::usage("there is nothing to run: no target was found").hint(hint));
@@ -108,7 +112,21 @@ impl Report {
         bugs.iter().for_each(|bug| progress.announce(bug));
         let mut changes = readable(context.store.list_of(Kind::Change)?);
         changes.retain(|change| progress.stored(&change.id));
-        Ok(Self { stages, sandbox: sandbox.enforcer(), modules, bugs, changes })
+        let report = Self { stages, sandbox: sandbox.enforcer(), modules, bugs, changes };
+        super::report::found(context, &report.bugs);
+        let converged =
+            |Funnel { candidates, ran, stable, kept, .. }| Record::Converged { candidates, ran, stable, kept };
+        super::report::record(context, report.funnel().filter(|_| !report.modules.is_empty()).map(converged));
+        Ok(report)
+    }
+
+    /// Nothing if a file of rules did not load, because a count without them would flatter.
+    fn rules(&self, all: bool) -> Option<Record> {
+        let targets = self.targets().map(|it| Symbol::from(it.target.as_str()));
+        let mut rules: Vec<Symbol> = targets.filter(|it| it.module().ends_with("_props")).collect();
+        let is_loaded = rules.iter().all(|it| !it.path().is_empty());
+        rules.retain(|it| ["prop_", "invariant_"].iter().any(|start| it.path().starts_with(start)));
+        (is_loaded && (all || !rules.is_empty())).then_some(Record::Rules { rules, all })
     }
 
     fn targets(&self) -> impl Iterator<Item = &TargetReport> {

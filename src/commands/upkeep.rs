@@ -1,6 +1,6 @@
 //! `init`, `doctor` and `clean`.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 
 use ecg_sandbox::{Check, Choice, Enforcer};
@@ -8,14 +8,17 @@ use indicatif::HumanBytes;
 use serde_json::json;
 
 use super::readable;
+use crate::ci::workflow;
 use crate::config::{self, TEMPLATE};
 use crate::failure::{Exit, Failure, Result};
 use crate::terminal::{self, FAINT, GOOD, PLAIN, Text, WARY, count};
 use crate::workbench::{Context, Workbench};
 
-pub fn init(context: &Context) -> Result<Exit> {
-    let name = config::FILE;
-    let written = File::create_new(context.project.join(name)).and_then(|mut file| file.write_all(TEMPLATE.as_bytes()));
+pub fn init(context: &Context, ci: bool) -> Result<Exit> {
+    let (path, text) = if ci { workflow::draft(&context.project)? } else { (config::FILE.into(), TEMPLATE.to_owned()) };
+    let (name, path) = (&*path.to_string_lossy(), context.project.join(&path));
+    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+    let written = folder.and_then(|()| File::create_new(&path)).and_then(|mut file| file.write_all(text.as_bytes()));
     let created = match written {
         Ok(()) => true,
         Err(error) if error.kind() == ErrorKind::AlreadyExists => false,
@@ -27,7 +30,10 @@ pub fn init(context: &Context) -> Result<Exit> {
     if context.flags.json {
         terminal::print_json(&json!({ "path": name, "created": created }))?;
     } else {
-        let news = if created {
+        let news = if created && ci {
+            "Wrote {}. ecg is in no registry, so set ECG_REPOSITORY and ECG_COMMIT there to a git repository that \
+             holds its source. Until then the workflow fails, and says so."
+        } else if created {
             "Wrote {}. Every setting in it is optional."
         } else {
             "{} is there already, and stays as it is."

@@ -1,14 +1,22 @@
 //! `vet`: existing tests, put through convergence.
 
-use ecg_converge::vet::{Report, Request, Tried};
-use ecg_evidence::{Fate, Selection};
+use std::path::Path;
+
+use ecg_converge::vet::{Report, Request, TestVerdict, Tried};
+use ecg_evidence::{Conditions, Fate, Location, Record, Selection};
+use ecg_guard::metrics;
+use ecg_lang::{Build, SuitePlan};
+use ecg_sandbox::Sandbox;
 use serde_json::{Value, json};
 
 use crate::args::Vet;
+use crate::ci::{Item, Level};
 use crate::failure::{Exit, Failure, Result};
 use crate::git::Repository;
 use crate::terminal::{self, progress::Progress};
 use crate::workbench::{Context, Workbench};
+
+const NO_TESTS: Record = Record::Vetted { with_guards: false, tests: 0, branches: None, mutants: None };
 
 pub fn vet(context: &Context, asked: &Vet) -> Result<Exit> {
     let changes = |base: &String| {
@@ -18,10 +26,15 @@ pub fn vet(context: &Context, asked: &Vet) -> Result<Exit> {
     let changed = asked.base.as_ref().map(changes).transpose()?;
     let bench = Workbench::new(context)?;
     let targets = targets(&bench, &asked.target)?;
-    let request = Request { tests: asked.tests.clone(), targets, changed, cached: bench.config.data.is_empty() };
     let sandbox = bench.sandbox()?;
+    let tests = if asked.without_guards { own_tests(context, &bench, &sandbox)? } else { asked.tests.clone() };
+    let request = Request { tests, targets, changed, cached: bench.config.data.is_empty() };
     let progress = Progress::start(None, bench.deadline(&sandbox, None));
     let report = bench.lab(&sandbox, &|_| {}, None).vet(&request, &|doing| progress.say(doing))?;
+    // Only the whole can be compared with the whole.
+    if asked.tests.is_empty() && asked.target.is_empty() && asked.base.is_none() {
+        super::report::record(context, strength(context, &bench, &sandbox, &request, &report));
+    }
     progress.finish();
 
     let is_empty = report.tests.is_empty() && report.not_judged.is_empty();
@@ -34,6 +47,7 @@ pub fn vet(context: &Context, asked: &Vet) -> Result<Exit> {
     } else {
         terminal::vet::describe(context, &report).print();
     }
+    asked.outputs.publish(context, "vet", || items(&bench, &report))?;
     Ok(if report.tests.iter().any(|(_, it)| it.verdict.fails_vetting()) {
         Exit::Findings
     } else if report.unfinished.is_some() && report.not_judged.iter().any(|(_, it)| !it.skipped) {
@@ -43,6 +57,88 @@ pub fn vet(context: &Context, asked: &Vet) -> Result<Exit> {
     } else {
         Exit::Clean
     })
+}
+
+fn file_of(test: &str) -> &str {
+    test.split("::").next().unwrap_or(test)
+}
+
+fn is_guard(bench: &Workbench, test: &str) -> bool {
+    Path::new(&bench.language.guards().path("any"))
+        .parent()
+        .is_some_and(|folder| Path::new(file_of(test)).starts_with(folder))
+}
+
+/// The files of the tests that are no guards.
+fn own_tests(context: &Context, bench: &Workbench, sandbox: &Sandbox) -> Result<Vec<String>> {
+    let (conditions, build) = (Conditions::baseline(), Build::Plain);
+    let plan = SuitePlan { tests: Vec::new(), targets: Vec::new(), conditions, build, overlay: Vec::new() };
+    let suite = bench.language.suite(sandbox, &plan)?;
+    let collection = suite.collection();
+    let ids = collection.tests.iter().map(|it| &it.id).chain(collection.broken.iter().map(|it| &it.0));
+    let mut files: Vec<String> = ids.filter(|id| !is_guard(bench, id)).map(|id| file_of(id).to_owned()).collect();
+    files.dedup();
+    if files.is_empty() {
+        super::report::record(context, [NO_TESTS]);
+        return Err(Failure::usage("there is nothing to vet: the project has no tests of its own"));
+    }
+    Ok(files)
+}
+
+/// Nothing if the work was cut short, or the journal has it already.
+fn strength(
+    context: &Context,
+    bench: &Workbench,
+    sandbox: &Sandbox,
+    request: &Request,
+    report: &Report,
+) -> Option<Record> {
+    let ids: Vec<_> = report.tests.iter().map(|it| &it.0).chain(report.not_judged.iter().map(|it| &it.0)).collect();
+    let (tests, with_guards) = (ids.len(), ids.iter().any(|id| is_guard(bench, id)));
+    let list = &report.mutants.list;
+    if report.unfinished.is_some() && (list.is_empty() || list.iter().any(|it| it.fate.is_none())) {
+        return None;
+    } else if ids.is_empty() {
+        return Some(NO_TESTS);
+    }
+    let mutants = Some(metrics::tally(report.mutants.killed(), list.len()));
+    if report.cached {
+        let known = metrics::Metrics::of(&context.store.read_journal().ok()?.records);
+        let known = if with_guards { known.after } else { known.before };
+        if known.is_some_and(|it| it.tests == tests && it.mutants == mutants && it.branches.is_some()) {
+            return None;
+        }
+    }
+    let deadline = bench.deadline(sandbox, None);
+    let measure = || metrics::branches(&*bench.language, sandbox, &request.tests, &request.targets, deadline).ok();
+    Some(Record::Vetted { with_guards, tests, branches: report.unfinished.is_none().then(measure).flatten(), mutants })
+}
+
+fn items(bench: &Workbench, report: &Report) -> Vec<Item> {
+    let place = |test: &str| {
+        let (path, name) = (file_of(test).to_owned(), test.split('[').next()?.rsplit("::").next()?);
+        let (source, head) = (bench.language.project().source(&path).unwrap_or_default(), format!(" {name}("));
+        Some(Location { path, line: source.lines().position(|line| line.contains(&head)).unwrap_or(0) as u32 + 1 })
+    };
+    let judged = report.tests.iter().map(|(test, it)| {
+        let level = match it.verdict {
+            TestVerdict::Keep => Level::Passed,
+            verdict if verdict.fails_vetting() => Level::Error,
+            _ => Level::Warning,
+        };
+        let item = Item::new(level, format!("test/{}", it.verdict), test, format!("{}: {}", it.verdict, it.cause));
+        item.at(place(test)).showing(it.diff.clone().unwrap_or_default())
+    });
+    let others =
+        report.not_judged.iter().map(|(test, it)| Item::new(Level::Skipped, "test", test, &it.reason).at(place(test)));
+    let survivors = report.mutants.list.iter().filter(|it| matches!(it.fate, Some(Fate::Survived | Fate::NotReached)));
+    let survivors = survivors.map(|Tried { mutant, .. }| {
+        let name = format!("mutant {} in {}", mutant.id, mutant.function);
+        let item = Item::new(Level::Warning, "mutant", name, "no test fails with this fault");
+        item.at(Some(mutant.location.clone())).showing(mutant.diff())
+    });
+    let unfinished = report.unfinished.iter().map(|why| Item::new(Level::Warning, "unfinished", "vetting", why));
+    judged.chain(others).chain(unfinished).chain(survivors).collect()
 }
 
 fn targets(bench: &Workbench, named: &[String]) -> Result<Vec<Selection>> {

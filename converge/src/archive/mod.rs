@@ -16,7 +16,7 @@ use ecg_lang::Language;
 
 pub use crate::wording::ending;
 pub use change::sides;
-pub use markdown::printable;
+pub use markdown::{Page, code, printable};
 
 pub const HYPOTHESIS: &str = "hypothesis.md";
 pub const REPRODUCE: &str = "reproduce.md";

@@ -8,6 +8,7 @@ mod environment;
 mod facade;
 mod failure;
 mod guards;
+pub mod install;
 mod instrument;
 mod interface;
 mod layout;
