@@ -12,7 +12,7 @@ use ecg_sandbox::Choice;
 const EXIT_STATUS: &str = "\
 Exit status:
   0  nothing to report
-  1  a confirmed bug, a test that fails vetting, or a broken guard
+  1  a confirmed bug or change, a test that fails vetting, or a broken guard
   2  wrong usage or settings, or nothing to run
   3  ecg could not do its job";
 
