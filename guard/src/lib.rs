@@ -7,12 +7,15 @@ mod error;
 mod files;
 pub mod lock;
 pub mod metrics;
+mod locking;
 mod policy;
 mod promote;
+mod record;
 mod trial;
 
 pub use check::{Check, Checked, Lapsed, Score, Status};
 pub use error::GuardError;
 pub use lock::{Entry, Lock, Retirement, Seal};
 pub use policy::Policy;
-pub use promote::{Options, Promotion, Skipped, WrittenFile, promote};
+pub use promote::{Options, Promotion, Skipped, WrittenFile, promote, promote_under};
+pub use record::{Written, record};

@@ -8,9 +8,9 @@ use ecg_lang::{Claim, Guard, Language};
 use ecg_sandbox::Sandbox;
 use serde::Serialize;
 
-use crate::GuardError;
 use crate::files::{self, Change};
 use crate::trial::{Candidates, Trial};
+use crate::{GuardError, Lock, Policy, locking, record};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -61,13 +61,27 @@ pub fn promote(
     evidence: &[Evidence],
     options: &Options,
 ) -> Result<Promotion, GuardError> {
+    promote_under(&Policy::default(), project, language, sandbox, evidence, options)
+}
+
+/// Likewise, with the policy that names the guards' owners in the lock.
+pub fn promote_under(
+    policy: &Policy,
+    project: &Path,
+    language: &dyn Language,
+    sandbox: &Sandbox,
+    evidence: &[Evidence],
+    options: &Options,
+) -> Result<Promotion, GuardError> {
     let syntax = language.guards();
+    let lock = Lock::read(project)?;
+    let mut unlisted = Vec::new();
     let mut skipped = Vec::new();
     let mut already = BTreeSet::new();
     let mut candidates = Vec::new();
     for (path, packages) in by_file(language, evidence) {
         let existing = files::read(project, &path);
-        let mut guards = Vec::new();
+        let (mut guards, mut earlier) = (Vec::new(), Vec::new());
         for package in packages {
             if let Some(reason) = objection(package) {
                 skipped.push(Skipped::new(package, reason));
@@ -76,11 +90,15 @@ pub fn promote(
             for guard in Guard::all(package) {
                 match (&existing, guard.claim.observations().find_map(harm).or_else(|| emptiness(&guard))) {
                     (Err(error), _) => skipped.push(Skipped::new(package, format!("cannot read {path}: {error}"))),
-                    (Ok(Some(text)), _) if syntax.was_written(text, &guard) => _ = already.insert(&package.id),
+                    (Ok(Some(text)), _) if syntax.was_written(text, &guard) => earlier.push(guard),
                     (_, Some(harm)) => skipped.push(Skipped::new(package, harm)),
                     _ => guards.push(guard),
                 }
             }
+        }
+        already.extend(earlier.iter().map(|guard| &guard.evidence.id));
+        if let Ok(Some(text)) = &existing {
+            unlisted.extend(locking::unlisted(syntax, &lock, &path, text, earlier));
         }
         candidates.extend(existing.map(|existing| Candidates { path, existing, guards }));
     }
@@ -98,11 +116,20 @@ pub fn promote(
     let mut written: Vec<_> =
         changes.iter().map(|change| WrittenFile { path: change.path.clone(), tests: 0 }).collect();
     let mut promoted = BTreeSet::new();
-    for (file, text) in proven {
+    for (file, draft) in proven {
+        // What was added has moved the file's earlier tests.
+        let prints =
+            if unlisted.iter().any(|it| it.path == file.path) { syntax.fingerprints(&draft.text) } else { Vec::new() };
+        for it in unlisted.iter_mut().filter(|it| it.path == file.path) {
+            it.print = prints.iter().find(|print| print.whole == it.print.whole).unwrap_or(&it.print).clone();
+        }
+        unlisted.extend(locking::written(syntax, &file.path, &file.guards, &draft));
         promoted.extend(file.guards.iter().map(|guard| &guard.evidence.id));
         written.push(WrittenFile { path: file.path.clone(), tests: file.guards.len() });
-        changes.push(Change { path: file.path, before: file.existing, after: text });
+        changes.push(Change { path: file.path, before: file.existing, after: draft.text });
     }
+    let overlay: Vec<_> = changes.iter().map(|change| (change.path.clone(), change.after.clone())).collect();
+    changes.extend(locking::changes(project, lock, record(language, sandbox, policy, &overlay, &unlisted)?)?);
     match &options.patch {
         Some(path) => files::write(path, &files::patch(project, &changes))?,
         None => files::apply(project, &changes)?,

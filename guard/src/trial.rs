@@ -21,9 +21,9 @@ pub(crate) struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    /// The files that have guards left, each with the very text that ran. Every round but the last drops a guard
+    /// The files that have guards left, each with the very draft that ran. Every round but the last drops a guard
     /// or notes a warning, so this ends.
-    pub fn run<'a>(mut self, mut files: Vec<Candidates<'a>>) -> Result<Vec<(Candidates<'a>, String)>, LangError> {
+    pub fn run<'a>(mut self, mut files: Vec<Candidates<'a>>) -> Result<Vec<(Candidates<'a>, Draft)>, LangError> {
         loop {
             let drafts = self.draft(&mut files);
             if drafts.is_empty() {
@@ -35,7 +35,7 @@ impl Trial<'_> {
                 settled &= self.sift(file, result)?;
             }
             if settled {
-                return Ok(files.into_iter().zip(drafts).map(|(file, (_, draft))| (file, draft.text)).collect());
+                return Ok(files.into_iter().zip(drafts).map(|(file, (_, draft))| (file, draft)).collect());
             }
         }
     }

@@ -43,7 +43,9 @@ pub fn promote(context: &Context, request: &Promote) -> Result<Exit> {
 
     progress.say("trying the guards under the project's test runner");
     let options = Options { failing: request.failing, patch: request.patch.clone() };
-    let promote = || ecg_guard::promote(&context.project, &*bench.language, &sandbox, &current, &options);
+    let promote = || {
+        ecg_guard::promote_under(&bench.config.policy, &context.project, &*bench.language, &sandbox, &current, &options)
+    };
     let promotion = unless_stopped(&sandbox, deadline, promote)??;
     progress.finish();
 
@@ -61,7 +63,7 @@ pub fn promote(context: &Context, request: &Promote) -> Result<Exit> {
 }
 
 /// The test runner cannot be asked to wind up, so Ctrl-C and the end of the budget take its sandbox away.
-fn unless_stopped<T>(sandbox: &Sandbox, deadline: Option<Instant>, work: impl FnOnce() -> T) -> Result<T> {
+pub(super) fn unless_stopped<T>(sandbox: &Sandbox, deadline: Option<Instant>, work: impl FnOnce() -> T) -> Result<T> {
     let must_stop = || interrupt::happened() || deadline.is_some_and(|deadline| Instant::now() >= deadline);
     let (working, done) = mpsc::channel::<()>();
     let outcome = std::thread::scope(|scope| {

@@ -3,6 +3,7 @@
 //! Data goes to stdout and the rest to stderr. Colour only repeats what the words say.
 
 pub mod change;
+pub mod check;
 pub mod finding;
 pub mod interface;
 pub mod progress;

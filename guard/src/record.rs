@@ -1,0 +1,102 @@
+//! Making the lock's entries for guards that are being written.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ecg_lang::{Claim, Fingerprint, Guard, LangError, Language};
+use ecg_sandbox::Sandbox;
+
+use crate::check::{Arena, Sources};
+use crate::{Entry, Policy};
+
+/// A mutant is listed for one of its killers, to keep lines short. Each guard gets this many if it kills as many.
+const LEAST_KILLS: usize = 4;
+
+/// A guard, and the test that it is written as.
+pub struct Written<'a> {
+    pub guard: Guard<'a>,
+    pub path: String,
+    pub print: Fingerprint,
+}
+
+/// One entry for each guard, with those kills of its pin that its test makes under the runner. `overlay` holds
+/// the paths and texts of files that differ from the sandbox's snapshot.
+pub fn record(
+    language: &dyn Language,
+    sandbox: &Sandbox,
+    policy: &Policy,
+    overlay: &[(String, String)],
+    written: &[Written],
+) -> Result<Vec<Entry>, LangError> {
+    if written.is_empty() {
+        return Ok(Vec::new());
+    }
+    let sources = Sources::of(language.project(), written.iter().map(|it| it.guard.evidence.target));
+    let paths: BTreeSet<_> = written.iter().map(|it| it.path.clone()).collect();
+    let mut arena = Arena::open(language, sandbox, &sources, paths.into_iter().collect(), overlay)?;
+    let test_of = |Written { path, print, .. }: &Written| {
+        let is_it = |at: &ecg_evidence::Location| at.path == *path && print.lines.contains(&at.line);
+        arena.tests().iter().position(|test| is_it(&test.location) && print.row.or(test.row) == test.row)
+    };
+    let tests: Vec<_> = written.iter().map(test_of).collect();
+
+    let mut candidates = BTreeMap::<&str, Vec<usize>>::new();
+    let mut pins = BTreeSet::new();
+    for (it, test) in written.iter().zip(&tests) {
+        if let (Claim::Pin(pin), Some(test)) = (it.guard.claim, test) {
+            pins.insert(*test);
+            let offered = pin.kills.iter().filter(|id| arena.code.mutants.contains_key(*id));
+            offered.for_each(|id| candidates.entry(id).or_default().push(*test));
+        }
+    }
+    arena.run(&Vec::from_iter(pins))?;
+    let kills = kills(&mut arena, &candidates)?;
+
+    let entry = |(it, test): (&Written, Option<usize>)| {
+        let id = test.map_or_else(|| format!("{}::{}", it.path, it.print.name), |test| arena.tests()[test].id.clone());
+        let mut entry = Entry::new(id, it.guard.evidence);
+        entry.owner = sources.path(entry.target).and_then(|path| policy.owner(path)).or(policy.owner(&it.path));
+        entry.fingerprint.clone_from(&it.print.whole);
+        entry.claims.clone_from(&it.print.claims);
+        entry.expected_failure.clone_from(&it.print.expected_failure);
+        entry.seal = arena.seal(entry.target, test.as_slice());
+        entry.seal.setting = arena.setting(Some(&it.print));
+        entry.kills = test.and_then(|test| kills.get(&test)).into_iter().flatten().map(|id| (*id).to_owned()).collect();
+        entry
+    };
+    Ok(written.iter().zip(tests).map(entry).collect())
+}
+
+/// By test.
+fn kills<'a>(
+    arena: &mut Arena,
+    candidates: &BTreeMap<&'a str, Vec<usize>>,
+) -> Result<BTreeMap<usize, BTreeSet<&'a str>>, LangError> {
+    // The mutants that few guards kill say the most about each.
+    let mut order: Vec<_> = candidates.iter().collect();
+    order.sort_by_key(|(_, tests)| tests.len());
+    let mut load = BTreeMap::<usize, usize>::new();
+    let mut wanted = Vec::new();
+    for (id, tests) in order {
+        let mut tests = tests.clone();
+        tests.sort_by_key(|test| load.get(test).copied());
+        tests.dedup();
+        let needy = tests.iter().filter(|test| load.get(test).is_none_or(|load| *load < LEAST_KILLS)).count().max(1);
+        let spare = tests.split_off(needy);
+        tests.iter().for_each(|test| *load.entry(*test).or_default() += 1);
+        wanted.push((*id, tests, spare));
+    }
+    let first: Vec<_> = wanted.iter().map(|(id, tests, _)| (*id, tests.as_slice())).collect();
+    let most = first.iter().map(|(_, tests)| tests.len()).max().unwrap_or(1);
+    let found = arena.killers(&first, most)?;
+    let missed = wanted.iter().zip(&found).filter(|(_, killers)| killers.is_empty());
+    let second: Vec<_> = missed.map(|((id, _, spare), _)| (*id, spare.as_slice())).collect();
+    let found_later = arena.killers(&second, 1)?;
+    let mut kills = BTreeMap::<_, BTreeSet<_>>::new();
+    for ((id, tests), killers) in first.iter().zip(found).chain(second.iter().zip(found_later)) {
+        killers
+            .into_iter()
+            .filter(|it| tests.contains(it))
+            .for_each(|test| _ = kills.entry(test).or_default().insert(*id));
+    }
+    Ok(kills)
+}
