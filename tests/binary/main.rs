@@ -11,6 +11,7 @@ mod commands;
 mod diff;
 mod documented;
 mod example;
+mod guard_check;
 mod interruption;
 mod laws;
 mod mutation;
