@@ -123,6 +123,20 @@ pub enum Command {
 pub enum Guard {
     /// Check that the guards pass, and still kill what they killed
     Check(GuardCheck),
+    /// Have the guards follow intended changes: fixed bugs, changed pins and targets that are gone
+    Sync {
+        /// Take every changed pin and retire the guards whose target is gone, without asking
+        #[arg(long)]
+        accept: bool,
+    },
+    /// Remove guards for good, and record who did and why
+    Retire {
+        /// An evidence id, or a test's id
+        id: String,
+        /// The reason, for whoever reviews it
+        #[arg(long, value_name = "TEXT")]
+        why: String,
+    },
 }
 
 #[derive(clap::Args)]

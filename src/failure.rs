@@ -109,7 +109,7 @@ impl From<GuardError> for Failure {
     fn from(error: GuardError) -> Self {
         match error {
             GuardError::Lang(error) => error.into(),
-            GuardError::Lock(_) => Self::of(Exit::Usage, &error, error.hint()),
+            GuardError::Lock(_) | GuardError::NoSuchGuard(_) => Self::of(Exit::Usage, &error, error.hint()),
             _ => Self::of(Exit::Broken, &error, error.hint()),
         }
     }

@@ -13,6 +13,10 @@ pub enum GuardError {
     Edited { path: PathBuf },
     #[error("cannot read `ecg.lock`: {0}")]
     Lock(String),
+    #[error("`{0}` names no guard in `ecg.lock`")]
+    NoSuchGuard(String),
+    #[error("cannot change `{}`: {why}", path.display())]
+    Unusable { path: PathBuf, why: String },
     #[error(transparent)]
     Lang(#[from] LangError),
 }
@@ -21,8 +25,10 @@ impl GuardError {
     pub fn hint(&self) -> Option<String> {
         match self {
             Self::Unwritable { .. } => Some("check that its folder is one that you may write to".to_owned()),
-            Self::Edited { .. } => Some("run `ecg promote` again".to_owned()),
+            Self::Edited { .. } => Some("run the command again".to_owned()),
             Self::Lock(_) => Some("restore it from git; after a conflict, keep the lines of both sides".to_owned()),
+            Self::NoSuchGuard(_) => Some("give a test's id or an evidence id, as a line there has it".to_owned()),
+            Self::Unusable { .. } => None,
             Self::Lang(error) => error.hint(),
         }
     }

@@ -11,6 +11,8 @@ pub mod metrics;
 mod policy;
 mod promote;
 mod record;
+mod retire;
+pub mod sync;
 mod trial;
 
 pub use check::{Check, Checked, Lapsed, Score, Status};
@@ -19,3 +21,4 @@ pub use lock::{Entry, Lock, Retirement, Seal};
 pub use policy::Policy;
 pub use promote::{Options, Promotion, Skipped, WrittenFile, promote, promote_under};
 pub use record::{Written, record};
+pub use retire::retire;

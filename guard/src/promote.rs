@@ -88,6 +88,10 @@ pub fn promote_under(
                 continue;
             }
             for guard in Guard::all(package) {
+                if let Some(reason) = crate::retire::objection(&lock, syntax, &guard) {
+                    skipped.push(Skipped::new(package, reason));
+                    continue;
+                }
                 match (&existing, guard.claim.observations().find_map(harm).or_else(|| emptiness(&guard))) {
                     (Err(error), _) => skipped.push(Skipped::new(package, format!("cannot read {path}: {error}"))),
                     (Ok(Some(text)), _) if syntax.was_written(text, &guard) => earlier.push(guard),

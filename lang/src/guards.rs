@@ -36,6 +36,12 @@ pub trait Guards {
     /// `Err` says why the file cannot be added to.
     fn draft(&self, existing: Option<&str>, guards: &[Guard], failing: bool) -> Result<Draft, String>;
 
+    /// A file's text without these tests or rows, and without what only they needed. `Err` says why that cannot be.
+    fn without(&self, text: &str, tests: &[(String, Option<usize>)]) -> Result<String, String>;
+
+    /// Runs the files' guards, and rewrites those that may follow the code. One result for each file.
+    fn follow(&self, sandbox: &Sandbox, files: &[crate::Guarded]) -> Result<Vec<crate::Followed>, LangError>;
+
     /// The paths and texts of other files that guards need and `read` does not yet give.
     fn support(&self, read: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)>;
 

@@ -3,6 +3,7 @@
 //! This crate knows nothing of search or verdicts.
 
 mod error;
+mod follow;
 mod guards;
 mod interface;
 mod outline;
@@ -13,6 +14,7 @@ mod session;
 mod suite;
 
 pub use error::LangError;
+pub use follow::*;
 pub use guards::*;
 pub use interface::*;
 pub use outline::*;

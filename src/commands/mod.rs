@@ -7,8 +7,10 @@ pub mod prove;
 mod read;
 mod replay;
 mod report;
+mod retire;
 mod review;
 mod run;
+mod sync;
 mod upkeep;
 mod vet;
 
@@ -36,6 +38,8 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
         }
         Command::Promote(request) => promote::promote(context, &request),
         Command::Guard(Guard::Check(asked)) => guard::check(context, &asked),
+        Command::Guard(Guard::Sync { accept }) => sync::sync(context, accept),
+        Command::Guard(Guard::Retire { id, why }) => retire::retire(context, &id, &why),
         Command::Prove(asked) => prove::prove(context, &asked),
         Command::Vet(asked) => vet::vet(context, &asked),
         Command::Report { markdown } => report::report(context, markdown.as_deref()),

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use ecg_evidence::{Evidence, Verdict};
-use ecg_guard::{Options, Promotion};
+use ecg_evidence::{Evidence, Review, Symbol, Tally, Verdict};
+use ecg_guard::{Options, Promotion, Skipped};
 use ecg_sandbox::Sandbox;
 use serde_json::json;
 
@@ -41,6 +41,14 @@ pub fn promote(context: &Context, request: &Promote) -> Result<Exit> {
         current.extend(context.store.get(&earlier.id)?.filter(is_wanted));
     }
 
+    let mut waiting = Vec::new();
+    current.retain(|evidence| {
+        let reason = wait(&bench, evidence).filter(|_| request.all);
+        let Some(reason) = reason else { return true };
+        waiting.push(Skipped { id: evidence.id.clone(), target: evidence.target, reason });
+        false
+    });
+
     progress.say("trying the guards under the project's test runner");
     let options = Options { failing: request.failing, patch: request.patch.clone() };
     let promote = || {
@@ -54,12 +62,35 @@ pub fn promote(context: &Context, request: &Promote) -> Result<Exit> {
     if context.flags.json {
         let mut json = json!(promotion);
         json["patch"] = json!(request.patch.as_ref().map(|path| path.to_string_lossy()));
+        json["waiting"] = json!(waiting);
         terminal::print_json(&json)?;
     } else {
-        describe(context, request, &promotion, pending).print();
+        describe(context, request, &promotion, &waiting, pending).print();
     }
-    let guarded = promotion.promoted.len() + promotion.already.len();
+    let guarded = promotion.promoted.len() + promotion.already.len() + waiting.len();
     Ok(if guarded == 0 || !request.all && guarded < current.len() { Exit::Usage } else { Exit::Clean })
+}
+
+/// The file that defines a target's module, by which the policy knows it.
+pub(super) fn source_path(bench: &Workbench, target: Symbol) -> String {
+    let mut files = bench.language.project().files(target.module()).into_iter();
+    files.find(|file| file.module == target.module()).map(|file| file.path).unwrap_or_default()
+}
+
+/// Why the policy wants a person to accept this package first.
+fn wait(bench: &Workbench, evidence: &Evidence) -> Option<String> {
+    let (policy, path) = (&bench.config.policy, source_path(bench, evidence.target));
+    let is_weak = |least: &f64| {
+        let falls_short = |tally: &Tally| f64::from(tally.hit) + 1e-9 < least * f64::from(tally.total);
+        evidence.pins().is_some_and(|pins| pins.mutants.as_ref().is_none_or(falls_short))
+    };
+    let reason = match policy.least_score(&path).filter(is_weak) {
+        _ if evidence.review == Some(Review::Accepted) => return None,
+        _ if policy.is_critical(&path) => format!("{path} is critical"),
+        _ if policy.needs_review(evidence.kind(), &path) => format!("a {} of {path} needs one", evidence.kind()),
+        least => format!("it is not shown to kill the {:.0}% of mutants that {path} needs", least? * 100.0),
+    };
+    Some(policy.owner(&path).map(|owner| format!("{reason} (ask {owner})")).unwrap_or(reason))
 }
 
 /// The test runner cannot be asked to wind up, so Ctrl-C and the end of the budget take its sandbox away.
@@ -81,12 +112,12 @@ pub(super) fn unless_stopped<T>(sandbox: &Sandbox, deadline: Option<Instant>, wo
         watch.join().is_ok_and(|stopped| !stopped).then_some(outcome)
     });
     outcome.ok_or_else(|| {
-        let failure = Failure::new(Exit::Broken, "promotion stopped before every guard had been tried");
+        let failure = Failure::new(Exit::Broken, "it stopped before every guard had been tried");
         if interrupt::happened() { failure.cause("interrupted") } else { failure.hint("give it a larger `--budget`") }
     })
 }
 
-fn describe(context: &Context, request: &Promote, promotion: &Promotion, pending: usize) -> Text {
+fn describe(context: &Context, request: &Promote, promotion: &Promotion, waiting: &[Skipped], pending: usize) -> Text {
     let mut text = Text::default();
     let mut skipped = BTreeMap::<&str, Vec<String>>::new();
     for package in &promotion.skipped {
@@ -95,6 +126,10 @@ fn describe(context: &Context, request: &Promote, promotion: &Promotion, pending
     for (reason, packages) in skipped {
         text.labelled(WARY, "left out: ", &clip(reason, 5 * width())).labelled(PLAIN, "  ", &some_of(&packages)).gap();
     }
+    for package in waiting {
+        text.labelled(WARY, "waits for review: ", &format!("{} ({}): {}", package.id, package.target, package.reason));
+    }
+    text.gap();
     let rows = promotion.files.iter().map(|file| {
         let tests = if file.tests == 0 { "support".to_owned() } else { count(file.tests, "test") };
         (PLAIN, vec![file.path.clone(), tests])
@@ -112,6 +147,9 @@ fn describe(context: &Context, request: &Promote, promotion: &Promotion, pending
     }
     if !promotion.already.is_empty() {
         facts.push(format!("{} had been promoted before.", count(promotion.already.len(), "package")));
+    }
+    if !waiting.is_empty() {
+        facts.push(format!("`{}` lets one that waits through.", context.command("accept ID")));
     }
     if pending > 0 && request.all {
         facts.push(format!("{} must converge first.", count(pending, "pending package")));

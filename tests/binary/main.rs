@@ -12,6 +12,7 @@ mod diff;
 mod documented;
 mod example;
 mod guard_check;
+mod guard_sync;
 mod interruption;
 mod laws;
 mod mutation;

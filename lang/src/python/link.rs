@@ -25,7 +25,7 @@ const FILES: &[(&str, &str)] = worker_files![
     "conditions", "schedule",
     "channel", "clock", "effects", "interface", "loader", "names", "passes", "probes", "runner", "serve", "steps", "switch", "values",
     "record", "record_log", "record_pytest", "record_rewrite", "reflect", "reflect_hints", "reflect_scope", "scenario",
-    "record_shown", "file_times",
+    "record_shown", "file_times", "follow",
     "suite", "suite_pytest", "suite_unittest", "suite_world",
 ];
 

@@ -16,8 +16,8 @@ use crate::{Claim, Draft, Guard};
 
 /// What a file holds before guards are added.
 #[derive(Default)]
-struct Existing {
-    imports: Imports,
+pub struct Existing {
+    pub imports: Imports,
     /// The first run of import statements, as whole lines, and what they import.
     block: Range<usize>,
     in_block: BTreeMap<Import, String>,
@@ -96,7 +96,7 @@ fn without_outdated(text: &str, guards: &[Guard], style: &Style, parameters: &Pa
 }
 
 impl Existing {
-    fn read(text: &str) -> Result<Self, String> {
+    pub fn read(text: &str) -> Result<Self, String> {
         let parsed = ruff_python_parser::parse_module(text).map_err(|error| {
             let line = text[..error.location.start().to_usize()].matches('\n').count() + 1;
             format!("line {line} does not parse ({})", error.error)
@@ -121,7 +121,15 @@ impl Existing {
         Ok(existing)
     }
 
-    fn extend(self, text: &str, entries: &str, added: BTreeMap<Import, String>, body: &str, style: &Style) -> String {
+    /// The text with those of `wanted` that it does not import yet.
+    pub fn importing(text: &str, wanted: Imports, style: &Style) -> String {
+        let Ok(existing) = Self::read(text) else { return text.to_owned() };
+        let mut added = wanted.locals;
+        added.retain(|import, _| !existing.imports.locals.contains_key(import));
+        if added.is_empty() { text.to_owned() } else { existing.import(text, added, style) }
+    }
+
+    fn import(self, text: &str, added: BTreeMap<Import, String>, style: &Style) -> String {
         let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
         let native = |text: &str| text.replace('\n', newline);
         let render = |locals: &_| native(&style.format(&imports::render(locals, style)));
@@ -136,6 +144,13 @@ impl Existing {
             let end = if text[..self.block.end].ends_with('\n') { self.block.end } else { text.len() };
             text.insert_str(end, &render(&added));
         }
+        text
+    }
+
+    fn extend(self, text: &str, entries: &str, added: BTreeMap<Import, String>, body: &str, style: &Style) -> String {
+        let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        let native = |text: &str| text.replace('\n', newline);
+        let mut text = self.import(text, added, style);
         let blank_lines = text.lines().rev().take_while(|line| line.trim().is_empty()).count();
         text += &newline.repeat(2_usize.saturating_sub(blank_lines));
         match header::end_of_entries(&text) {

@@ -5,15 +5,18 @@ mod change;
 mod expression;
 mod file;
 mod fingerprint;
+mod follow;
 mod function;
 mod header;
 mod imports;
 mod literal;
 mod parameters;
+mod repin;
 mod scenario;
 mod script;
 mod settings;
 mod spelling;
+mod splice;
 mod style;
 mod support;
 mod table;
@@ -129,6 +132,14 @@ impl Guards for Pytest {
 
     fn draft(&self, existing: Option<&str>, guards: &[Guard], failing: bool) -> Result<Draft, String> {
         file::draft(existing, guards, failing, self.style(), &self.parameters)
+    }
+
+    fn without(&self, text: &str, tests: &[(String, Option<usize>)]) -> Result<String, String> {
+        Ok(splice::with_line_ends_of(text, &splice::without(&text.replace("\r\n", "\n"), tests, self.style())?))
+    }
+
+    fn follow(&self, sandbox: &Sandbox, files: &[crate::Guarded]) -> Result<Vec<crate::Followed>, LangError> {
+        follow::follow(self, sandbox, files)
     }
 
     fn support(&self, read: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)> {
