@@ -6,6 +6,7 @@ from __future__ import annotations
 import argparse
 import json
 import shutil
+import subprocess
 import sys
 import tempfile
 import zipfile
@@ -51,8 +52,7 @@ def main() -> int:
 
         def is_red() -> bool:
             pytest = [str(python(tools)), "-B", "-m", "pytest", "-q", "--tb=no", "-p", "no:cacheprovider"]
-            summary = run(pytest, project, (0, 1, 2))[0].splitlines()[-1]
-            return "failed" in summary or "error" in summary
+            return subprocess.run(pytest, cwd=project, capture_output=True, check=False).returncode != 0
 
         def check() -> tuple[int, int]:
             results = json.loads(run([*command, "guard", "check"], project, ECG_WORKED)[0])["results"]

@@ -84,7 +84,6 @@ impl Config {
     }
 
     /// The policy alone, as in another revision. `read` takes a path from the project, which may start with `../`.
-    #[allow(dead_code, reason = "only a check against a base needs it")]
     pub fn policy_in(project: &Path, read: &dyn Fn(&str) -> Option<String>) -> Result<Policy> {
         let text = normalised(&read(FILE).unwrap_or_default());
         Ok(Source(&text).written()?.policy.with_code_owners(project, read))

@@ -13,6 +13,7 @@ mod promote;
 mod record;
 mod retire;
 pub mod sync;
+mod sync_kills;
 mod trial;
 
 pub use check::{Check, Checked, Lapsed, Score, Status};

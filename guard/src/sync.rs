@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::files::{self, Change};
 use crate::retire::{File, files_of, find, name_of};
+pub use crate::sync_kills::refresh;
 use crate::{Entry, GuardError, Lock, Retirement};
 
 /// What could be done to the guards. Making it writes nothing.

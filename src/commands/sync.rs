@@ -5,7 +5,7 @@ use std::io::{IsTerminal, stderr, stdin, stdout};
 
 use ecg_evidence::Record;
 use ecg_guard::Lock;
-use ecg_guard::sync::{Outcome, Plan, Synced};
+use ecg_guard::sync::{Outcome, Plan, Synced, refresh};
 use serde_json::json;
 
 use super::promote::unless_stopped;
@@ -32,7 +32,8 @@ pub fn sync(context: &Context, accept: bool) -> Result<Exit> {
         }
         file.accepted = accept || can_ask && !interrupt::happened() && agrees(&file.path);
     }
-    let (texts, lock) = plan.settle(language, &user(context));
+    let (texts, mut lock) = plan.settle(language, &user(context));
+    unless_stopped(&sandbox, deadline, || refresh(language, &sandbox, &texts, &mut lock))??;
 
     plan.write(&context.project, &texts, &lock)?;
 

@@ -1,6 +1,6 @@
 //! `guard sync`, `guard retire` and the policy, on a clone that has guards and no evidence.
 
-use crate::harness::{Project, text};
+use crate::harness::{Project, SetUp, text};
 
 const GUARDS: &str = "tests/guard/test_shop_guard.py";
 const SHOP: &str = r#"
@@ -189,3 +189,14 @@ fn promotion_waits_for_the_reviews_that_the_policy_asks_for() {
         project.ecg("promote --all").exits(2).says("ecg.ron:1:").says(words);
     }
 }
+
+fn a_pin_follows_a_change(set_up: SetUp) {
+    let project = cloned().under(set_up);
+    project.edit("shop.py", "\"owed\"", "\"due\"");
+    let synced = project.ecg("guard sync --accept --json").exits(0).json();
+    assert_eq!(synced["tests"][0]["outcome"], "repinned");
+    assert!(project.read(GUARDS).contains("\"due\""));
+    project.pytest("tests/guard").exits(0);
+}
+
+under_every_set_up!(a_pin_follows_a_change);

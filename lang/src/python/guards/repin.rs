@@ -178,9 +178,10 @@ impl<'a> Repin<'a> {
         if stop.is_own && matches!(failure.category, Category::Type | Category::Lookup) {
             let assertions = Parts::of(&self.test.body).statements.iter().filter(|it| it.is_assert_stmt()).count();
             let is_view = subject(statement).is_some_and(|it| it.is_attribute_expr() || it.is_subscript_expr());
+            let is_unfit = failure.lineage[0] == "AttributeError" || failure.message.contains(" argument");
             return match failure.category {
                 _ if is_view && assertions > 1 => Ok((splice::lines(self.source, statement.range()), String::new())),
-                Category::Type => Err(Course::Gone(error)),
+                Category::Type if is_unfit => Err(Course::Gone(error)),
                 _ => left(error),
             };
         }
