@@ -1,6 +1,7 @@
 //! Results in the forms that CI systems read. A command fills one neutral list, and each writer words it.
 
 mod github;
+pub mod guards;
 mod junit;
 mod markdown;
 mod sarif;

@@ -30,7 +30,12 @@ jobs:
       # What is checked out is the merge, and its first parent is the base.
       - name: Check the guards
         id: guards
-        run: ecg guard check --base HEAD^1 --github --markdown "$GITHUB_STEP_SUMMARY"
+        run: |
+          if [ -e ecg.lock ] || git cat-file -e HEAD^1:./ecg.lock 2>/dev/null; then
+            ecg guard check --base HEAD^1 --github --markdown "$GITHUB_STEP_SUMMARY"
+          else
+            echo "There are no guards yet."
+          fi
       - name: Find changes in behaviour
         if: ${{ !cancelled() && steps.guards.outcome != 'skipped' }}
         run: ecg diff --base HEAD^1 --budget 2m --github --markdown "$GITHUB_STEP_SUMMARY"

@@ -7,6 +7,7 @@ use std::time::Duration;
 use ecg_converge::archive::{Page, code};
 use ecg_evidence::{Evidence, Record, Tally};
 use ecg_guard::metrics::{Metrics, Strength};
+use ecg_guard::{Check, Checked, Status};
 use serde_json::json;
 
 use crate::failure::{Exit, Failure, Result};
@@ -94,6 +95,21 @@ pub fn found<'a>(context: &Context, evidence: impl IntoIterator<Item = &'a Evide
         records.filter_map(|it| if let Record::Found { id, .. } = it.record { Some(id) } else { None }).collect();
     let found = |it: &Evidence| Record::Found { id: it.id.clone(), kind: it.kind(), target: it.target };
     record(context, evidence.into_iter().filter(|it| it.survives() && !known.contains(&it.id)).map(found));
+}
+
+pub fn checked(context: &Context, check: &Check) {
+    let those = |test: fn(&Checked) -> bool| {
+        let ids: BTreeSet<_> = check.results.iter().filter(|it| test(it)).map(|it| it.evidence.clone()).collect();
+        Vec::from_iter(ids)
+    };
+    // This is how guards that came as a patch, or from another clone, become known.
+    guarded(context, &those(|it| it.status != Status::Deleted));
+    let edited = those(|it| match it.status {
+        Status::Holds => !it.cause.is_empty(),
+        status => matches!(status, Status::Skipped | Status::Weakened | Status::Altered),
+    });
+    let is_measured = check.results.iter().any(|it| it.status != Status::NotMeasured);
+    record(context, is_measured.then(|| Record::Checked { failed: those(|it| it.status == Status::Fails), edited }));
 }
 
 /// Records that these packages have guards, but for those that the journal knows to.

@@ -1,5 +1,7 @@
 //! What CI systems read, and the workflow that `init --ci` writes.
 
+use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -129,4 +131,66 @@ fn the_workflow_passes_actionlint_and_installs_what_the_project_uses() {
         project.ecg(&format!("-C {folder} init --ci")).exits(0).says("stays as it is");
         assert_eq!(project.read(WORKFLOW), "mine");
     }
+}
+
+/// One of the workflow's scripts, as a runner would start it.
+fn step(project: &Project, folder: &Path, script: &str) -> Output {
+    let tools = Path::new(env!("CARGO_BIN_EXE_ecg")).parent().unwrap();
+    let mut bash = Command::new("bash");
+    bash.args(["--noprofile", "--norc", "-eo", "pipefail", "-c", script]).current_dir(folder);
+    bash.env("PATH", format!("{}:{}", tools.display(), std::env::var("PATH").unwrap()));
+    bash.env("VIRTUAL_ENV", &project.environment).env("GITHUB_STEP_SUMMARY", project.beside("summary.md"));
+    bash.env("RUNNER_TEMP", project.beside("")).env("TMPDIR", project.beside("temp"));
+    Output::of(bash.env("GITHUB_RUN_NUMBER", "7").envs([("ECG_REPOSITORY", ""), ("ECG_COMMIT", "")]))
+}
+
+#[test]
+fn the_commands_of_the_workflow_run_in_a_fresh_clone() {
+    let project = Project::with(&[("fees.py", FEES), ("words.py", WORDS)]);
+    project.git("init -q");
+    project.ecg("init --ci").exits(0);
+    let workflow = workflow(&project);
+    // Commits, and gives the status of each of a job's ecg commands in a new clone. Only the budgets are cut.
+    let job = |name: &str| -> Vec<i32> {
+        let clone = project.beside("clone");
+        let _ = fs::remove_dir_all(&clone);
+        commit(&project);
+        project.git(&format!("clone -q --depth 2 file://{} {}", project.root().display(), clone.display()));
+        let scripts =
+            scripts(&workflow, name).into_iter().filter(|it| it.lines().any(|line| line.trim().starts_with("ecg ")));
+        let short = scripts.map(|it| it.replace("--budget 10m", "--cases 200").replace("--budget 2m", "--cases 200"));
+        short
+            .map(|script| step(&project, &clone, &script))
+            .inspect(|it| eprint!("{}", it.stderr))
+            .flat_map(|it| it.status)
+            .collect()
+    };
+    step(&project, &project.root(), &scripts(&workflow, "night")[0]).exits(1).says("Set ECG_REPOSITORY");
+    assert_eq!(job("night"), [0, 0, 0]);
+    project.write("README.md", "There are no guards yet.");
+    assert_eq!(job("pull-request"), [0, 0]);
+    project.git("apply ../guards.patch");
+    assert_eq!(job("pull-request"), [0, 0]);
+    project.edit("fees.py", "return 5", "return 6");
+    assert_eq!(job("pull-request"), [1, 1]);
+    project.edit("fees.py", "return 6", "return 5");
+    commit(&project);
+    project.git("rm -rq ecg.lock tests");
+    assert_eq!(job("pull-request"), [1, 0]);
+    let summary = fs::read_to_string(project.beside("summary.md")).unwrap();
+    for part in ["## ecg run", "## ecg report", "**error** `tests/guard/test_fees_guard.py::", "**error** `change-"] {
+        assert!(summary.contains(part), "no `{part}` in:\n{summary}");
+    }
+}
+
+#[test]
+fn a_deleted_guard_is_shown_with_the_fault_that_gets_through() {
+    let project = Project::with(&[("fees.py", FEES)]);
+    project.ecg("run --cases 200").exits(0);
+    project.ecg("promote --all").exits(0);
+    project.write("tests/guard/test_fees_guard.py", "");
+    project.ecg(&format!("guard check {OUTPUTS}")).exits(1).says("::error file=").json();
+    let (results, cases) = validated(&project);
+    assert_eq!(results[0]["ruleId"], "guard/deleted");
+    assert!(cases.iter().any(|case| text(&case[2]).contains("this fault gets through, in fee")), "{cases:?}");
 }

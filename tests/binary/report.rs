@@ -67,3 +67,32 @@ fn rules_reviews_and_later_bugs_are_counted_across_a_torn_line_and_a_clean() {
     assert_eq!(report["reviews_accepted"], share(1, 1));
     assert!(report["seconds_to_guard"].is_u64());
 }
+
+#[test]
+fn a_regression_counts_once_and_an_intended_change_not_at_all() {
+    let project = Project::with(&[("fees.py", FEES)]);
+    project.ecg(RUN).exits(0);
+    project.ecg("promote --all").exits(0);
+    project.edit("fees.py", "return 5", "return 6");
+    project.ecg("guard check").exits(1);
+    project.ecg("guard check").exits(1);
+    project.edit("fees.py", "return 6", "return 5");
+    project.ecg("guard check").exits(0);
+    assert_eq!(
+        (&report(&project)["regressions_caught"], &report(&project)["guards_edited"]),
+        (&json!(1), &share(0, 1))
+    );
+
+    let guards = "tests/guard/test_fees_guard.py";
+    let written = project.read(guards);
+    project.edit(guards, " == ", " >= ");
+    project.ecg("guard check").exits(1);
+    assert_eq!(report(&project)["guards_edited"], share(1, 1));
+    project.write(guards, &written);
+
+    project.edit("fees.py", "return 5", "return 7");
+    project.ecg("guard check").exits(1);
+    assert_eq!(report(&project)["regressions_caught"], 2);
+    project.ecg(&format!("guard retire {} --why 'the fee is new'", project.id("pin", "fees:fee"))).exits(0);
+    assert_eq!(report(&project)["regressions_caught"], 1);
+}
