@@ -144,6 +144,8 @@ pub struct GuardCheck {
     /// Take the lock and the policy from this git revision, so that editing them hides nothing
     #[arg(long, value_name = "REV")]
     pub base: Option<String>,
+    #[command(flatten)]
+    pub outputs: crate::ci::Outputs,
 }
 
 #[derive(clap::Args)]

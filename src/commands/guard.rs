@@ -19,6 +19,8 @@ pub fn check(context: &Context, asked: &GuardCheck) -> Result<Exit> {
     } else {
         terminal::check::describe(context, &check, asked.base.is_some()).print();
     }
+    super::report::checked(context, &check);
+    asked.outputs.publish(context, "guard check", || crate::ci::guards::items(&check))?;
     Ok(if check.is_broken() {
         Exit::Findings
     } else if check.results.iter().any(|it| it.status == Status::NotMeasured) {

@@ -93,6 +93,10 @@ fn a_regression_counts_once_and_an_intended_change_not_at_all() {
     project.edit("fees.py", "return 5", "return 7");
     project.ecg("guard check").exits(1);
     assert_eq!(report(&project)["regressions_caught"], 2);
+    project.ecg("guard sync --accept").exits(0);
+    assert_eq!(report(&project)["regressions_caught"], 1);
+    project.edit("fees.py", "return 7", "return 8");
+    project.ecg("guard check").exits(1);
     project.ecg(&format!("guard retire {} --why 'the fee is new'", project.id("pin", "fees:fee"))).exits(0);
     assert_eq!(report(&project)["regressions_caught"], 1);
 }
