@@ -38,6 +38,10 @@ pub fn sync(context: &Context, accept: bool) -> Result<Exit> {
     plan.write(&context.project, &texts, &lock)?;
 
     let outcomes = plan.outcomes();
+    let followed =
+        outcomes.iter().filter(|it| matches!(it.outcome, Outcome::Fixed | Outcome::Repinned | Outcome::Retired));
+    let ids: Vec<String> = followed.filter_map(|it| it.evidence.clone()).collect();
+    super::report::record(context, (!ids.is_empty()).then_some(ecg_evidence::Record::Synced { ids }));
     let done = outcomes.iter().filter(|test| !matches!(test.outcome, Outcome::Waiting | Outcome::Left));
     let ids: BTreeSet<_> = done.filter_map(|test| test.evidence.clone()).collect();
     let (synced, gone): (Vec<_>, Vec<_>) =
