@@ -75,7 +75,14 @@ fn explain(
         if fails(passing)? || !fails(failing)? {
             continue;
         }
-        let causes = crate::cause::of(passing, failing, fails)?;
+        let mut causes = crate::cause::of(passing, failing, fails)?;
+        // A race that one trial missed makes an innocent condition look needed.
+        if causes.len() > 1 && causes.contains(&Condition::Schedule) {
+            let racing = passing.with(failing, &[Condition::Schedule]);
+            if runs.afresh(&racing, &[], narrow(order, &test))?.failure(test).is_some() {
+                causes = vec![Condition::Schedule];
+            }
+        }
         let narrowed = passing.with(failing, &causes);
         // A race can send a bisection anywhere, so the two ends must hold once more.
         let again = runs.afresh(&narrowed, &[], narrow(order, &test))?;

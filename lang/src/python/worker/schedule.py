@@ -23,7 +23,8 @@ def _delay(*_: object) -> None:
     sys.setprofile(None)
     now = monotonic()
     _due[:] = [due for due in _due if due > now]
-    delay = (0.004, 0.006, 0.01)[_seed % 3] / 4 ** min(len(_due), 8)
+    # Longer than a busy machine takes to start the next thread.
+    delay = (0.03, 0.04, 0.05)[_seed % 3] / 4 ** min(len(_due), 8)
     _due.append(now + delay)
     sleep(delay)
 
