@@ -14,6 +14,8 @@ fn summaries(project: &Project) -> Vec<String> {
 
 /// The guards fail for the bugs, and pass once `edits` have mended them. The mended code raises no alarm.
 fn guards_follow_the_fix(project: &Project, bugs: usize, edits: &[(&str, &str, &str)]) {
+    let confirmed = project.bugs("confirmed");
+    assert_eq!(confirmed.len(), bugs);
     let promotion = project.ecg("promote --all --kind bug --failing --json").exits(0).json();
     assert_eq!(promotion["skipped"], serde_json::json!([]));
     project.pytest("").exits(1).says(&format!("{bugs} failed"));
@@ -21,7 +23,9 @@ fn guards_follow_the_fix(project: &Project, bugs: usize, edits: &[(&str, &str, &
     edits.iter().for_each(|(path, before, after)| project.edit(path, before, after));
     project.pytest("").exits(0).says(&format!("{bugs} passed"));
     project.ecg(RUN).exits(0);
-    assert_eq!(project.bugs("fixed").len(), bugs);
+    // A suspect finding may go with them.
+    let fixed = project.bugs("fixed");
+    assert!(confirmed.iter().all(|bug| fixed.contains(bug)), "{confirmed:?} {fixed:?}");
     let promotion = project.ecg("promote --all --json").exits(0).json();
     assert_eq!(promotion["skipped"], serde_json::json!([]));
     project.pytest("-k holds").exits(0);

@@ -127,7 +127,8 @@ impl Host {
     /// The host's files, the project's but for what ecg is meant to write, a file's mode, and who has called.
     fn state(&self) -> String {
         let mut files = self.project.files("");
-        files.retain(|path, _| !path.starts_with(".ecg/") && !path.starts_with("tests/guard/"));
+        let written_by_ecg = [".ecg/", "tests/guard/", "ecg.lock", ".gitattributes"];
+        files.retain(|path, _| !written_by_ecg.iter().any(|own| path.starts_with(own)));
         files.extend(files_in(&self.project.beside("host")));
         let files: Vec<_> = files.iter().map(|(path, bytes)| format!("{path} {}", bytes.len())).collect();
         let mode = fs::metadata(self.project.beside("host/token.txt")).unwrap().permissions();
