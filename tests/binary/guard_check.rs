@@ -184,6 +184,18 @@ fn no_mutant_runs_until_something_changes_and_then_the_fault_is_shown() {
 }
 
 #[test]
+fn a_fixture_that_fakes_one_target_hides_no_change_in_it() {
+    let source = "def vat() -> int:\n    return 20 + 1\n\n\ndef total() -> int:\n    net = 7 * 3 + 2\n    fee = 9 - 4\n    return net + fee\n";
+    let project = repository(&[("shop.py", source)]);
+    project.ecg("run --cases 20").exits(0);
+    project.ecg("promote --all").exits(0);
+    project.edit("shop.py", "return net + fee", "return net");
+    let fake = "\n\n@pytest.fixture(autouse=True)\ndef fake(request, monkeypatch):\n    monkeypatch.setattr(request.module, 'total', lambda: 28)\n";
+    append(&project, CONFTEST, fake);
+    judged(&project, "", "weakened");
+}
+
+#[test]
 fn a_harmless_edit_of_the_source_blames_no_guard() {
     let project = guarded();
     project.edit("shop.py", "20 + 1", "21");

@@ -55,16 +55,21 @@ pub fn check(language: &dyn Language, sandbox: &Sandbox, request: &Request) -> R
 
     let mut standings: Vec<_> = entries.iter().zip(found).map(|(it, found)| Standing::new(&arena, it, found)).collect();
     attack(&mut arena, &mut standings, &heirs, &guards)?;
-    let mut tallies = BTreeMap::<&str, (usize, usize)>::new();
+    // A hook can numb the guards of a whole file, and a fixture that fakes one target only the guards of that.
+    let groups = |entry: &Entry| [entry.path().to_owned(), entry.target.as_str().to_owned()];
+    let mut tallies = BTreeMap::<String, (usize, usize)>::new();
     for standing in &standings {
-        let tally = tallies.entry(standing.entry.path()).or_default();
-        *tally = (tally.0 + standing.live.len(), tally.1 + standing.escapes.len());
+        for group in groups(standing.entry) {
+            let tally = tallies.entry(group).or_default();
+            *tally = (tally.0 + standing.live.len(), tally.1 + standing.escapes.len());
+        }
     }
     let mut killed = BTreeSet::new();
     for standing in &standings {
         let Entry { test, evidence, target, owner, kills, .. } = standing.entry.clone();
-        let (live, escaped) = tallies[standing.entry.path()];
-        let (status, cause) = standing.verdict(&arena, live >= TELLING && escaped == live);
+        let own = groups(standing.entry).map(|group| tallies[&group]);
+        let is_numb = own.iter().any(|(live, escaped)| *live >= TELLING && escaped == live);
+        let (status, cause) = standing.verdict(&arena, is_numb);
         for mutant in kills {
             let cause = match (standing.live.contains(&mutant.as_str()), standing.escapes.contains(&mutant.as_str())) {
                 (false, _) => "its code is gone",

@@ -68,7 +68,7 @@ impl<'a> Standing<'a> {
         }
     }
 
-    /// `is_numb` says that the guards of its file have stopped killing altogether.
+    /// `is_numb` says that the guards of its file, or of its target, have stopped killing altogether.
     pub fn verdict(&self, arena: &Arena, is_numb: bool) -> Verdict {
         if let Some(verdict) = &self.settled {
             return verdict.clone();
