@@ -203,7 +203,11 @@ pub fn work(
 
     stage(Stage::Converging);
     let for_bugs = if task.search { budget.share(0.45) } else { budget };
-    ledger.settle(&module, worlds, &mut generator, searched.findings.clone(), for_bugs)?;
+    // Bugs come first and may overrun their share, but one that stalls must not leave the pins with nothing.
+    worlds.probed.give_up_at(if task.search { budget.share(0.6).until } else { lab.until() });
+    let settled = ledger.settle(&module, worlds, &mut generator, searched.findings.clone(), for_bugs);
+    worlds.probed.give_up_at(lab.until());
+    settled?;
 
     let earlier: Vec<&Evidence> = task.stored.iter().filter(|it| it.pins().is_some()).collect();
     let wanted: Vec<bool> =
