@@ -81,6 +81,11 @@ impl Project {
         project
     }
 
+    /// In the environment that holds Django, SQLAlchemy, FastAPI and pandas.
+    pub fn with_frameworks(self) -> Self {
+        Self { environment: self.environment.join("applications"), ..self }
+    }
+
     pub fn under(self, set_up: SetUp) -> Self {
         Self { set_up, ..self }
     }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use ecg_evidence::Conditions;
 use ecg_sandbox::{Command, Sandbox, Worker, WorkerError};
+use rust_embed::Embed;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -14,20 +15,12 @@ use super::codec::Encoder;
 use super::layout::Layout;
 use crate::{LangError, Project};
 
-macro_rules! worker_files {
-    ($($name:literal),* $(,)?) => {
-        &[("_ecg", ""), $((concat!("_ecg.", $name), include_str!(concat!("worker/", $name, ".py")))),*]
-    };
-}
-
-#[rustfmt::skip]
-const FILES: &[(&str, &str)] = worker_files![
-    "conditions", "schedule",
-    "channel", "clock", "effects", "interface", "loader", "names", "passes", "probes", "runner", "serve", "steps", "switch", "values",
-    "record", "record_log", "record_pytest", "record_rewrite", "reflect", "reflect_hints", "reflect_scope", "scenario",
-    "record_shown", "file_times", "follow",
-    "suite", "suite_pytest", "suite_unittest", "suite_world",
-];
+/// A debug build reads these from the source folder, so a change to them needs no new build.
+#[derive(Embed)]
+#[folder = "src/python/worker"]
+#[include = "*.py"]
+#[exclude = "boot.py"]
+struct Files;
 
 /// The worker stops a stuck case itself. This only guards against a stuck worker.
 const LONGEST_SILENCE: Duration = Duration::from_secs(600);
@@ -144,10 +137,11 @@ impl Link {
         });
         let mut first = Encoder::default();
         first.tuple(2).raw(b"{");
-        for (name, text) in FILES {
-            match layout.compiled.get(&((*name).to_owned(), "worker".to_owned())) {
-                Some(code) => first.text(name).bytes(&code),
-                None => first.text(name).text(text),
+        for (file, source) in Files::iter().filter_map(|file| Files::get(&file).map(|source| (file, source))) {
+            let name = format!("_ecg.{}", file.trim_end_matches(".py")).replace(".__init__", "");
+            match layout.compiled.get(&(name.clone(), "worker".to_owned())) {
+                Some(code) => first.text(&name).bytes(&code),
+                None => first.text(&name).text(&String::from_utf8_lossy(&source.data)),
             };
         }
         worker.send(&first.raw(b"0").text(&settings.to_string()).0).map_err(failed)?;
