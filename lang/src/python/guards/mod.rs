@@ -2,6 +2,7 @@
 
 mod assertion;
 mod change;
+mod dialect;
 mod expression;
 mod file;
 mod fingerprint;
