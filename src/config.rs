@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use ecg_evidence::nearest;
 use ecg_guard::Policy;
+use ecg_lang::python::{Django, Setup};
 use ecg_sandbox::Limits;
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use ron::error::SpannedError;
@@ -26,6 +27,7 @@ pub struct Config {
     pub excluded_symbols: GlobSet,
     pub excluded_mutants: GlobSet,
     pub image: Option<String>,
+    pub setup: Setup,
     pub variables: BTreeMap<String, String>,
     pub data: Vec<PathBuf>,
     pub programs: Vec<PathBuf>,
@@ -38,6 +40,8 @@ pub struct Config {
 struct Written {
     exclude: Exclude,
     image: Option<String>,
+    setup: Option<String>,
+    django: Django,
     sandbox: Sandbox,
     policy: Policy,
 }
@@ -123,7 +127,11 @@ impl Source<'_> {
     }
 
     fn parse(self, project: &Path) -> Result<Config> {
-        let Written { exclude, image, sandbox, policy } = self.written()?;
+        let Written { exclude, image, setup, django, sandbox, policy } = self.written()?;
+        if let Some(setup) = setup.as_ref().filter(|setup| !setup.contains(':')) {
+            let hint = r#"give its module too: `setup: "tests.prepare:start"`"#;
+            return Err(self.at_text(setup, format!("`{setup}` does not name a function")).hint(hint));
+        }
         let path = |path: &str| vec![path.trim_start_matches("./").trim_end_matches('/').to_owned()];
         // A class stands for its members too, and a module for all that it holds.
         let symbol = |symbol: &str| ["", ".*", ":*"].map(|rest| format!("{symbol}{rest}")).into();
@@ -135,6 +143,7 @@ impl Source<'_> {
             data: sandbox.data.iter().map(|path| self.existing(project, path)).collect::<Result<_>>()?,
             programs: sandbox.programs.iter().map(program).collect::<Result<_>>()?,
             limits: sandbox.limits.limits(),
+            setup: Setup { django, function: setup, variables: sandbox.variables.clone() },
             variables: sandbox.variables,
             image,
             policy,
@@ -279,7 +288,7 @@ mod tests {
           2 |   colour: true,
             |   ^
 
-        hint: the keys here are `exclude`, `image`, `sandbox`, `policy`
+        hint: the keys here are `exclude`, `image`, `setup`, `django`, `sandbox`, `policy`
         ");
         assert_snapshot!(mistake("(\n  exclude: (paths: \"vendor\"),\n)"), @r#"
         error: ecg.ron:2:19: expected opening `[`

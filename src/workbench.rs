@@ -106,7 +106,9 @@ impl<'a> Workbench<'a> {
     ) -> Result<Self> {
         let needs = environment.needs();
         let snapshot = Arc::new(snapshot(&needs.readable)?);
-        let language = Box::new(Python::new(&context.project, environment, snapshot.clone()));
+        let language =
+            Box::new(Python::new(&context.project, environment, snapshot.clone()).set_up(config.setup.clone()));
+        let needs = language.project().needs();
         let policy = Policy {
             readable: [needs.readable, config.data.clone()].concat(),
             programs: [needs.programs, config.programs.clone()].concat(),

@@ -130,6 +130,8 @@ pub enum Effect {
     Sleep,
     Random,
     Warning,
+    /// The throw-away database. A guard uses the test database in its place.
+    Database,
 }
 
 /// The code compared `seen` with something that the search may want to try in its place.
@@ -170,6 +172,7 @@ impl std::fmt::Display for Effect {
             Self::Sleep => write!(f, "sleeps"),
             Self::Random => write!(f, "uses randomness"),
             Self::Warning => write!(f, "gives a warning"),
+            Self::Database => write!(f, "uses the database"),
         }
     }
 }

@@ -14,6 +14,7 @@ use ecg_evidence::{Mutant, Selection, World};
 use ecg_sandbox::Snapshot;
 use globset::GlobSet;
 
+use super::application::{Application, Setup};
 use super::environment::{Environment, entries, file_name, real};
 use crate::{LangError, Needs, Project, Rewrite};
 use modules::Module;
@@ -38,6 +39,7 @@ pub struct Layout {
     digests: Mutex<HashMap<Option<String>, String>>,
     distributions: OnceLock<Vec<String>>,
     plans: super::rewrite::Plans,
+    application: OnceLock<Application>,
 }
 
 impl Layout {
@@ -54,6 +56,7 @@ impl Layout {
         Self {
             compiled: Default::default(),
             plans: Default::default(),
+            application: OnceLock::new(),
             root,
             environment,
             snapshot,
@@ -73,6 +76,20 @@ impl Layout {
     /// The real project, which the sandbox does not hold.
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// Has no effect once `application` has been asked for.
+    pub(super) fn set_up(&self, setup: Setup) {
+        self.application.get_or_init(|| Application::find(self, setup));
+    }
+
+    pub fn application(&self) -> &Application {
+        self.application.get_or_init(|| Application::find(self, Setup::default()))
+    }
+
+    /// The package's folder in the snapshot.
+    pub fn home(&self) -> &Path {
+        self.snapshot.root()
     }
 
     pub fn snapshot(&self) -> &Snapshot {
@@ -168,7 +185,7 @@ impl Layout {
     }
 
     /// Each installed distribution's name and version, as its metadata folder spells them.
-    fn distributions(&self) -> &[String] {
+    pub(super) fn distributions(&self) -> &[String] {
         self.distributions.get_or_init(|| {
             let all = self.environment.sites.iter().flat_map(|site| entries(site));
             let names = all.map(|path| file_name(&path).to_owned());
@@ -201,7 +218,7 @@ impl Layout {
 
 impl Project for Layout {
     fn needs(&self) -> Needs {
-        self.environment.needs()
+        self.application().added_to(self.environment.needs())
     }
 
     fn select(&self, targets: &[String], excluded: &GlobSet) -> Result<Vec<Selection>, LangError> {
@@ -276,6 +293,6 @@ impl Project for Layout {
             ("import roots", roots.join(", ")),
             ("modules", selected.to_string()),
         ];
-        facts.into_iter().map(|(label, fact)| (label.to_owned(), fact)).collect()
+        facts.into_iter().chain(self.application().describe()).map(|(label, fact)| (label.to_owned(), fact)).collect()
     }
 }

@@ -1,6 +1,7 @@
 //! Python: discovery, instrumentation, the worker, and guards for pytest.
 
 mod advice;
+mod application;
 mod catalog;
 mod changes;
 mod codec;
@@ -27,6 +28,7 @@ use std::sync::Arc;
 use ecg_evidence::{Conditions, Parameter, Signature};
 use ecg_sandbox::{Sandbox, Snapshot};
 
+pub use application::{Application, Django, Setup};
 pub use environment::Environment;
 pub use layout::Layout;
 
@@ -42,6 +44,11 @@ impl Python {
     pub fn new(project: &Path, environment: Environment, snapshot: Arc<Snapshot>) -> Self {
         let layout = Arc::new(Layout::new(project, environment, snapshot));
         Self { pytest: guards::Pytest::new(layout.clone()), layout, sources: source::Sources::default() }
+    }
+
+    pub fn set_up(self, setup: Setup) -> Self {
+        self.layout.set_up(setup);
+        self
     }
 }
 

@@ -50,8 +50,12 @@ def send(kind: str, body: object) -> None:
 
 
 def share(path: str, build: str, code: CodeType) -> None:
-    send("Compiled", [path, build])
-    _send(marshal.dumps(code))
+    keep(path, build, marshal.dumps(code))
+
+
+def keep(name: str, kind: str, data: bytes) -> None:
+    send("Compiled", [name, kind])
+    _send(data)
 
 
 def _send(data: bytes) -> None:

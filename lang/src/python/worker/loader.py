@@ -13,7 +13,7 @@ from importlib.util import cache_from_source, decode_source
 from types import CodeType
 from typing import Any
 
-from . import channel, clock, conditions, effects, names, probes
+from . import application, channel, clock, conditions, effects, names, probes
 
 IMPORT_FUEL = 20_000
 _COROUTINE = 0x80
@@ -137,7 +137,12 @@ def load(
     channel.progress[channel.DEADLINE] = channel.progress[channel.DEADLINE] or 10_000
     effects.importing = True
     try:
+        application.prepare()
+        application.start()
         imported = importlib.import_module(module)
+        with effects.unwatched():
+            for callback in application.when_loaded:
+                callback()
     except BaseException as error:
         raise Unloadable(_explain(error)) from None
     effects.importing = False

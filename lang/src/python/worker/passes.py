@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from types import CodeType, CoroutineType, TracebackType
 from typing import Any
 
-from . import channel, clock, effects, names, probes, scenario, steps, switch
+from . import channel, clock, database, effects, names, probes, scenario, steps, switch
 from .channel import BEAT, CASE
 from .probes import OutOfFuel, hit
 from .steps import Broken, Discarded, Drained
@@ -19,7 +19,7 @@ from .values import FULL, OUTLINE, ROUNDED, describe
 FUEL = 60
 MOST_COSTLY = 2
 _SCALARS = {type(None), bool, int, float, str, bytes}
-_HARMLESS = ("Scratch", "Clock", "Sleep", "Random", "Warning")
+_HARMLESS = ("Scratch", "Clock", "Sleep", "Random", "Warning", "Database")
 _RAISE = dis.opmap["RAISE_VARARGS"]
 _DEEDS = ("Network", "Program", "AllowedProgram", "Stdin", "Write", "Process", "Scratch", "Warning")
 # Where a class is defined, and what it descends from.
@@ -69,6 +69,7 @@ def _kind(result: Any) -> object:
 
 def _settle() -> list[Any]:
     """Takes a case's effects, and undoes them for the next."""
+    database.rollback()
     seen = effects.seen[:]
     effects.seen.clear()
     if "Scratch" in seen:

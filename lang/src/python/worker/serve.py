@@ -11,7 +11,7 @@ import time
 from select import select
 from typing import Any, NoReturn
 
-from . import channel, clock, conditions, effects, loader, names, passes
+from . import application, channel, clock, conditions, effects, loader, names, passes
 from .channel import BEAT, CASE, DEADLINE
 
 HERE, FORK_ONCE, FORK_AND_STAY, LEAVE = range(4)
@@ -129,6 +129,7 @@ def main(settings_json: str) -> None:
     settings = json.loads(settings_json)
     channel.silence(0, 1)
     names.configure(settings)
+    application.configure(settings)
     effects.configure(settings)
     clock.configure(settings)
     conditions.install(settings["conditions"], settings["granted"])

@@ -1,0 +1,84 @@
+"""Loads Django's settings, and points all that they name outside the process at something harmless."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from typing import Any
+
+from . import application, effects
+
+SQLITE = "django.db.backends.sqlite3"
+_TEMPLATES = "django.template.backends.django.DjangoTemplates"
+
+
+def _for_apps(given: dict[str, Any]) -> dict[str, Any]:
+    """The settings of a new project with these apps in it."""
+    usual = ("admin", "auth", "contenttypes", "sessions", "messages", "staticfiles", "sites", "humanize")
+    processors = [
+        "django.template.context_processors.request",
+        "django.contrib.auth.context_processors.auth",
+        "django.contrib.messages.context_processors.messages",
+    ]
+    return {
+        "SECRET_KEY": "stand-in",
+        "INSTALLED_APPS": list(dict.fromkeys([*(f"django.contrib.{name}" for name in usual), *given["apps"]])),
+        "DATABASES": {"default": {"ENGINE": SQLITE, "NAME": ":memory:"}},
+        "TEMPLATES": [{"BACKEND": _TEMPLATES, "APP_DIRS": True, "OPTIONS": {"context_processors": processors}}],
+        "ROOT_URLCONF": given["urls"],
+        "SITE_ID": 1,
+        "STATIC_URL": "/static/",
+        "USE_TZ": True,
+    }
+
+
+def _tame(settings: Any) -> None:
+    """As Django's test runner does, and more: no server, file or real database is reached."""
+    with effects.unwatched():
+        settings.DEBUG = False
+        settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, "testserver"]
+        settings.EMAIL_BACKEND = "django.core.mail.backends.locmem.EmailBackend"
+        settings.LOGGING = {}
+        settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher", *settings.PASSWORD_HASHERS]
+        settings.CACHES = {
+            alias: cache
+            if cache.get("BACKEND", "").endswith("DummyCache")
+            else {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "LOCATION": alias}
+            for alias, cache in settings.CACHES.items()
+        }
+        settings.MEDIA_ROOT = f"{effects.work or os.getcwd()}/media"
+        if hasattr(settings, "STORAGES"):
+            files = {"BACKEND": "django.core.files.storage.FileSystemStorage"}
+            static = {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"}
+            settings.STORAGES = {**dict.fromkeys([*settings.STORAGES, "default"], files), "staticfiles": static}
+        settings.DATABASES = importlib.import_module("_ecg.django_database").redirected(settings.DATABASES)
+
+
+def install(conf: Any) -> None:
+    """Whoever loads the settings and the apps, ecg or the project, they are tamed first."""
+    django: Any = importlib.import_module("django")
+    load, configure, setup = conf.Settings.__init__, conf.LazySettings.configure, django.setup
+
+    def loaded(settings: Any, module: str) -> None:
+        load(settings, module)
+        _tame(settings)
+
+    def configured(settings: Any, *arguments: Any, **named: Any) -> None:
+        configure(settings, *arguments, **named)
+        _tame(settings._wrapped)
+
+    def set_up(*arguments: Any, **named: Any) -> None:
+        setup(*arguments, **named)
+        if not application.under_runner:
+            with effects.unwatched():
+                importlib.import_module("_ecg.django_database").install()
+
+    conf.Settings.__init__, conf.LazySettings.configure, django.setup = loaded, configured, set_up
+
+
+def start() -> None:
+    given = application.settings["django"]
+    settings = importlib.import_module("django.conf").settings
+    if not given["settings"] and not settings.configured:
+        settings.configure(**_for_apps(given))
+    importlib.import_module("django").setup()
