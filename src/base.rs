@@ -67,8 +67,8 @@ pub fn at<'a>(context: &'a Context, revision: &str) -> Result<Workbench<'a>> {
 /// Likewise, with these texts in place of the files at their paths.
 pub fn at_with<'a>(context: &'a Context, revision: &str, files: &[(String, String)]) -> Result<Workbench<'a>> {
     let commit = Repository::open(&context.project)?.commit(revision)?;
-    Workbench::of(context, context.environment().as_deref(), |mounted| {
-        Snapshot::stand_in(&context.project, mounted, |folder, present| {
+    Workbench::of(context, context.environment().as_deref(), |source| {
+        Snapshot::stand_in(source, |folder, present| {
             for note in export::export(&context.project, &commit, revision, present, folder)? {
                 Text::default().line(FAINT, &note).eprint();
             }

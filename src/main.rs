@@ -10,6 +10,7 @@ mod failure;
 mod git;
 mod history;
 mod interrupt;
+mod parts;
 mod terminal;
 mod workbench;
 

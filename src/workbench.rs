@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 use ecg_converge::{Lab, Limit, Settings};
 use ecg_evidence::{Events, Store};
 use ecg_lang::Language;
-use ecg_lang::python::{Environment, Python};
-use ecg_sandbox::{Enforcer, Policy, Sandbox, Snapshot};
+use ecg_sandbox::{Enforcer, Policy, Sandbox, Snapshot, Source};
 
 use crate::args::Flags;
 use crate::config::Config;
 use crate::failure::{Failure, Result};
 use crate::interrupt;
+use crate::parts::Parts;
 use crate::terminal::{FAINT, Text};
 
 /// What every command has. Making it runs nothing and writes nothing.
@@ -75,40 +75,37 @@ impl<'a> Workbench<'a> {
     }
 
     pub fn in_environment(context: &'a Context, environment: Option<&Path>) -> Result<Self> {
-        Self::of(context, environment, |mounted| Ok(Snapshot::take(&context.project, mounted)?))
+        Self::of(context, environment, |source| Ok(Snapshot::of(source)?))
     }
 
-    /// `snapshot` is given the folders that are mounted, to leave them out.
     pub fn of(
         context: &'a Context,
         environment: Option<&Path>,
-        snapshot: impl FnOnce(&[PathBuf]) -> Result<Snapshot>,
+        snapshot: impl FnOnce(&Source) -> Result<Snapshot>,
     ) -> Result<Self> {
         let config = Config::load(&context.project)?;
-        let environment = Environment::find(&context.project, environment, config.image.is_some())?;
-        Self::assemble(context, config, environment, snapshot)
+        let parts = Parts::find(&context.project, environment, &config)?;
+        Self::assemble(context, config, parts, snapshot)
     }
 
     /// The same project after an upgrade, given as `NAME@VERSION`, which is made in the cache.
     pub fn upgraded(context: &'a Context, wanted: &str) -> Result<Self> {
         let config = Config::load(&context.project)?;
-        let current = Environment::find(&context.project, context.environment().as_deref(), config.image.is_some())?;
+        let mut parts = Parts::find(&context.project, context.environment().as_deref(), &config)?;
         let starting = || Text::default().line(FAINT, &format!("fetching {wanted}")).eprint();
-        let environment = current.upgraded(wanted, &context.store.cache_folder("environments")?, starting)?;
-        Self::assemble(context, config, environment, |mounted| Ok(Snapshot::take(&context.project, mounted)?))
+        parts.upgrade(wanted, &context.store.cache_folder("environments")?, starting)?;
+        Self::assemble(context, config, parts, |source| Ok(Snapshot::of(source)?))
     }
 
     fn assemble(
         context: &'a Context,
         config: Config,
-        environment: Environment,
-        snapshot: impl FnOnce(&[PathBuf]) -> Result<Snapshot>,
+        parts: Parts,
+        snapshot: impl FnOnce(&Source) -> Result<Snapshot>,
     ) -> Result<Self> {
-        let needs = environment.needs();
-        let snapshot = Arc::new(snapshot(&needs.readable)?);
-        let language =
-            Box::new(Python::new(&context.project, environment, snapshot.clone()).set_up(config.setup.clone()));
-        let needs = language.project().needs();
+        let snapshot = Arc::new(snapshot(&parts.source())?);
+        let language = parts.language(&snapshot, &config);
+let needs = language.project().needs();
         let policy = Policy {
             readable: [needs.readable, config.data.clone()].concat(),
             programs: [needs.programs, config.programs.clone()].concat(),

@@ -81,10 +81,10 @@ pub fn replay(lab: &Lab, worlds: &mut Worlds, evidence: &Evidence, change: &Chan
     Ok(match today(worlds, change) {
         Ok(Today::Like(Side::New)) => Replay::Reproduced,
         Ok(Today::Like(Side::Old)) => {
-            let [before, _] = archive::sides(lab.language.guards(), change);
+            let [before, _] = archive::sides(lab.language.syntax(evidence.target.module()), change);
             Replay::Changed { now: format!("it behaves as in {}: it {before}", change.base) }
         }
-        Ok(Today::Other(seen)) => Replay::Changed { now: wording::outcome(lab, &seen[0]) },
+        Ok(Today::Other(seen)) => Replay::Changed { now: wording::ending(worlds.syntax(), seen[0].end()) },
         Ok(Today::Varies { agreed, runs }) => Replay::Flaky { agreed, runs },
         Err(LangError::Blocked { .. }) if is_removal(change) => Replay::Reproduced,
         Err(error) => return Err(error),
@@ -163,7 +163,7 @@ fn judged(lab: &Lab, package: &Evidence, today: Today, world: World) -> Evidence
             change.after = seen.swap_remove(0);
             // That edit is not the whole cause any more.
             (change.site, change.source_change) = (None, String::new());
-            let [before, after] = archive::sides(lab.language.guards(), change);
+            let [before, after] = archive::sides(lab.language.syntax(package.target.module()), change);
             evidence.summary = wording::shortened(format!("now {after}; before, it {before}"));
             stands("it has changed again, and still differs from the base")
         }

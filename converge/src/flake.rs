@@ -1,7 +1,7 @@
 //! Names the cause of a case that gave two outcomes.
 
 use ecg_evidence::{Case, Condition, Conditions, Flake, Observation, Outcome, Sighting, Unsteadiness};
-use ecg_lang::{LangError, Run, Session};
+use ecg_lang::{Syntax, LangError, Run, Session};
 
 use crate::budget::Budget;
 use crate::worlds::Worlds;
@@ -63,7 +63,7 @@ impl<'v> Inquiry<'v> {
             Unsteadiness::Process => ("one process".to_owned(), "another process".to_owned()),
             Unsteadiness::NotMeasured => ("the search".to_owned(), "other conditions".to_owned()),
         };
-        Ok(of(worlds.lab, cause, case, (one, usual), (another, &other)))
+        Ok(of(worlds.syntax(), cause, case, (one, usual), (another, &other)))
     }
 
     fn observe(
@@ -89,27 +89,27 @@ pub fn describe(conditions: &Conditions, which: &[Condition]) -> String {
 }
 
 pub fn of(
-    lab: &Lab,
+    syntax: &dyn Syntax,
     cause: Unsteadiness,
     case: &Case,
     usual: (String, &Observation),
     other: (String, &Observation),
 ) -> Flake {
-    let code = lab.language.guards().statements(case, usual.1);
-    let sighting = |(under, seen)| Sighting { under, outcome: outcome(lab, seen) };
+    let code = syntax.statements(case, usual.1);
+    let sighting = |(under, seen)| Sighting { under, outcome: outcome(syntax, seen) };
     Flake { cause, case: case.clone(), code, usual: sighting(usual), other: sighting(other) }
 }
 
 /// What the earlier steps of a case gave, how it ended, and what it left in its arguments.
-pub fn outcome(lab: &Lab, seen: &Observation) -> String {
+pub fn outcome(syntax: &dyn Syntax, seen: &Observation) -> String {
     let left =
-        |(at, value): &(usize, _)| format!("argument {} is left as {}\n", at + 1, lab.language.guards().value(value));
+        |(at, value): &(usize, _)| format!("argument {} is left as {}\n", at + 1, syntax.value(value));
     let gave = |(at, outcome): (usize, &Outcome)| match outcome {
         Outcome::Returned(value) if at + 1 < seen.outcomes.len() && value.is_literal() => {
-            Some(format!("step {} returns {}\n", at + 1, lab.language.guards().value(value)))
+            Some(format!("step {} returns {}\n", at + 1, syntax.value(value)))
         }
         _ => None,
     };
     let earlier: String = seen.outcomes.iter().enumerate().filter_map(gave).collect();
-    earlier + &wording::outcome(lab, seen) + "\n" + &seen.after.iter().map(left).collect::<String>()
+    earlier + &wording::ending(syntax, seen.end()) + "\n" + &seen.after.iter().map(left).collect::<String>()
 }

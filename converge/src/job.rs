@@ -314,12 +314,12 @@ pub fn replay(lab: &Lab, worlds: &mut Worlds, evidence: &Evidence) -> Result<Rep
         Body::Bug(bug) => {
             worlds.load(&selection)?;
             let catalog = catalog(lab, worlds, None)?;
-            bugs::replay(lab, worlds, &Index::new(&catalog), bug)
+            bugs::replay(worlds, &Index::new(&catalog), bug)
         }
         Body::Change(change) => crate::changes::replay(lab, worlds, evidence, change),
         Body::Pin(pinned) => {
             worlds.load(&selection)?;
-            pins::replay(lab, worlds, pinned)
+            pins::replay(worlds, pinned)
         }
     }
 }

@@ -2,22 +2,18 @@
 
 use ecg_evidence::{Action, Basis, Bug, Case, Check, Frame, Observation, Oracle, Outcome, Shape};
 use ecg_explore::{Breach, template_of};
-use ecg_lang::Guards;
+use ecg_lang::Syntax;
 
-use crate::Lab;
 use crate::job::Module;
 
-pub fn outcome(lab: &Lab, observation: &Observation) -> String {
-    ending(lab.language.guards(), observation.end())
-}
 
-pub fn ending(guards: &dyn Guards, outcome: &Outcome) -> String {
+pub fn ending(syntax: &dyn Syntax, outcome: &Outcome) -> String {
     match outcome {
-        Outcome::Returned(value) => format!("it returns {}", guards.value(value)),
+        Outcome::Returned(value) => format!("it returns {}", syntax.value(value)),
         Outcome::Raised(failure) if failure.message.is_empty() => format!("it raises {}", failure.class.name()),
         Outcome::Raised(failure) => format!("it raises {}: {}", failure.class.name(), failure.message),
         Outcome::Broken(values) => match values.as_slice() {
-            [actual, expected] => format!("it gives {}, not {}", guards.value(actual), guards.value(expected)),
+            [actual, expected] => format!("it gives {}, not {}", syntax.value(actual), syntax.value(expected)),
             _ => "the check does not hold".to_owned(),
         },
         Outcome::Discarded => "its arguments cannot be built".to_owned(),
@@ -63,8 +59,8 @@ fn under_rule(
     if let Outcome::Broken(values) = observation.end()
         && let [given, wanted] = values.as_slice()
     {
-        let guards = module.lab.language.guards();
-        (*actual, expected) = (format!("it gives {}", guards.value(given)), guards.value(wanted));
+        let syntax = module.lab.language.syntax(&module.selection.module);
+        (*actual, expected) = (format!("it gives {}", syntax.value(given)), syntax.value(wanted));
     }
     if template.oracle == Oracle::Growth {
         "it goes past that limit".clone_into(actual);

@@ -33,6 +33,11 @@ impl<'a> Worlds<'a> {
         Ok(Self { lab, probed, plain: Vec::new(), selection: Selection::module(""), until, cost: Duration::ZERO })
     }
 
+    /// How code about the selected module is written.
+    pub fn syntax(&self) -> &'a dyn ecg_lang::Syntax {
+        self.lab.language.syntax(&self.selection.module)
+    }
+
     /// Says which module the plain worlds are to hold.
     pub fn select(&mut self, selection: &Selection) {
         self.selection = selection.clone();

@@ -12,7 +12,7 @@ const ATTRIBUTES: &str = ".gitattributes";
 
 /// The guards of a draft, each with its test.
 pub(crate) fn written<'a>(syntax: &dyn Guards, path: &str, guards: &[Guard<'a>], draft: &Draft) -> Vec<Written<'a>> {
-    let prints = syntax.fingerprints(&draft.text);
+    let prints = syntax.fingerprints(path, &draft.text);
     let pair = |(guard, test): (&Guard<'a>, &ecg_lang::Test)| {
         let print = prints.iter().find(|print| print.name == test.name && print.row == test.row)?;
         Some(Written { guard: *guard, path: path.to_owned(), print: print.clone() })
@@ -31,7 +31,7 @@ pub(crate) fn unlisted<'a>(
     let known = || lock.guards.iter().map(|it| &it.evidence).chain(lock.retired.iter().map(|it| &it.evidence));
     guards.retain(|guard| !known().any(|id| *id == guard.evidence.id));
     let Some(Ok(draft)) = (!guards.is_empty()).then(|| syntax.draft(None, &guards, false)) else { return Vec::new() };
-    let there = syntax.fingerprints(text);
+    let there = syntax.fingerprints(path, text);
     let found = |print: &Fingerprint| there.iter().find(|it| it.whole == print.whole).cloned();
     let wanted = written(syntax, path, &guards, &draft);
     wanted.into_iter().filter_map(|it| Some(Written { print: found(&it.print)?, ..it })).collect()

@@ -108,7 +108,8 @@ pub fn promote_under(
     }
 
     let read = |path: &str| files::read(project, path).ok().flatten();
-    let support = syntax.support(&read);
+    let paths = candidates.iter().filter(|it| !it.guards.is_empty()).map(|it| it.path.as_str());
+    let support = syntax.support(&Vec::from_iter(paths), &read);
     let mut changes: Vec<_> = (support.iter())
         .map(|(path, text)| Change { path: path.clone(), before: read(path), after: text.clone() })
         .collect();
@@ -123,7 +124,7 @@ pub fn promote_under(
     for (file, draft) in proven {
         // What was added has moved the file's earlier tests.
         let prints =
-            if unlisted.iter().any(|it| it.path == file.path) { syntax.fingerprints(&draft.text) } else { Vec::new() };
+            if unlisted.iter().any(|it| it.path == file.path) { syntax.fingerprints(&file.path, &draft.text) } else { Vec::new() };
         for it in unlisted.iter_mut().filter(|it| it.path == file.path) {
             it.print = prints.iter().find(|print| print.whole == it.print.whole).unwrap_or(&it.print).clone();
         }

@@ -22,7 +22,7 @@ pub(crate) fn files_of(project: &Path, syntax: &dyn Guards, lock: &Lock) -> Resu
         if Path::new(path).components().all(|part| matches!(part, std::path::Component::Normal(_))) {
             let unusable = |error: std::io::Error| GuardError::Unusable { path: path.into(), why: error.to_string() };
             if let Some(text) = files::read(project, path).map_err(unusable)? {
-                all.insert(path.to_owned(), File { tests: syntax.fingerprints(&text), text });
+                all.insert(path.to_owned(), File { tests: syntax.fingerprints(path, &text), text });
             }
         }
     }
@@ -77,7 +77,7 @@ pub fn retire(
     let mut changes = Vec::new();
     for (path, tests) in places {
         let before = files[path].text.clone();
-        let after = syntax.without(&before, &Vec::from_iter(tests));
+        let after = syntax.without(path, &before, &Vec::from_iter(tests));
         let after = after.map_err(|why| GuardError::Unusable { path: path.into(), why })?;
         changes.push(Change { path: path.to_owned(), before: Some(before), after });
     }
@@ -94,7 +94,8 @@ pub(crate) fn objection(lock: &Lock, syntax: &dyn Guards, guard: &Guard) -> Opti
     let mut retired = lock.retired.iter().filter(|retirement| retirement.evidence == *id).peekable();
     retired.peek()?;
     let is_whole = lock.guards.iter().all(|entry| entry.evidence != *id);
-    let prints = syntax.draft(None, &[*guard], false).map(|draft| syntax.fingerprints(&draft.text)).unwrap_or_default();
+    let path = syntax.path(guard.evidence.target.module());
+    let prints = syntax.draft(None, &[*guard], false).map(|draft| syntax.fingerprints(&path, &draft.text)).unwrap_or_default();
     let Retirement { who, why, .. } =
         retired.find(|it| is_whole || prints.iter().any(|print| print.whole == it.fingerprint))?;
     Some(format!("{who} retired its guard: {why}"))

@@ -130,7 +130,7 @@ impl Plan {
                 continue;
             }
             texts.push((file.path.clone(), text.clone()));
-            let prints = language.guards().fingerprints(text);
+            let prints = language.guards().fingerprints(&file.path, text);
             for (name, course) in courses {
                 let why = match course {
                     Course::Fixed => "",

@@ -5,7 +5,8 @@ use ecg_sandbox::Sandbox;
 
 use crate::LangError;
 
-pub trait Guards {
+/// Cases as code for people to read.
+pub trait Syntax {
     /// The language's name for a fenced block of Markdown.
     fn fence(&self) -> &'static str;
 
@@ -26,8 +27,17 @@ pub trait Guards {
     /// A pin package as the tests that would be written.
     fn preview(&self, evidence: &Evidence) -> String;
 
-    /// The file for a module's guards, relative to the project.
+}
+
+/// Files of guards. Paths are relative to the project.
+pub trait Guards {
+    /// The file for a module's guards.
     fn path(&self, module: &str) -> String;
+
+    /// Whether a file lies where guards go.
+    fn holds(&self, path: &str) -> bool {
+        std::path::Path::new(&self.path("any")).parent().is_some_and(|folder| std::path::Path::new(path).starts_with(folder))
+    }
 
     /// Whether a guard was ever written to the file with this text, even if it was edited or deleted since.
     fn was_written(&self, text: &str, guard: &Guard) -> bool;
@@ -37,16 +47,16 @@ pub trait Guards {
     fn draft(&self, existing: Option<&str>, guards: &[Guard], failing: bool) -> Result<Draft, String>;
 
     /// A file's text without these tests or rows, and without what only they needed. `Err` says why that cannot be.
-    fn without(&self, text: &str, tests: &[(String, Option<usize>)]) -> Result<String, String>;
+    fn without(&self, path: &str, text: &str, tests: &[(String, Option<usize>)]) -> Result<String, String>;
 
     /// Runs the files' guards, and rewrites those that may follow the code. One result for each file.
     fn follow(&self, sandbox: &Sandbox, files: &[crate::Guarded]) -> Result<Vec<crate::Followed>, LangError>;
 
-    /// The paths and texts of other files that guards need and `read` does not yet give.
-    fn support(&self, read: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)>;
+    /// The paths and texts of other files that the guards at `paths` need and `read` does not yet give.
+    fn support(&self, paths: &[&str], read: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)>;
 
     /// One for each test in a file's text, and for each row of a table.
-    fn fingerprints(&self, text: &str) -> Vec<Fingerprint>;
+    fn fingerprints(&self, path: &str, text: &str) -> Vec<Fingerprint>;
 
     /// A digest of all that tells the runner which tests to run and how, with `overlay` in the place of files.
     fn settings(&self, overlay: &[(String, String)]) -> String;

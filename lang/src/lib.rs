@@ -12,6 +12,7 @@ pub mod python;
 mod rewrite;
 mod session;
 mod suite;
+pub mod workspace;
 
 pub use error::LangError;
 pub use follow::*;
@@ -29,10 +30,18 @@ use ecg_sandbox::Sandbox;
 pub trait Language: Sync {
     fn project(&self) -> &dyn Project;
 
+    /// How code about `module` is written.
+    fn syntax(&self, module: &str) -> &dyn Syntax;
+
     fn guards(&self) -> &dyn Guards;
 
     /// What a user could write to supply values for a parameter.
     fn maker(&self, signature: &Signature, parameter: &Parameter) -> String;
+
+    /// Whether its workers start.
+    fn try_out(&self, sandbox: &Sandbox) -> Result<(), LangError> {
+        self.start(sandbox, &Conditions::baseline(), Build::Plain).map(drop)
+    }
 
     /// Starts a worker. It holds no module yet.
     fn start<'a>(

@@ -12,6 +12,9 @@ pub trait Project {
     /// What the sandbox must hold for the runtime to work.
     fn needs(&self) -> Needs;
 
+    /// Whether a path is that of a source or test file in this language, by its name alone.
+    fn is_code(&self, path: &str) -> bool;
+
     /// The modules that the command line's targets name; with none, the whole project. `excluded` matches
     /// paths relative to the project.
     fn select(&self, targets: &[String], excluded: &GlobSet) -> Result<Vec<Selection>, LangError>;
@@ -67,4 +70,18 @@ pub struct Needs {
     pub readable: Vec<PathBuf>,
     pub programs: Vec<PathBuf>,
     pub variables: BTreeMap<String, String>,
+}
+
+impl FromIterator<Needs> for Needs {
+    fn from_iter<I: IntoIterator<Item = Needs>>(all: I) -> Self {
+        let mut sum = Self::default();
+        for needs in all {
+            for (paths, more) in [(&mut sum.readable, needs.readable), (&mut sum.programs, needs.programs)] {
+                let new: Vec<_> = more.into_iter().filter(|path| !paths.contains(path)).collect();
+                paths.extend(new);
+            }
+            sum.variables.extend(needs.variables);
+        }
+        sum
+    }
 }

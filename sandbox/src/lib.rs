@@ -22,6 +22,6 @@ mod worker;
 pub use error::{Refusal, SandboxError, WorkerError};
 pub use policy::{Command, Limits, Policy};
 pub use sandbox::{Choice, Enforcer, Sandbox};
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, Source};
 pub use upkeep::{Check, Cleaned, clean, diagnose};
 pub use worker::Worker;

@@ -5,6 +5,7 @@ use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::SandboxError;
 use crate::folder::RunFolder;
@@ -33,58 +34,127 @@ const TEMPLATE_WORDS: &[&str] = &["example", "sample", "template", "dist"];
 /// A folder that holds one of these is a cache or an environment.
 const FOLDER_TAGS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta"];
 
+/// What a snapshot is taken of.
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// The project, or a folder above it that is copied too.
+    pub workspace: PathBuf,
+    pub project: PathBuf,
+    /// Folders that are mounted.
+    pub leave_out: Vec<PathBuf>,
+}
+
 /// Removed on drop, or by its janitor if ecg is killed.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Snapshot {
-    folder: RunFolder,
+    folder: Arc<RunFolder>,
+    /// The real folders, and their copies.
+    workspace: PathBuf,
     project: PathBuf,
+    top: PathBuf,
     root: PathBuf,
     files: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
+    has_parts: bool,
 }
 
 impl Snapshot {
     /// Copies `project`, but for the folders in `leave_out` and what the sandbox always hides.
     pub fn take(project: &Path, leave_out: &[PathBuf]) -> Result<Snapshot, SandboxError> {
-        let project = project.canonicalize().map_err(SandboxError::file("read the project", project))?;
-        let folder = RunFolder::create()?;
-        let root = folder.path().join("project");
-        let mut leave_out: Vec<_> = leave_out.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        leave_out.push(folder.path().to_owned());
-        let mut listing = Listing::of(&project, &leave_out)?;
-        listing.trim(TOTAL_LIMIT);
-        let (files, hidden) = listing.copy(&project, &root)?;
-        Ok(Snapshot { folder, project, root, files, hidden })
+        Self::of(&Source { workspace: project.into(), project: project.into(), leave_out: leave_out.into() })
     }
 
-    /// Another version of `project`. `fill` writes it into an empty folder, and is given the files that a snapshot
+    pub fn of(source: &Source) -> Result<Snapshot, SandboxError> {
+        let (mut snapshot, listing) = Self::surround(source)?;
+        snapshot.fill(listing, &snapshot.project.clone())?;
+        Ok(snapshot)
+    }
+
+    /// Another version of the project. `fill` writes it into an empty folder, and is given the files that a snapshot
     /// of the project itself holds, relative and sorted.
     pub fn stand_in<E: From<SandboxError>>(
-        project: &Path,
-        leave_out: &[PathBuf],
+        source: &Source,
         fill: impl FnOnce(&Path, &[PathBuf]) -> Result<(), E>,
     ) -> Result<Snapshot, E> {
-        let project = project.canonicalize().map_err(SandboxError::file("read the project", project))?;
-        let folder = RunFolder::create()?;
-        let (draft, root) = (folder.path().join("draft"), folder.path().join("project"));
-        let mut leave_out: Vec<_> = leave_out.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        leave_out.push(folder.path().to_owned());
-        let mut today = Listing::of(&project, &leave_out)?;
-        today.trim(TOTAL_LIMIT);
+        let (mut snapshot, today) = Self::surround(source)?;
+        let draft = snapshot.folder.path().join("draft");
         let mut present: Vec<_> = today.files.into_iter().map(|(path, _)| path).chain(today.links).collect();
         present.sort();
         fs::create_dir(&draft).map_err(SandboxError::file("create", &draft))?;
         fill(&draft, &present)?;
         let mut listing = Listing::of(&draft, &[])?;
-        listing.trim(TOTAL_LIMIT);
         // What is hidden today is as much out of this version's reach.
         listing.hidden.extend(today.hidden.into_iter().filter(|path| !draft.join(path).exists()));
-        let (files, hidden) = listing.copy(&draft, &root)?;
+        snapshot.fill(listing, &draft)?;
         crate::folder::remove(&draft);
-        Ok(Snapshot { folder, project, root, files, hidden })
+        Ok(snapshot)
     }
 
-    /// The same absolute path on the host and in the sandbox.
+    /// Copies what lies around the project, and lists the project itself.
+    fn surround(source: &Source) -> Result<(Snapshot, Listing), SandboxError> {
+        let real = |path: &Path| path.canonicalize().map_err(SandboxError::file("read the project", path));
+        let (workspace, project) = (real(&source.workspace)?, real(&source.project)?);
+        let folder = Arc::new(RunFolder::create()?);
+        let top = folder.path().join("project");
+        let inner = project.strip_prefix(&workspace).expect("a workspace holds its project");
+        let root: PathBuf = top.join(inner).components().collect();
+        let mut leave_out: Vec<_> = source.leave_out.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        leave_out.push(folder.path().to_owned());
+        let listing = Listing::of(&project, &leave_out)?;
+        let mut hidden = Vec::new();
+        if workspace != project {
+            leave_out.push(project.clone());
+            let up: PathBuf = inner.iter().map(|_| "..").collect();
+            let (_, around) = Listing::of(&workspace, &leave_out)?.copy(&workspace, &top, &|_| None)?;
+            hidden.extend(around.into_iter().filter(|path| path != inner).map(|path| up.join(path)));
+        }
+        Ok((Snapshot { folder, workspace, project, top, root, files: Vec::new(), hidden, has_parts: false }, listing))
+    }
+
+    fn fill(&mut self, listing: Listing, from: &Path) -> Result<(), SandboxError> {
+        let (files, hidden) = listing.copy(from, &self.root, &|real| self.copy_of(real))?;
+        self.files = files;
+        self.hidden.extend(hidden);
+        Ok(())
+    }
+
+    /// The same copy, as the package in `folder` sees it. The files of the `others` inside it are not its own.
+    pub fn part(&self, folder: &str, others: &[String]) -> Snapshot {
+        let inner: Vec<_> = others.iter().filter(|other| *other != folder && Path::new(other).starts_with(folder)).collect();
+        let own = self.files.iter().filter(|file| !inner.iter().any(|other| file.starts_with(other)));
+        let up: PathBuf = Path::new(folder).iter().map(|_| "..").collect();
+        let from_there = |path: &PathBuf| path.strip_prefix(folder).map_or_else(|_| up.join(path), Path::to_owned);
+        Snapshot {
+            project: self.project.join(folder).components().collect(),
+            root: self.root.join(folder).components().collect(),
+            files: own.filter_map(|file| file.strip_prefix(folder).ok()).map(Path::to_owned).collect(),
+            hidden: self.hidden.iter().map(from_there).collect(),
+            has_parts: !inner.is_empty(),
+            ..self.clone()
+        }
+    }
+
+    /// Whether packages inside it were taken out.
+    pub fn has_parts(&self) -> bool {
+        self.has_parts
+    }
+
+    /// The real folder that was copied: the project, or one above it.
+    pub fn workspace(&self) -> &Path {
+        &self.workspace
+    }
+
+    /// The copy of the workspace.
+    pub fn top(&self) -> &Path {
+        &self.top
+    }
+
+    /// Where the copy of a real path would be.
+    pub fn copy_of(&self, real: &Path) -> Option<PathBuf> {
+        Some(self.top.join(real.strip_prefix(&self.workspace).ok()?).components().collect())
+    }
+
+    /// The copy of the project, at the same absolute path on the host and in the sandbox.
     pub fn root(&self) -> &Path {
         &self.root
     }
@@ -94,7 +164,7 @@ impl Snapshot {
         &self.files
     }
 
-    /// Relative, sorted paths that exist in the project but were left out. A folder stands for all it holds.
+    /// Paths, relative to the project, that exist but were left out. A folder stands for all it holds.
     pub fn hidden(&self) -> &[PathBuf] {
         &self.hidden
     }
@@ -152,6 +222,7 @@ impl Listing {
             }
             listing.folders.push(folder);
         }
+        listing.trim(TOTAL_LIMIT);
         Ok(listing)
     }
 
@@ -173,13 +244,13 @@ impl Listing {
         });
     }
 
-    /// Returns the files that were copied and the paths that were not.
-    fn copy(self, project: &Path, root: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>), SandboxError> {
+    /// Returns the files that were copied and the paths that were not. `around` gives the copy of a path outside.
+    fn copy(self, project: &Path, root: &Path, around: &dyn Fn(&Path) -> Option<PathBuf>) -> Result<(Vec<PathBuf>, Vec<PathBuf>), SandboxError> {
         let Self { folders, files, links, mut hidden } = self;
         // Workers may run as another user, whatever our umask. No file is executable until a policy allows it.
         for folder in &folders {
             let copy = root.join(folder);
-            (fs::create_dir(&copy).and_then(|()| fs::set_permissions(&copy, Permissions::from_mode(0o755))))
+            (fs::create_dir_all(&copy).and_then(|()| fs::set_permissions(&copy, Permissions::from_mode(0o755))))
                 .map_err(SandboxError::file("create", &copy))?;
         }
         let mut copied = BTreeSet::new();
@@ -198,14 +269,14 @@ impl Listing {
         }
         for link in links {
             let real = project.join(&link).canonicalize().ok();
-            let target = real.as_deref().and_then(|real| real.strip_prefix(project).ok());
-            let Some(target) = target.filter(|target| root.join(target).exists()) else {
+            let copy_of = |real: PathBuf| real.strip_prefix(project).map(|it| root.join(it)).ok().or_else(|| around(&real));
+            let Some(target) = real.and_then(copy_of).filter(|target| target.exists()) else {
                 hidden.push(link);
                 continue;
             };
             let copy = root.join(&link);
-            symlink(root.join(target), &copy).map_err(SandboxError::file("create", &copy))?;
-            if copied.contains(target) {
+            symlink(&target, &copy).map_err(SandboxError::file("create", &copy))?;
+            if target.is_file() {
                 copied.insert(link);
             }
         }

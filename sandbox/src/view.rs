@@ -60,7 +60,7 @@ impl View {
 
     fn with_files_of(mut self, policy: &Policy) -> Result<Self, SandboxError> {
         let snapshot = &policy.snapshot;
-        self.show(snapshot.root())?;
+        self.show(snapshot.top())?;
         for path in &policy.readable {
             let real = path.canonicalize().map_err(SandboxError::file("read", path))?;
             if !SYSTEM_PREFIXES.iter().any(|prefix| real == Path::new(prefix)) {

@@ -3,7 +3,7 @@
 use ecg_converge::interface::Interface;
 use ecg_converge::upgrade::Upgrade;
 use ecg_converge::{Lab, LabError};
-use ecg_lang::Guards;
+use ecg_lang::Language;
 use serde_json::Value;
 
 use super::Sides;
@@ -36,18 +36,18 @@ impl Surface {
         if let Self::Upgrade(upgrade) = self { upgrade.tests.broken.len() } else { 0 }
     }
 
-    pub fn describe(&self, text: &mut Text, guards: &dyn Guards) {
+    pub fn describe(&self, text: &mut Text, language: &dyn Language) {
         match self {
-            Self::Own(own) => interface::describe(text, guards, own),
-            Self::Upgrade(upgrade) => interface::describe_upgrade(text, guards, upgrade),
+            Self::Own(own) => interface::describe(text, language, own),
+            Self::Upgrade(upgrade) => interface::describe_upgrade(text, language, upgrade),
         }
     }
 
     /// The fields `interface` and `upgrade`. One of them is null.
-    pub fn json(&self, guards: &dyn Guards) -> [Value; 2] {
+    pub fn json(&self, language: &dyn Language) -> [Value; 2] {
         match self {
-            Self::Own(own) => [interface::json(guards, own, &[]), Value::Null],
-            Self::Upgrade(upgrade) => [Value::Null, interface::upgrade_json(guards, upgrade)],
+            Self::Own(own) => [interface::json(language, own, &[]), Value::Null],
+            Self::Upgrade(upgrade) => [Value::Null, interface::upgrade_json(language, upgrade)],
         }
     }
 }

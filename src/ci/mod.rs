@@ -84,7 +84,7 @@ impl Item {
             Verdict::Pending => Level::Skipped,
             _ => return None,
         };
-        let guards = language.guards();
+        let guards = language.syntax(evidence.target.module());
         let (site, detail) = if let Some(bug) = evidence.bug() {
             let case = guards.statements(&bug.case, &bug.observation);
             let detail = format!("{}\n\nexpected: {}\nactual: {}", case.trim_end(), bug.expected, bug.actual);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ecg_converge::diff::Comparison;
 use ecg_evidence::{Event, Evidence, Kind, Review, Status, TargetReport, Verdict};
-use ecg_lang::{Guards, Language};
+use ecg_lang::{Language};
 use serde_json::json;
 
 use super::{Entry, readable};
@@ -54,7 +54,7 @@ pub fn diff(context: &Context, asked: &Diff) -> Result<Exit> {
     let report = Report { label: label.clone(), comparison, surface, changes };
     if context.flags.json {
         let Comparison { fixed, broken, added, changed_lines, unreached, .. } = &report.comparison;
-        let [interface, upgrade] = report.surface.json(new.language.guards());
+        let [interface, upgrade] = report.surface.json(&*new.language);
         terminal::print_json(&json!({
             "sandbox": sandbox.enforcer(),
             "seed": context.flags.seed,
@@ -72,7 +72,7 @@ pub fn diff(context: &Context, asked: &Diff) -> Result<Exit> {
             "targets": report.targets().collect::<Vec<_>>(),
         }))?;
     } else {
-        report.print(context, new.language.guards());
+        report.print(context, &*new.language);
     }
     super::report::found(context, &report.changes);
     asked.outputs.publish(context, "diff", || report.items(&*new.language))?;
@@ -158,9 +158,9 @@ impl Report {
         text.gap();
     }
 
-    fn print(&self, context: &Context, guards: &dyn Guards) {
+    fn print(&self, context: &Context, language: &dyn Language) {
         let mut text = Text::default();
-        self.surface.describe(&mut text, guards);
+        self.surface.describe(&mut text, language);
         terminal::targets::reasons(&mut text, &self.comparison.modules);
         self.unreached(&mut text);
         let (open, broken, tests) = (self.open(), self.comparison.broken.len(), self.surface.broken_tests());

@@ -74,7 +74,7 @@ pub fn doctor(context: &Context) -> Result<Exit> {
     }
     // A sandbox that holds is no use if the runtime cannot start in it.
     let sandbox = ecg_sandbox::Sandbox::open(context.flags.sandbox, bench.policy.clone())?;
-    bench.language.start(&sandbox, &ecg_evidence::Conditions::baseline(), ecg_lang::Build::Plain)?;
+    bench.language.try_out(&sandbox)?;
     if !context.flags.json {
         Text::default().line(GOOD, "The runtime starts in the sandbox.").next(&context.command("run")).print();
     }

@@ -64,9 +64,7 @@ fn file_of(test: &str) -> &str {
 }
 
 fn is_guard(bench: &Workbench, test: &str) -> bool {
-    Path::new(&bench.language.guards().path("any"))
-        .parent()
-        .is_some_and(|folder| Path::new(file_of(test)).starts_with(folder))
+    bench.language.guards().holds(file_of(test))
 }
 
 /// The files of the tests that are no guards.

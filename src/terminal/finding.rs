@@ -27,7 +27,7 @@ pub fn describe(text: &mut Text, language: &dyn Language, evidence: &Evidence) {
         text.parts(&[(FAINT, "  at        "), (PLAIN, &format!("{path}:{line}"))]);
         text.line(PLAIN, &format!("            {}", code(statement.unwrap_or_default().trim())));
     }
-    case(text, &language.guards().statements(&bug.case, &bug.observation));
+    case(text, &language.syntax(evidence.target.module()).statements(&bug.case, &bug.observation));
     text.labelled(FAINT, "  expected  ", &code(&bug.expected))
         .labelled(FAINT, "  actual    ", &code(&bug.actual))
         .gap();

@@ -3,7 +3,7 @@
 use ecg_converge::archive::ending;
 use ecg_converge::interface::{Delta, Interface};
 use ecg_converge::upgrade::{Tests, Upgrade};
-use ecg_lang::{Guards, Use};
+use ecg_lang::{Language, Use};
 use serde_json::{Value, json};
 
 use super::finding::{self, code};
@@ -12,19 +12,19 @@ use super::{BAD, FAINT, PLAIN, STRONG, Text, WARY, count};
 /// Of each kind of list. JSON has them all.
 const MOST: usize = 20;
 
-pub fn describe(text: &mut Text, guards: &dyn Guards, interface: &Interface) {
+pub fn describe(text: &mut Text, language: &dyn Language, interface: &Interface) {
     if !interface.deltas.is_empty() {
         text.gap().heading("API delta");
     }
     for delta in interface.deltas.iter().take(MOST) {
         // One that breaks a call was announced as a change.
-        if delta.breaks() { headline(text, delta) } else { in_full(text, guards, delta, &[]) }
+        if delta.breaks() { headline(text, delta) } else { in_full(text, language, delta, &[]) }
     }
     briefly(text, interface.deltas.iter().skip(MOST).collect());
     unmeasured(text, interface);
 }
 
-pub fn describe_upgrade(text: &mut Text, guards: &dyn Guards, upgrade: &Upgrade) {
+pub fn describe_upgrade(text: &mut Text, language: &dyn Language, upgrade: &Upgrade) {
     let Upgrade { versions, interface, uses, tests } = upgrade;
     text.gap().heading(if versions.is_empty() { "Both sides have the same packages." } else { "Packages" });
     for it in versions {
@@ -34,7 +34,7 @@ pub fn describe_upgrade(text: &mut Text, guards: &dyn Guards, upgrade: &Upgrade)
     let (used, unused): (Vec<_>, Vec<_>) = interface.deltas.iter().zip(uses).partition(|(_, uses)| !uses.is_empty());
     if !used.is_empty() {
         text.gap().heading("API delta that the project uses");
-        used.into_iter().for_each(|(delta, uses)| in_full(text, guards, delta, uses));
+        used.into_iter().for_each(|(delta, uses)| in_full(text, language, delta, uses));
     }
     if !unused.is_empty() {
         text.gap().heading("API delta with no use found, and additions");
@@ -73,9 +73,9 @@ fn headline(text: &mut Text, delta: &Delta) {
     text.parts(&[(STRONG, delta.symbol.as_str()), (PLAIN, " "), (style, &delta.difference.to_string())]);
 }
 
-fn in_full(text: &mut Text, guards: &dyn Guards, delta: &Delta, uses: &[Use]) {
+fn in_full(text: &mut Text, language: &dyn Language, delta: &Delta, uses: &[Use]) {
     headline(text, delta);
-    if let Some([call, before, after]) = shown(guards, delta) {
+    if let Some([call, before, after]) = shown(language, delta) {
         finding::case(text, &call);
         text.labelled(FAINT, "  before    ", &code(&before)).labelled(FAINT, "  after     ", &code(&after));
     }
@@ -107,17 +107,18 @@ fn unmeasured(text: &mut Text, interface: &Interface) {
 }
 
 /// The call, and how it ends before and after.
-fn shown(guards: &dyn Guards, delta: &Delta) -> Option<[String; 3]> {
+fn shown(language: &dyn Language, delta: &Delta) -> Option<[String; 3]> {
     let example = delta.example.as_ref()?;
     let working = if delta.difference.is_addition() { &example.after } else { &example.before };
-    let call = guards.statements(&example.case, working);
-    let [before, after] = [&example.before, &example.after].map(|seen| ending(guards, seen.end()));
+    let syntax = language.syntax(delta.symbol.module());
+    let call = syntax.statements(&example.case, working);
+    let [before, after] = [&example.before, &example.after].map(|seen| ending(syntax, seen.end()));
     Some([call, before.trim_start_matches("it ").to_owned(), after.trim_start_matches("it ").to_owned()])
 }
 
-pub fn json(guards: &dyn Guards, interface: &Interface, uses: &[Vec<Use>]) -> Value {
+pub fn json(language: &dyn Language, interface: &Interface, uses: &[Vec<Use>]) -> Value {
     let entry = |(at, delta): (usize, &Delta)| {
-        let [call, before, after] = shown(guards, delta).map_or([None, None, None], |shown| shown.map(Some));
+        let [call, before, after] = shown(language, delta).map_or([None, None, None], |shown| shown.map(Some));
         let place = |it: &Use| json!({ "path": it.location.path, "line": it.location.line, "certain": it.is_certain });
         json!({
             "target": delta.symbol,
@@ -138,12 +139,12 @@ pub fn json(guards: &dyn Guards, interface: &Interface, uses: &[Vec<Use>]) -> Va
     })
 }
 
-pub fn upgrade_json(guards: &dyn Guards, Upgrade { versions, interface, uses, tests }: &Upgrade) -> Value {
+pub fn upgrade_json(language: &dyn Language, Upgrade { versions, interface, uses, tests }: &Upgrade) -> Value {
     let packages = versions.iter().map(|it| json!({ "name": it.name, "before": it.before, "after": it.after }));
     let broken = tests.broken.iter().map(|it| json!({ "test": it.test, "location": it.location, "cause": it.cause }));
     json!({
         "packages": packages.collect::<Vec<_>>(),
-        "interface": json(guards, interface, uses),
+        "interface": json(language, interface, uses),
         "tests": {
             "collected": tests.collected,
             "replayed": tests.replayed,

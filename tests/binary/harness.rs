@@ -130,7 +130,9 @@ impl Project {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = self.bare(arguments);
         command.args(["--sandbox", if self.set_up == SetUp::Docker { "docker" } else { "local" }]);
-        command.arg("--env").arg(&self.environment);
+        if self.environment.is_dir() {
+command.arg("--env").arg(&self.environment);
+}
         command
     }
 

@@ -25,3 +25,4 @@ mod recorded;
 mod report;
 mod steadiness;
 mod vet;
+mod workspaces;

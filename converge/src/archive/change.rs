@@ -1,17 +1,17 @@
 //! The pages of a change, and its two sides in words.
 
 use ecg_evidence::{Action, Aspect, Change, Document, Observation, Outcome};
-use ecg_lang::Guards;
+use ecg_lang::Syntax;
 
 use super::markdown::{Page, code, lines, prose};
 use super::{document, traces};
 use crate::wording;
 
 /// What the case does before and after, each as a phrase such as `returns 3`. It tells only of what differs.
-pub fn sides(guards: &dyn Guards, change: &Change) -> [String; 2] {
+pub fn sides(syntax: &dyn Syntax, change: &Change) -> [String; 2] {
     let both = [&change.before, &change.after];
     let say = |outcome: &Outcome| {
-        let sentence = wording::ending(guards, outcome);
+        let sentence = wording::ending(syntax, outcome);
         sentence.strip_prefix("it ").unwrap_or(&sentence).to_owned()
     };
     let ends = both.map(|seen| match seen.end() {
@@ -32,7 +32,7 @@ pub fn sides(guards: &dyn Guards, change: &Change) -> [String; 2] {
             _ => format!("argument {}", at + 1),
         };
         let phrases: Vec<_> =
-            own.map(|(at, value)| format!("leaves {} as {}", name(*at), guards.value(value))).collect();
+            own.map(|(at, value)| format!("leaves {} as {}", name(*at), syntax.value(value))).collect();
         if phrases.is_empty() { "leaves its arguments as they were".to_owned() } else { phrases.join(", and ") }
     };
     let effects = |seen: &Observation, other: &Observation| {
@@ -71,12 +71,12 @@ pub(super) fn hypothesis(page: &mut Page, change: &Change) {
     );
 }
 
-pub(super) fn reproduce(page: &mut Page, guards: &dyn Guards, change: &Change) {
-    page.section("The smallest case").fenced(guards.fence(), &guards.program(&change.case, change.furthest()));
+pub(super) fn reproduce(page: &mut Page, syntax: &dyn Syntax, change: &Change) {
+    page.section("The smallest case").fenced(syntax.fence(), &syntax.program(&change.case, change.furthest()));
     if let Some(effect) = change.before.blocked().or(change.after.blocked()) {
         page.block(format!("Take care outside the sandbox: this case {}.", prose(&effect.to_string())));
     }
-    let [before, after] = sides(guards, change);
+    let [before, after] = sides(syntax, change);
     page.list([format!("Before, in {}: {}", code(&change.base), prose(&before)), format!("After: {}", prose(&after))]);
     if change.site.is_some() || !change.source_change.is_empty() {
         page.section("Where");
@@ -90,10 +90,10 @@ pub(super) fn reproduce(page: &mut Page, guards: &dyn Guards, change: &Change) {
     page.block("traces/before.txt and traces/after.txt have every step and frame.");
 }
 
-pub(super) fn documents(guards: &dyn Guards, change: &Change) -> Vec<Document> {
+pub(super) fn documents(syntax: &dyn Syntax, change: &Change) -> Vec<Document> {
     vec![
-        document("traces/before.txt", traces::trace(guards, &change.case, &change.before)),
-        document("traces/after.txt", traces::trace(guards, &change.case, &change.after)),
-        document("counterexamples/smallest.txt", lines(&guards.program(&change.case, change.furthest()))),
+        document("traces/before.txt", traces::trace(syntax, &change.case, &change.before)),
+        document("traces/after.txt", traces::trace(syntax, &change.case, &change.after)),
+        document("counterexamples/smallest.txt", lines(&syntax.program(&change.case, change.furthest()))),
     ]
 }

@@ -25,9 +25,9 @@ pub const REPRODUCE: &str = "reproduce.md";
 pub fn record(store: &Store, language: &dyn Language, evidence: Evidence) -> Result<Evidence, StoreError> {
     // Rendered before the store is locked, so that jobs do not wait for each other's rendering.
     let mut documents = match &evidence.body {
-        Body::Bug(bug) => traces::of_bug(language.guards(), bug),
-        Body::Change(changed) => change::documents(language.guards(), changed),
-        Body::Pin(pins) => traces::of_pins(language.guards(), pins),
+        Body::Bug(bug) => traces::of_bug(language.syntax(evidence.target.module()), bug),
+        Body::Change(changed) => change::documents(language.syntax(evidence.target.module()), changed),
+        Body::Pin(pins) => traces::of_pins(language.syntax(evidence.target.module()), pins),
     };
     documents.push(document(REPRODUCE, reproduce::render(language, &evidence)));
     store.update(&evidence.id.clone(), |earlier| {

@@ -1,7 +1,7 @@
 //! reproduce.md: the code to paste, what it should do, and where it was seen to do otherwise.
 
 use ecg_evidence::{Body, Bug, Condition, Evidence};
-use ecg_lang::Language;
+use ecg_lang::{Language, Syntax};
 
 use super::markdown::{Page, code, prose};
 
@@ -11,18 +11,18 @@ const CONTEXT: (u32, u32) = (12, 6);
 pub fn render(language: &dyn Language, evidence: &Evidence) -> String {
     let mut page = Page::default();
     page.block(format!("# Reproduce {}", code(&evidence.id)));
-    let guards = language.guards();
+    let syntax = language.syntax(evidence.target.module());
     match &evidence.body {
-        Body::Bug(bug) => of_bug(&mut page, language, bug),
-        Body::Change(change) => super::change::reproduce(&mut page, guards, change),
+        Body::Bug(bug) => of_bug(&mut page, language, syntax, bug),
+        Body::Change(change) => super::change::reproduce(&mut page, syntax, change),
         Body::Pin(pins) if pins.cases.is_empty() => {}
         Body::Pin(_) => {
-            page.section("The cases, as tests").fenced(guards.fence(), &guards.preview(evidence));
+            page.section("The cases, as tests").fenced(syntax.fence(), &syntax.preview(evidence));
         }
     }
 
     if let Some(flake) = evidence.bug().map_or_else(|| evidence.pins()?.flake.as_deref(), |bug| bug.flake.as_ref()) {
-        super::flake::section(&mut page, guards.fence(), flake);
+        super::flake::section(&mut page, syntax.fence(), flake);
     }
 
     let world = &evidence.world;
@@ -41,9 +41,8 @@ pub fn render(language: &dyn Language, evidence: &Evidence) -> String {
     page.finish()
 }
 
-fn of_bug(page: &mut Page, language: &dyn Language, bug: &Bug) {
-    let guards = language.guards();
-    page.section("The smallest case").fenced(guards.fence(), &guards.reproduction(bug));
+fn of_bug(page: &mut Page, language: &dyn Language, syntax: &dyn Syntax, bug: &Bug) {
+    page.section("The smallest case").fenced(syntax.fence(), &syntax.reproduction(bug));
     if let Some(effect) = bug.observation.blocked() {
         page.block(format!("Take care outside the sandbox: this case {}.", prose(&effect.to_string())));
     }

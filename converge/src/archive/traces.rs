@@ -1,24 +1,24 @@
 //! traces/ and counterexamples/: what ran and what happened, as plain text.
 
 use ecg_evidence::{Bug, Case, Document, Frame, Observation, Outcome, Pins};
-use ecg_lang::Guards;
+use ecg_lang::Syntax;
 
 use super::markdown::{lines, printable};
 use super::{document, mutants};
 
-pub fn of_bug(guards: &dyn Guards, bug: &Bug) -> Vec<Document> {
-    let original = guards.statements(&bug.original, &Observation::default());
+pub fn of_bug(syntax: &dyn Syntax, bug: &Bug) -> Vec<Document> {
+    let original = syntax.statements(&bug.original, &Observation::default());
     vec![
-        document("traces/smallest.txt", trace(guards, &bug.case, &bug.observation)),
-        document("counterexamples/smallest.txt", lines(&guards.reproduction(bug))),
+        document("traces/smallest.txt", trace(syntax, &bug.case, &bug.observation)),
+        document("counterexamples/smallest.txt", lines(&syntax.reproduction(bug))),
         document("counterexamples/original.txt", lines(&original)),
     ]
 }
 
-pub fn of_pins(guards: &dyn Guards, pins: &Pins) -> Vec<Document> {
+pub fn of_pins(syntax: &dyn Syntax, pins: &Pins) -> Vec<Document> {
     let cases = pins.cases.iter().enumerate().map(|(index, pin)| {
         let kills = pins.mutants.map_or("not measured".to_owned(), |_| pin.kills.len().to_string());
-        format!("case {} (mutants killed: {kills})\n\n{}", index + 1, trace(guards, &pin.case, &pin.observation))
+        format!("case {} (mutants killed: {kills})\n\n{}", index + 1, trace(syntax, &pin.case, &pin.observation))
     });
     [document("traces/cases.txt", cases.collect::<Vec<_>>().join("\n"))]
         .into_iter()
@@ -26,17 +26,17 @@ pub fn of_pins(guards: &dyn Guards, pins: &Pins) -> Vec<Document> {
         .collect()
 }
 
-pub fn trace(guards: &dyn Guards, case: &Case, observation: &Observation) -> String {
+pub fn trace(syntax: &dyn Syntax, case: &Case, observation: &Observation) -> String {
     let mut trace = Vec::new();
     for (index, outcome) in observation.outcomes.iter().enumerate() {
         let (what, frames): (String, &[Frame]) = match outcome {
-            Outcome::Returned(value) => (format!("returned {}", guards.value(value)), &[]),
+            Outcome::Returned(value) => (format!("returned {}", syntax.value(value)), &[]),
             Outcome::Raised(failure) => {
                 let class = failure.lineage.first().map_or(failure.class.name(), String::as_str);
                 (format!("raised {class}: {}", failure.message), &failure.frames)
             }
             Outcome::Broken(values) => {
-                let values: Vec<String> = values.iter().map(|value| guards.value(value)).collect();
+                let values: Vec<String> = values.iter().map(|value| syntax.value(value)).collect();
                 (format!("broke its check, on {}", values.join(" and ")), &[])
             }
             Outcome::Discarded => ("did not apply".to_owned(), &[]),
@@ -51,9 +51,9 @@ pub fn trace(guards: &dyn Guards, case: &Case, observation: &Observation) -> Str
             trace.extend(statement.lines().map(|line| format!("    {line}")));
         }
     }
-    let left = |(index, value): &(usize, _)| format!("argument {} was left as {}", index + 1, guards.value(value));
+    let left = |(index, value): &(usize, _)| format!("argument {} was left as {}", index + 1, syntax.value(value));
     trace.extend(observation.after.iter().map(left));
     trace.extend(observation.effects.iter().map(|effect| format!("the case {effect}")));
     let trace: String = trace.iter().map(|line| printable(line) + "\n").collect();
-    format!("{}\n{trace}", lines(&guards.statements(case, observation)))
+    format!("{}\n{trace}", lines(&syntax.statements(case, observation)))
 }

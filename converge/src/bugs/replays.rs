@@ -87,11 +87,11 @@ pub fn refute(
     Ok(Err((Verdict::Flaky, reason)))
 }
 
-pub fn replay(lab: &Lab, worlds: &mut Worlds, index: &Index, bug: &Bug) -> Result<Replay, LangError> {
+pub fn replay(worlds: &mut Worlds, index: &Index, bug: &Bug) -> Result<Replay, LangError> {
     let Steadiness { agreed, runs, otherwise } = steadiness(worlds, index, bug)?;
     let Some((_, now)) = otherwise else { return Ok(Replay::Reproduced) };
     // One that needs the search's own conditions is still there.
     let lingers =
         agreed > 0 || bug.flake.is_some() && recurs(index, bug, &run_once(&mut *worlds.probed, &bug.case, Run::APART)?);
-    Ok(if lingers { Replay::Flaky { agreed, runs } } else { Replay::Changed { now: wording::outcome(lab, &now) } })
+    Ok(if lingers { Replay::Flaky { agreed, runs } } else { Replay::Changed { now: wording::ending(worlds.syntax(), now.end()) } })
 }

@@ -259,10 +259,10 @@ pub fn grade(indexes: [&Index; 2], case: &Case, seen: [&Observation; 2], contras
     Grade { suspicion, rank }
 }
 
-pub fn summary(lab: &crate::Lab, contrast: &Contrast, seen: [&Observation; 2]) -> String {
+pub fn summary(syntax: &dyn ecg_lang::Syntax, contrast: &Contrast, seen: [&Observation; 2]) -> String {
     let said = |side: usize| match seen[side].end() {
         Outcome::Returned(value) => {
-            let text = lab.language.guards().value(value);
+            let text = syntax.value(value);
             if text.chars().count() <= 30 { format!("returns {text}") } else { "returns a value".to_owned() }
         }
         _ => ending(seen[side]),

@@ -176,7 +176,7 @@ impl Pair<'_, '_> {
             None => (Verdict::Confirmed, "it differs the same way in fresh, uninstrumented processes".to_owned()),
         };
         let (id, summary) =
-            (id.map_or_else(|| cause.id(), str::to_owned), summary(self.lab, &found, [&before, &after]));
+            (id.map_or_else(|| cause.id(), str::to_owned), summary(self.lab.language.syntax(target.module()), &found, [&before, &after]));
         let declared = || self.indexes[NEW].signature(target)?.location.clone();
         let [old_facts, new_facts] = found.facts;
         let change = Change {

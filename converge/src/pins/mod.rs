@@ -93,9 +93,9 @@ pub fn pin(
     }
 }
 
-pub fn replay(lab: &Lab, worlds: &mut Worlds, pins: &Pins) -> Result<Replay, LangError> {
+pub fn replay(worlds: &mut Worlds, pins: &Pins) -> Result<Replay, LangError> {
     if let Some(flake) = pins.flake.as_ref().filter(|_| pins.cases.is_empty()) {
-        return unsteady::replay(lab, worlds, flake);
+        return unsteady::replay(worlds, flake);
     }
     let cases: Vec<&Case> = pins.cases.iter().map(|pin| &pin.case).collect();
     let (mut agreed, mut now) = (0, String::new());
@@ -105,8 +105,8 @@ pub fn replay(lab: &Lab, worlds: &mut Worlds, pins: &Pins) -> Result<Replay, Lan
             Some((pin, seen)) => {
                 now = format!(
                     "{}\n{}",
-                    lab.language.guards().statements(&pin.case, seen).trim_end(),
-                    wording::outcome(lab, seen)
+                    worlds.syntax().statements(&pin.case, seen).trim_end(),
+                    wording::ending(worlds.syntax(), seen.end())
                 );
             }
             None => agreed += 1,

@@ -33,7 +33,7 @@ impl Pool<'_> {
 
     /// The finding that one candidate changes what another gives.
     pub fn dependence(&self, worlds: &mut Worlds, polluter: usize, victim: usize) -> Result<Option<Bug>, LangError> {
-        let (lab, index) = (self.module.lab, self.module.index);
+        let (syntax, index) = (worlds.syntax(), self.module.index);
         let [first, second] = [polluter, victim].map(|at| index.catalog.targets[self.candidates[at].target]);
         let (mut case, victim) = (self.candidates[polluter].case.clone(), &self.candidates[victim].case);
         case.append(victim.clone());
@@ -45,7 +45,7 @@ impl Pool<'_> {
         }
         after.outcomes.drain(..case.steps.len() - victim.steps.len());
         let (usual, other) = (("alone".to_owned(), &alone), (format!("after {}", first.path()), &after));
-        let flake = flake::of(lab, Unsteadiness::EarlierCalls, victim, usual, other);
+        let flake = flake::of(syntax, Unsteadiness::EarlierCalls, victim, usual, other);
         if flake.usual.outcome == flake.other.outcome {
             return Ok(None);
         }
@@ -70,8 +70,8 @@ impl Pool<'_> {
                 "The two calls share no object and no argument. They may share state on purpose, as a setting does."
                     .to_owned(),
             risk: "One caller changes what another gets, and tests pass or fail by their order.".to_owned(),
-            expected: wording::outcome(lab, &alone),
-            actual: wording::outcome(lab, &after),
+            expected: wording::ending(syntax, alone.end()),
+            actual: wording::ending(syntax, after.end()),
             basis: index.basis(&original).unwrap_or(Basis::Guessed),
             case,
             observation,
@@ -113,11 +113,11 @@ pub fn store_unsteady(module: &Module, pinned: &Pinned) -> Result<(), StoreError
 }
 
 /// Whether a case of which nothing could be pinned still varies.
-pub fn replay(lab: &Lab, worlds: &mut Worlds, flake: &Flake) -> Result<Replay, LangError> {
+pub fn replay(worlds: &mut Worlds, flake: &Flake) -> Result<Replay, LangError> {
     let mut outcomes = Vec::new();
     for world in 0..WARM {
         let twice = worlds.plain(world)?.observe(&[&flake.case, &flake.case], Run::TOGETHER)?;
-        outcomes.extend(twice.iter().map(|seen| flake::outcome(lab, seen)));
+        outcomes.extend(twice.iter().map(|seen| flake::outcome(worlds.syntax(), seen)));
     }
     let agreed = outcomes.iter().filter(|it| **it == flake.usual.outcome).count() as u32;
     Ok(if agreed == 2 * WARM { Replay::Reproduced } else { Replay::Flaky { agreed, runs: 2 * WARM } })

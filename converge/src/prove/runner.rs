@@ -48,7 +48,8 @@ fn objections(lab: &Lab, packages: &[Evidence]) -> Result<Vec<Option<String>>, L
         let path = syntax.path(&format!("{}.proof{at}", package.target.module()));
         drafts.push((path, syntax.draft(None, &guards, true).map_err(LangError::Worker)?));
     }
-    let support = syntax.support(&|path| lab.language.project().source(path));
+    let paths: Vec<_> = drafts.iter().map(|(path, _)| path.as_str()).collect();
+    let support = syntax.support(&paths, &|path| lab.language.project().source(path));
     let objection = |result| match result {
         DraftResult::Ran(results) => match results.into_iter().next() {
             Some(TestResult::AsExpected { .. }) => None,

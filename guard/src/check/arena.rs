@@ -63,7 +63,7 @@ impl<'a> Arena<'a> {
         let read = || {
             let overlaid = self.plan.overlay.iter().find(|(it, _)| it == path).map(|(_, text)| text.clone());
             let text = overlaid.or_else(|| self.language.project().source(path)).unwrap_or_default();
-            self.language.guards().fingerprints(&text).into()
+            self.language.guards().fingerprints(path, &text).into()
         };
         self.prints.borrow_mut().entry(path.to_owned()).or_insert_with(read).clone()
     }

@@ -118,12 +118,12 @@ fn a_reproduction_fails_as_the_bug_does() {
     let project = Project::shop();
     let (language, _) = project.language();
     for (evidence, error) in [(crash(&project), "ZeroDivisionError"), (broken_law(&project), "AssertionError")] {
-        let output = project.tool("python", &["-c", &language.guards().reproduction(evidence.bug().unwrap())]);
+        let output = project.tool("python", &["-c", &language.syntax("").reproduction(evidence.bug().unwrap())]);
         assert!(!output.success && output.text.contains(error), "{}", output.text);
     }
     let evidence = crash(&project);
     let bug = evidence.bug().unwrap();
-    assert_eq!(language.guards().statements(&bug.case, &bug.observation), "average([])");
+    assert_eq!(language.syntax("").statements(&bug.case, &bug.observation), "average([])");
 }
 
 #[test]

@@ -125,7 +125,7 @@ fn the_support_files_and_the_review_are_shown() {
     evidence[0].review = Some(Review::Accepted);
     project.promote_all(&evidence);
     project.assert_green("1 passed");
-    assert_eq!(project.language().0.guards().preview(&evidence[0]), project.read(GUARDS));
+    assert_eq!(project.language().0.syntax("").preview(&evidence[0]), project.read(GUARDS));
     assert!(project.read(GUARDS).contains("parse (reviewed)"));
     assert_snapshot!(project.read("tests/guard/conftest.py"));
 }

@@ -72,7 +72,7 @@ fn any_value_on_one_line_evaluates_to_itself() {
     let (language, _) = project.language();
     let mut values = samples(2_000);
     values.push(Value::integer(BigInt::from(-7).pow(6_001)));
-    let lines: Vec<_> = values.iter().map(|value| language.guards().value(value)).collect();
+    let lines: Vec<_> = values.iter().map(|value| language.syntax("").value(value)).collect();
     project.write("values.txt", &lines.join("\n"));
     let script = "import echo\nfor line in open('values.txt', encoding='utf-8'): print(echo.fingerprint(eval(line)))";
     let output = project.tool("python", &["-c", script]);

@@ -30,6 +30,7 @@ pub struct Environment {
     /// The virtual environment, and the installation under it.
     prefixes: Vec<PathBuf>,
     user_base: Option<PathBuf>,
+    /// What the snapshot holds.
     project: PathBuf,
 }
 
@@ -37,10 +38,15 @@ impl Environment {
     /// With `in_image`, the interpreter is the image's `python3`, and only a virtual environment's packages
     /// come from this machine.
     pub fn find(project: &Path, named: Option<&Path>, in_image: bool) -> Result<Self, LangError> {
-        let project = real(project);
+        Self::within(project, project, named, in_image)
+    }
+
+    /// That of one package in a workspace.
+    pub fn within(workspace: &Path, project: &Path, named: Option<&Path>, in_image: bool) -> Result<Self, LangError> {
+        let (workspace, project) = (real(workspace), real(project));
         let found = match named {
             Some(path) => Some((path.to_owned(), "--env")),
-            None => locate::environment(&project),
+            None => locate::environment(&workspace, &project),
         };
         let mut environment = match found {
             Some((path, origin)) => Self { origin, ..Self::at(&path, in_image)? },
@@ -52,7 +58,7 @@ impl Environment {
         }
         environment.sites.retain(|site| site.is_dir());
         environment.editable = environment.sites.iter().flat_map(|site| editable::folders(site)).collect();
-        environment.project = project;
+        environment.project = workspace;
         environment.check_version()?;
         Ok(environment)
     }

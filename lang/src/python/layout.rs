@@ -4,6 +4,7 @@ mod modules;
 mod props;
 mod select;
 mod tested;
+mod workspace;
 
 use std::collections::HashMap;
 use std::fs;
@@ -21,6 +22,7 @@ use modules::Module;
 pub(super) use modules::is_props;
 use modules::is_test;
 pub(super) use props::is_rule;
+pub use workspace::{packages, workspace};
 
 const MOST_PAGES: usize = 200;
 
@@ -34,6 +36,8 @@ pub struct Layout {
     /// The folders that the project is imported from, relative to it.
     roots: Vec<String>,
     modules: Vec<Module>,
+    /// The folders outside the package that it imports source from. Those of its workspace are the snapshot's.
+    siblings: Vec<PathBuf>,
     /// By top-level package.
     installed: Mutex<HashMap<String, Arc<Vec<Module>>>>,
     digests: Mutex<HashMap<Option<String>, String>>,
@@ -52,6 +56,14 @@ impl Layout {
         let editable = environment.editable.iter().filter_map(|folder| folder.strip_prefix(&root).ok());
         let roots = modules::roots(snapshot.root(), &files, editable);
         let modules = modules::of_files(snapshot.root(), &files, &roots);
+        let is_alone = snapshot.workspace() == root && !snapshot.has_parts();
+        let declared = if is_alone { Vec::new() } else { workspace::siblings(snapshot.workspace(), &root) };
+        let is_own = |folder: &&PathBuf| {
+            let holds_code = |inner: &Path| files.iter().any(|file| Path::new(file).starts_with(inner));
+            folder.strip_prefix(&root).is_ok_and(holds_code)
+        };
+        let outside = environment.editable.iter().chain(&declared).filter(|folder| !is_own(folder));
+        let siblings = outside.map(|folder| snapshot.copy_of(folder).unwrap_or_else(|| folder.clone())).collect();
         let (installed, digests, distributions) = Default::default();
         Self {
             compiled: Default::default(),
@@ -63,6 +75,7 @@ impl Layout {
             files,
             roots,
             modules,
+            siblings,
             installed,
             digests,
             distributions,
@@ -101,7 +114,8 @@ impl Layout {
         let roots = self.roots.iter().map(|root| self.snapshot.root().join(root).components().collect());
         // An image's interpreter does not know of this machine's environment.
         let sites = self.environment.sites.iter().filter(|_| self.environment.in_image).cloned();
-        roots.chain(sites).collect()
+        let siblings = self.siblings.iter().filter(|folder| folder.starts_with(self.snapshot.top())).cloned();
+        roots.chain(siblings).chain(sites).collect()
     }
 
     /// The code that counts as the project for `module`: each file's `Location` path, and where it is in the
@@ -180,8 +194,7 @@ impl Layout {
 
     /// Where the environment imports from, outside the project's own source.
     fn import_folders(&self) -> impl Iterator<Item = &Path> {
-        let editable = self.environment.editable.iter().filter(|folder| !folder.starts_with(&self.root));
-        self.environment.sites.iter().chain(editable).map(PathBuf::as_path)
+        self.environment.sites.iter().chain(&self.siblings).map(PathBuf::as_path)
     }
 
     /// Each installed distribution's name and version, as its metadata folder spells them.
@@ -206,6 +219,11 @@ impl Layout {
         for distribution in self.distributions() {
             hasher.update(distribution.as_bytes());
         }
+        for folder in self.siblings.iter().filter(|folder| folder.starts_with(self.snapshot.top())) {
+            for file in modules::files_under(folder, "").iter().filter(|file| self.is_code(file) && !is_test(file)) {
+                hasher.update(blake3::hash(&fs::read(folder.join(file)).unwrap_or_default()).as_bytes());
+            }
+        }
         // A props file states rules, so evidence depends on it wherever it lies.
         let props = self.modules.iter().filter(|module| is_props(&module.path));
         for module in modules.iter().filter(|module| !is_test(&module.path)).chain(props) {
@@ -219,6 +237,10 @@ impl Layout {
 impl Project for Layout {
     fn needs(&self) -> Needs {
         self.application().added_to(self.environment.needs())
+    }
+
+    fn is_code(&self, path: &str) -> bool {
+        path.ends_with(".py")
     }
 
     fn select(&self, targets: &[String], excluded: &GlobSet) -> Result<Vec<Selection>, LangError> {

@@ -127,15 +127,16 @@ impl Link {
         let runtime = layout.needs().programs;
         let allowed: Vec<_> = policy.programs.iter().filter(|path| !runtime.contains(path)).cloned().collect();
         let settings = json!({
-                   "search_path": lossy(&layout.search_path()),
-                   "snapshot": layout.snapshot().root().display().to_string(),
-                   "hidden": lossy(layout.snapshot().hidden()),
-                   "readable": lossy(&policy.readable),
-                   "programs": lossy(&allowed),
-                   "conditions": conditions,
-        "application": layout.application(),
-                   "granted": policy.variables.keys().collect::<Vec<_>>(),
-               });
+            "search_path": lossy(&layout.search_path()),
+            "snapshot": layout.snapshot().root().display().to_string(),
+            "hidden": lossy(layout.snapshot().hidden()),
+            "workspace": layout.snapshot().top().display().to_string(),
+            "readable": lossy(&policy.readable),
+            "programs": lossy(&allowed),
+            "conditions": conditions,
+"application": layout.application(),
+            "granted": policy.variables.keys().collect::<Vec<_>>(),
+        });
         let mut first = Encoder::default();
         first.tuple(2).raw(b"{");
         for (file, source) in Files::iter().filter_map(|file| Files::get(&file).map(|source| (file, source))) {

@@ -30,9 +30,9 @@ use ecg_sandbox::{Sandbox, Snapshot};
 
 pub use application::{Application, Django, Setup};
 pub use environment::Environment;
-pub use layout::Layout;
+pub use layout::{Layout, packages, workspace};
 
-use crate::{Build, Guards, LangError, Language, Project, Session, Suite, SuitePlan};
+use crate::{Build, Guards, LangError, Language, Project, Session, Suite, SuitePlan, Syntax};
 
 pub struct Python {
     layout: Arc<Layout>,
@@ -55,6 +55,10 @@ impl Python {
 impl Language for Python {
     fn project(&self) -> &dyn Project {
         &*self.layout
+    }
+
+    fn syntax(&self, _: &str) -> &dyn Syntax {
+        &self.pytest
     }
 
     fn guards(&self) -> &dyn Guards {

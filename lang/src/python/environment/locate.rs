@@ -10,19 +10,23 @@ use sha2::{Digest, Sha256};
 use super::{entries, file_name, pyproject, setting};
 
 /// The project's environment, and what led to it.
-pub fn environment(project: &Path) -> Option<(PathBuf, &'static str)> {
+pub fn environment(top: &Path, project: &Path) -> Option<(PathBuf, &'static str)> {
     let is_virtual = |folder: &PathBuf| folder.join("pyvenv.cfg").is_file();
     let from = |origin| move |folder| (folder, origin);
     let workspace = || project.ancestors().find(|folder| folder.join("uv.lock").is_file());
-    let local = || {
+    let local = |project: &Path| {
         let mut folders = [".venv", "venv", "env", ".env", ".conda"].map(|name| project.join(name)).into_iter();
         folders.find(|folder| is_virtual(folder) || folder.join("conda-meta").is_dir())
     };
     let uv = || Some(workspace()?.join(variable("UV_PROJECT_ENVIRONMENT").unwrap_or(".venv".into())));
-    (variable("VIRTUAL_ENV").map(from("VIRTUAL_ENV")))
-        .or_else(|| local().map(from("the project's folder")))
+    let shared = || project.ancestors().skip(1).take_while(|folder| folder.starts_with(top)).find_map(local);
+    // One environment is active, but each package of a workspace may have its own.
+    (local(project).filter(|_| top != project).map(from("the package's folder")))
+        .or_else(|| variable("VIRTUAL_ENV").map(from("VIRTUAL_ENV")))
+        .or_else(|| local(project).map(from("the project's folder")))
         .or_else(|| uv().filter(is_virtual).map(from("uv")))
         .or_else(|| poetry(project).map(from("Poetry")))
+        .or_else(|| shared().map(from("the workspace's folder")))
         .or_else(|| conda(project).map(from("conda")))
 }
 

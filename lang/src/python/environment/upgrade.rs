@@ -18,6 +18,11 @@ use crate::LangError;
 const STUB: &str = "STUB";
 
 impl Environment {
+    /// Whether any version of `NAME@VERSION` is installed.
+    pub fn has(&self, wanted: &str) -> bool {
+        parse(wanted).is_ok_and(|(name, _)| self.distributions().iter().any(|it| it.name == name))
+    }
+
     /// `wanted` is `NAME@VERSION`. `starting` is called if it has to be fetched, and is not yet in `cache`.
     pub fn upgraded(&self, wanted: &str, cache: &Path, starting: impl FnOnce()) -> Result<Self, LangError> {
         let (name, version) = parse(wanted)?;

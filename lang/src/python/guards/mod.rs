@@ -36,7 +36,7 @@ use serde_json::json;
 use super::Layout;
 use super::layout::is_props;
 use super::link::{Ask, Link};
-use crate::{Draft, DraftResult, Fingerprint, Guard, Guards, LangError};
+use crate::{Draft, DraftResult, Fingerprint, Guard, Guards, LangError, Syntax};
 use imports::Imports;
 use parameters::Parameters;
 use script::Script;
@@ -100,7 +100,7 @@ impl Pytest {
     }
 }
 
-impl Guards for Pytest {
+impl Syntax for Pytest {
     fn fence(&self) -> &'static str {
         "python"
     }
@@ -123,6 +123,9 @@ impl Guards for Pytest {
         self.draft(None, &Guard::all(evidence), false).map_or_else(|reason| reason, |draft| draft.text)
     }
 
+}
+
+impl Guards for Pytest {
     fn path(&self, module: &str) -> String {
         format!("{FOLDER}/{}", self.style().test_file(&format!("{}_guard", module.to_lowercase().replace('.', "_"))))
     }
@@ -135,7 +138,7 @@ impl Guards for Pytest {
         file::draft(existing, guards, failing, self.style(), &self.parameters)
     }
 
-    fn without(&self, text: &str, tests: &[(String, Option<usize>)]) -> Result<String, String> {
+    fn without(&self, _: &str, text: &str, tests: &[(String, Option<usize>)]) -> Result<String, String> {
         Ok(splice::with_line_ends_of(text, &splice::without(&text.replace("\r\n", "\n"), tests, self.style())?))
     }
 
@@ -143,7 +146,7 @@ impl Guards for Pytest {
         follow::follow(self, sandbox, files)
     }
 
-    fn support(&self, read: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)> {
+    fn support(&self, _: &[&str], read: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)> {
         let [package, conftest] = ["__init__.py", "conftest.py"].map(|name| format!("{FOLDER}/{name}"));
         let mut files = Vec::new();
         match read(&conftest) {
@@ -165,7 +168,7 @@ impl Guards for Pytest {
         files
     }
 
-    fn fingerprints(&self, text: &str) -> Vec<Fingerprint> {
+    fn fingerprints(&self, _: &str, text: &str) -> Vec<Fingerprint> {
         fingerprint::fingerprints(text)
     }
 

@@ -9,6 +9,7 @@ use super::modules::{self, Module, below, is_props, is_test, within};
 use super::{Layout, props};
 use crate::LangError;
 use crate::python::environment::real;
+use crate::workspace::{VENDORED, is_generated};
 
 /// Top-level files that set up or start a project, rather than offer anything.
 const TOOLING: [&str; 8] = ["asgi", "dodo", "fabfile", "manage", "noxfile", "setup", "versioneer", "wsgi"];
@@ -48,7 +49,7 @@ pub fn select(layout: &Layout, targets: &[String], excluded: &GlobSet) -> Result
     if chosen.is_empty() {
         return Err(usage(
             format!("there is no public Python module to work on in `{}`", layout.root.display()),
-            "name a file or a module, or the project's folder with `-C DIR`; tests, scripts and excluded paths are left out",
+            "name a file or a module, or the project's folder with `-C DIR`; tests, scripts, generated code and excluded paths are left out",
         ));
     }
     let names: Vec<String> = chosen.iter().filter(|s| s.symbols.is_empty()).map(|s| s.module.clone()).collect();
@@ -72,9 +73,12 @@ pub fn by_default<'a>(modules: &'a [Module], files: &'a [String]) -> impl Iterat
 
 /// Whether a module comes with a folder or package that was named, judged by its path from there.
 fn is_offered(module: &Module, rest: &str) -> bool {
-    let hidden =
-        |part: &str| (part.starts_with('_') && part != "__init__.py") || matches!(part, "migrations" | "alembic");
-    !module.name.is_empty() && !is_test(rest) && !is_props(rest) && !rest.split('/').any(hidden) && size(module) > 0
+    let hidden = |part: &str| {
+        let is_made = matches!(part, "migrations" | "alembic" | "generated") || part.contains("_pb2");
+        (part.starts_with('_') && part != "__init__.py") || is_made || VENDORED.contains(&part)
+    };
+    let is_written = || std::fs::read(&module.file).is_ok_and(|it| !it.is_empty() && !is_generated(&String::from_utf8_lossy(&it)));
+    !module.name.is_empty() && !is_test(rest) && !is_props(rest) && !rest.split('/').any(hidden) && is_written()
 }
 
 /// The module that `place` names, and the public ones inside it.

@@ -20,7 +20,7 @@ private_paths: tuple[str, ...] = ()
 _visible: tuple[str, ...] = ()
 _hidden: tuple[str, ...] = ()
 _programs: set[str] = set()
-_snapshot = _temporary = ""
+workspace = _snapshot = _temporary = ""
 _watching = False
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -29,14 +29,14 @@ _ZONES = ("/usr/share/zoneinfo", "/usr/lib/zoneinfo", "/usr/share/lib/zoneinfo",
 
 
 def configure(settings: dict[str, Any]) -> None:
-    global scratch, work, private_paths, _visible, _hidden, _snapshot, _temporary
-    scratch, _snapshot = os.getcwd(), settings["snapshot"]
+    global scratch, work, workspace, private_paths, _visible, _hidden, _snapshot, _temporary
+    scratch, _snapshot, workspace = os.getcwd(), settings["snapshot"], settings["workspace"]
     # Named after the conditions, so that a result which holds one of these paths is seen to vary.
     work, _temporary = (f"{scratch}/{name}{settings['conditions']['folder']}" for name in ("work", "temporary"))
     runtime = {sys.prefix, sys.base_prefix} - {"/usr", "/usr/local"}
-    _visible = tuple(f"{path}/" for path in (_snapshot, *settings["readable"], *runtime, *sys.path, *_ZONES))
-    _hidden = tuple(f"{_snapshot}/{path}/" for path in settings["hidden"])
-    private_paths = (scratch + "/", _snapshot, *runtime)
+    _visible = tuple(f"{path}/" for path in (workspace, *settings["readable"], *runtime, *sys.path, *_ZONES))
+    _hidden = tuple(os.path.normpath(f"{_snapshot}/{path}") + "/" for path in settings["hidden"])
+    private_paths = (scratch + "/", workspace, *runtime)
     _programs.update(os.path.basename(program) for program in settings["programs"])
 
 

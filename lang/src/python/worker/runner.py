@@ -21,6 +21,8 @@ from pathlib import Path
 from select import select
 from typing import Any
 
+from . import workspace
+
 Emit = Callable[[Any], None]
 # Seconds without news.
 TEST_PATIENCE, SESSION_PATIENCE = 10, 120
@@ -52,7 +54,7 @@ def forked(work: Callable[[Emit], None], patience: float) -> list[Any]:
 
 def build_view(root: Path, folder: str, files: dict[str, str]) -> Path:
     """Links to everything in the snapshot, but for real folders on the way to the guards."""
-    view = Path(tempfile.mkdtemp()) / root.name
+    view = Path(workspace.place(tempfile.mkdtemp(), str(root), root.name))
     for way in [*reversed(Path(folder).parents), Path(folder)]:
         (view / way).mkdir()
         for name in os.listdir(root / way) if (root / way).is_dir() else []:

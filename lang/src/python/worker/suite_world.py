@@ -18,7 +18,7 @@ from functools import partial
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
-from . import clock, effects, file_times, loader, names
+from . import clock, effects, file_times, loader, names, workspace
 
 # Larger files are linked, and so are those that come after this much in all.
 _LARGEST_COPY, _ALL_COPIES = 1 << 20, 64 << 20
@@ -173,7 +173,7 @@ def _see_through_detours() -> None:
 def enter(request: Any) -> None:
     global view, _snapshot, _overlay
     _snapshot, _overlay = request["root"], dict(request["overlay"])
-    view = f"{effects.scratch}/project-{os.path.basename(effects.work)}/{request['name']}"
+    view = workspace.place(f"{effects.scratch}/project-{os.path.basename(effects.work)}", _snapshot, request["name"])
     _build_view()
     for at, entry in enumerate(sys.path):
         if f"{entry}/".startswith(f"{_snapshot}/"):
