@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ecg_lang::Language;
 use ecg_lang::python::{self, Environment, Python};
 use ecg_lang::workspace::{Part, Workspace, survey};
-use ecg_lang::Language;
 use ecg_sandbox::{Snapshot, Source};
 
 use crate::config::Config;
@@ -48,18 +48,18 @@ impl Parts {
         if refusals.len() == self.environments.len() { Err(refusals.remove(0).into()) } else { Ok(()) }
     }
 
-
     /// What to take a snapshot of.
     pub fn source(&self) -> Source {
         let leave_out = self.environments.iter().flat_map(|(_, environment)| environment.needs().readable).collect();
-Source { workspace: self.top.clone(), project: self.project.clone(), leave_out }
+        Source { workspace: self.top.clone(), project: self.project.clone(), leave_out }
     }
 
     pub fn language(self, snapshot: &Snapshot, config: &Config) -> Box<dyn Language> {
         let folders: Vec<_> = self.environments.iter().map(|(folder, _)| folder.clone()).collect();
         let part = |(folder, environment): (String, Environment)| {
             let snapshot = Arc::new(snapshot.part(&folder, &folders));
-            let language = Box::new(Python::new(snapshot.project(), environment, snapshot.clone()).set_up(config.setup.clone()));
+            let language =
+                Box::new(Python::new(snapshot.project(), environment, snapshot.clone()).set_up(config.setup.clone()));
             Part { folder, snapshot, language }
         };
         Workspace::of(self.environments.into_iter().map(part).collect())

@@ -105,7 +105,7 @@ impl<'a> Workbench<'a> {
     ) -> Result<Self> {
         let snapshot = Arc::new(snapshot(&parts.source())?);
         let language = parts.language(&snapshot, &config);
-let needs = language.project().needs();
+        let needs = language.project().needs();
         let policy = Policy {
             readable: [needs.readable, config.data.clone()].concat(),
             programs: [needs.programs, config.programs.clone()].concat(),

@@ -120,7 +120,7 @@ impl Ledger {
         budget: Budget,
     ) -> Result<(), LabError> {
         let Some(bug) = old.bug() else { return Ok(()) };
-        if replays::is_about_order(bug) && replay(module.lab, worlds, module.index, bug)? == Replay::Reproduced {
+        if replays::is_about_order(bug) && replay(worlds, module.index, bug)? == Replay::Reproduced {
             return Ok(module.lab.record(Evidence { world: module.world.clone(), ..old })?);
         }
         for case in [&bug.case, &bug.original] {

@@ -1,11 +1,11 @@
 //! Names the cause of a case that gave two outcomes.
 
 use ecg_evidence::{Case, Condition, Conditions, Flake, Observation, Outcome, Sighting, Unsteadiness};
-use ecg_lang::{Syntax, LangError, Run, Session};
+use ecg_lang::{LangError, Run, Session, Syntax};
 
 use crate::budget::Budget;
 use crate::worlds::Worlds;
-use crate::{Lab, cause, wording};
+use crate::{cause, wording};
 
 /// About how many new worlds one bisection takes.
 const WORLDS_TO_NAME: u32 = 8;
@@ -102,8 +102,7 @@ pub fn of(
 
 /// What the earlier steps of a case gave, how it ended, and what it left in its arguments.
 pub fn outcome(syntax: &dyn Syntax, seen: &Observation) -> String {
-    let left =
-        |(at, value): &(usize, _)| format!("argument {} is left as {}\n", at + 1, syntax.value(value));
+    let left = |(at, value): &(usize, _)| format!("argument {} is left as {}\n", at + 1, syntax.value(value));
     let gave = |(at, outcome): (usize, &Outcome)| match outcome {
         Outcome::Returned(value) if at + 1 < seen.outcomes.len() && value.is_literal() => {
             Some(format!("step {} returns {}\n", at + 1, syntax.value(value)))

@@ -72,13 +72,13 @@ fn obstacle(module: &Module, signature: &Signature, state: &TargetState) -> (Str
         Outcome::Raised(failure) if failure.category == Category::Exit => ("it exits".to_owned(), None),
         Outcome::Raised(failure) if failure.category == Category::Memory => ("it uses up the memory".to_owned(), None),
         Outcome::Raised(failure) if failure.category == Category::Environment => {
-            (wording::outcome(module.lab, observation), None)
+            (wording::outcome(module, observation), None)
         }
         Outcome::Raised(_) => {
-            (format!("no input was accepted; at best {}", wording::outcome(module.lab, observation)), supply())
+            (format!("no input was accepted; at best {}", wording::outcome(module, observation)), supply())
         }
         Outcome::Discarded => ("its arguments could not be built".to_owned(), supply()),
-        _ => (wording::outcome(module.lab, observation), None),
+        _ => (wording::outcome(module, observation), None),
     }
 }
 

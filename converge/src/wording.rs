@@ -6,6 +6,9 @@ use ecg_lang::Syntax;
 
 use crate::job::Module;
 
+pub fn outcome(module: &Module, observation: &Observation) -> String {
+    ending(module.lab.language.syntax(&module.selection.module), observation.end())
+}
 
 pub fn ending(syntax: &dyn Syntax, outcome: &Outcome) -> String {
     match outcome {
@@ -73,7 +76,7 @@ pub fn bug(module: &Module, breach: Breach, original: Case, mut observation: Obs
     let signature = case.subject().and_then(|subject| module.index.signature(subject));
     let name = signature.map_or("the call", |signature| signature.symbol.path());
     let basis = module.index.basis(&case).unwrap_or(Basis::Guessed);
-    let mut actual = outcome(module.lab, &observation);
+    let mut actual = outcome(module, &observation);
     let (rule, ground, risk, expected) = match cause.oracle {
         Oracle::Crash => (
             format!("`{name}` returns a result, or turns its input away on purpose."),
@@ -106,7 +109,7 @@ pub fn bug(module: &Module, breach: Breach, original: Case, mut observation: Obs
             };
             let declared = signature.and_then(|it| it.returns.as_ref()).is_some_and(|it| it.basis == Basis::Declared);
             observation.outcomes.truncate(case.steps.len() - 1);
-            actual = outcome(module.lab, &observation);
+            actual = outcome(module, &observation);
             (
                 format!("`{name}` returns {promised}."),
                 format!("Its own {} so.", if declared { "return annotation says" } else { "docs say" }),

@@ -123,8 +123,11 @@ pub fn promote_under(
     let mut promoted = BTreeSet::new();
     for (file, draft) in proven {
         // What was added has moved the file's earlier tests.
-        let prints =
-            if unlisted.iter().any(|it| it.path == file.path) { syntax.fingerprints(&file.path, &draft.text) } else { Vec::new() };
+        let prints = if unlisted.iter().any(|it| it.path == file.path) {
+            syntax.fingerprints(&file.path, &draft.text)
+        } else {
+            Vec::new()
+        };
         for it in unlisted.iter_mut().filter(|it| it.path == file.path) {
             it.print = prints.iter().find(|print| print.whole == it.print.whole).unwrap_or(&it.print).clone();
         }

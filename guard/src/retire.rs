@@ -95,7 +95,8 @@ pub(crate) fn objection(lock: &Lock, syntax: &dyn Guards, guard: &Guard) -> Opti
     retired.peek()?;
     let is_whole = lock.guards.iter().all(|entry| entry.evidence != *id);
     let path = syntax.path(guard.evidence.target.module());
-    let prints = syntax.draft(None, &[*guard], false).map(|draft| syntax.fingerprints(&path, &draft.text)).unwrap_or_default();
+    let prints =
+        syntax.draft(None, &[*guard], false).map(|draft| syntax.fingerprints(&path, &draft.text)).unwrap_or_default();
     let Retirement { who, why, .. } =
         retired.find(|it| is_whole || prints.iter().any(|print| print.whole == it.fingerprint))?;
     Some(format!("{who} retired its guard: {why}"))

@@ -26,7 +26,6 @@ pub trait Syntax {
 
     /// A pin package as the tests that would be written.
     fn preview(&self, evidence: &Evidence) -> String;
-
 }
 
 /// Files of guards. Paths are relative to the project.
@@ -36,7 +35,9 @@ pub trait Guards {
 
     /// Whether a file lies where guards go.
     fn holds(&self, path: &str) -> bool {
-        std::path::Path::new(&self.path("any")).parent().is_some_and(|folder| std::path::Path::new(path).starts_with(folder))
+        std::path::Path::new(&self.path("any"))
+            .parent()
+            .is_some_and(|folder| std::path::Path::new(path).starts_with(folder))
     }
 
     /// Whether a guard was ever written to the file with this text, even if it was edited or deleted since.

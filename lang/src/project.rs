@@ -71,17 +71,3 @@ pub struct Needs {
     pub programs: Vec<PathBuf>,
     pub variables: BTreeMap<String, String>,
 }
-
-impl FromIterator<Needs> for Needs {
-    fn from_iter<I: IntoIterator<Item = Needs>>(all: I) -> Self {
-        let mut sum = Self::default();
-        for needs in all {
-            for (paths, more) in [(&mut sum.readable, needs.readable), (&mut sum.programs, needs.programs)] {
-                let new: Vec<_> = more.into_iter().filter(|path| !paths.contains(path)).collect();
-                paths.extend(new);
-            }
-            sum.variables.extend(needs.variables);
-        }
-        sum
-    }
-}

@@ -120,7 +120,8 @@ impl Snapshot {
 
     /// The same copy, as the package in `folder` sees it. The files of the `others` inside it are not its own.
     pub fn part(&self, folder: &str, others: &[String]) -> Snapshot {
-        let inner: Vec<_> = others.iter().filter(|other| *other != folder && Path::new(other).starts_with(folder)).collect();
+        let inner: Vec<_> =
+            others.iter().filter(|other| *other != folder && Path::new(other).starts_with(folder)).collect();
         let own = self.files.iter().filter(|file| !inner.iter().any(|other| file.starts_with(other)));
         let up: PathBuf = Path::new(folder).iter().map(|_| "..").collect();
         let from_there = |path: &PathBuf| path.strip_prefix(folder).map_or_else(|_| up.join(path), Path::to_owned);
@@ -245,7 +246,12 @@ impl Listing {
     }
 
     /// Returns the files that were copied and the paths that were not. `around` gives the copy of a path outside.
-    fn copy(self, project: &Path, root: &Path, around: &dyn Fn(&Path) -> Option<PathBuf>) -> Result<(Vec<PathBuf>, Vec<PathBuf>), SandboxError> {
+    fn copy(
+        self,
+        project: &Path,
+        root: &Path,
+        around: &dyn Fn(&Path) -> Option<PathBuf>,
+    ) -> Result<(Vec<PathBuf>, Vec<PathBuf>), SandboxError> {
         let Self { folders, files, links, mut hidden } = self;
         // Workers may run as another user, whatever our umask. No file is executable until a policy allows it.
         for folder in &folders {
@@ -269,7 +275,8 @@ impl Listing {
         }
         for link in links {
             let real = project.join(&link).canonicalize().ok();
-            let copy_of = |real: PathBuf| real.strip_prefix(project).map(|it| root.join(it)).ok().or_else(|| around(&real));
+            let copy_of =
+                |real: PathBuf| real.strip_prefix(project).map(|it| root.join(it)).ok().or_else(|| around(&real));
             let Some(target) = real.and_then(copy_of).filter(|target| target.exists()) else {
                 hidden.push(link);
                 continue;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ecg_converge::diff::Comparison;
 use ecg_evidence::{Event, Evidence, Kind, Review, Status, TargetReport, Verdict};
-use ecg_lang::{Language};
+use ecg_lang::Language;
 use serde_json::json;
 
 use super::{Entry, readable};

@@ -1,7 +1,5 @@
 //! `vet`: existing tests, put through convergence.
 
-use std::path::Path;
-
 use ecg_converge::vet::{Report, Request, TestVerdict, Tried};
 use ecg_evidence::{Conditions, Fate, Location, Record, Selection};
 use ecg_guard::metrics;

@@ -20,7 +20,8 @@ pub fn describe(text: &mut Text, language: &dyn Language, evidence: &Evidence) {
         (STRONG, evidence.target.as_str()),
     ]);
     finding::case(text, &language.syntax(evidence.target.module()).statements(&change.case, change.furthest()));
-    let [before, after] = from_the_difference(archive::sides(language.syntax(evidence.target.module()), change), width());
+    let [before, after] =
+        from_the_difference(archive::sides(language.syntax(evidence.target.module()), change), width());
     text.labelled(FAINT, "  before    ", &code(&before)).labelled(FAINT, "  after     ", &code(&after));
     if let Some(site) = &change.site {
         text.parts(&[(FAINT, "  at        "), (PLAIN, &format!("{}:{}", site.path, site.line))]);

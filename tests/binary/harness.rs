@@ -131,8 +131,8 @@ impl Project {
         let mut command = self.bare(arguments);
         command.args(["--sandbox", if self.set_up == SetUp::Docker { "docker" } else { "local" }]);
         if self.environment.is_dir() {
-command.arg("--env").arg(&self.environment);
-}
+            command.arg("--env").arg(&self.environment);
+        }
         command
     }
 

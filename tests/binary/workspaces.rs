@@ -28,7 +28,8 @@ fn monorepo() -> Project {
 
 fn targets(project: &Project, line: &str) -> Vec<String> {
     let report = project.ecg(line).exits(1).json();
-    let explored = report["targets"].as_array().unwrap().iter().inspect(|it| assert_eq!(it["status"], "explored", "{it}"));
+    let explored =
+        report["targets"].as_array().unwrap().iter().inspect(|it| assert_eq!(it["status"], "explored", "{it}"));
     let mut targets: Vec<_> = explored.map(|it| it["target"].as_str().unwrap().to_owned()).collect();
     targets.sort();
     targets
@@ -66,7 +67,9 @@ fn each_package_runs_in_its_own_environment() {
     let mut project = Project::with(&[]);
     for (name, value) in [("one", 1), ("two", 2)] {
         project.write(&format!("{name}/pyproject.toml"), &format!("[project]\nname = '{name}'\n"));
-        let source = format!("from installed import VALUE\nassert VALUE == {value}\ndef f(n: int) -> float:\n    return VALUE / n\n");
+        let source = format!(
+            "from installed import VALUE\nassert VALUE == {value}\ndef f(n: int) -> float:\n    return VALUE / n\n"
+        );
         project.write(&format!("{name}/{name}.py"), &source);
         let environment = project.root().join(name).join(".venv");
         let mut make = Command::new(project.environment.join("bin/python"));

@@ -10,7 +10,7 @@ use super::{never_ends, run_once, shows};
 use crate::budget::Budget;
 use crate::flake::{Inquiry, Varied};
 use crate::worlds::{self, WARM, Worlds};
-use crate::{Lab, Replay, wording};
+use crate::{Replay, wording};
 
 const UNINSTRUMENTED: Run = Run { deadline: Duration::from_secs(1), ..Run::APART };
 
@@ -93,5 +93,9 @@ pub fn replay(worlds: &mut Worlds, index: &Index, bug: &Bug) -> Result<Replay, L
     // One that needs the search's own conditions is still there.
     let lingers =
         agreed > 0 || bug.flake.is_some() && recurs(index, bug, &run_once(&mut *worlds.probed, &bug.case, Run::APART)?);
-    Ok(if lingers { Replay::Flaky { agreed, runs } } else { Replay::Changed { now: wording::ending(worlds.syntax(), now.end()) } })
+    Ok(if lingers {
+        Replay::Flaky { agreed, runs }
+    } else {
+        Replay::Changed { now: wording::ending(worlds.syntax(), now.end()) }
+    })
 }

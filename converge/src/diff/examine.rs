@@ -175,8 +175,10 @@ impl Pair<'_, '_> {
             Some(why) => (Verdict::Suspect, why.to_owned()),
             None => (Verdict::Confirmed, "it differs the same way in fresh, uninstrumented processes".to_owned()),
         };
-        let (id, summary) =
-            (id.map_or_else(|| cause.id(), str::to_owned), summary(self.lab.language.syntax(target.module()), &found, [&before, &after]));
+        let (id, summary) = (
+            id.map_or_else(|| cause.id(), str::to_owned),
+            summary(self.lab.language.syntax(target.module()), &found, [&before, &after]),
+        );
         let declared = || self.indexes[NEW].signature(target)?.location.clone();
         let [old_facts, new_facts] = found.facts;
         let change = Change {

@@ -21,7 +21,7 @@ use ecg_lang::{LangError, Run};
 use crate::budget::Budget;
 use crate::job::Module;
 use crate::worlds::{self, WARM, Worlds};
-use crate::{Lab, Replay, wording};
+use crate::{Replay, wording};
 pub use binding::OVER_BOUND;
 use pool::{Origin, Pool};
 pub use steady::{is_unproven, prove};

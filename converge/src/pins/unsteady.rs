@@ -12,7 +12,7 @@ use crate::budget::Budget;
 use crate::flake::{self, Inquiry, Varied};
 use crate::job::Module;
 use crate::worlds::{WARM, Worlds};
-use crate::{Lab, Replay, wording};
+use crate::{Replay, wording};
 
 /// Of one module's targets.
 const MOST_NAMED: usize = 16;

@@ -17,10 +17,9 @@ pub fn judge_again(module: &Module, worlds: &mut Worlds, proof: Evidence) -> Res
     let (verdict, reason) = match (holds(module.index, &bug.case, &bug.observation, &observation), proof.verdict) {
         (true, Verdict::Fixed) => (Verdict::Fixed, proof.reason.clone()),
         (true, _) => (Verdict::Fixed, "its case holds again".to_owned()),
-        (false, _) => (
-            Verdict::Unreproducible,
-            format!("the fix no longer shows: {}", wording::outcome(module.lab, &observation)),
-        ),
+        (false, _) => {
+            (Verdict::Unreproducible, format!("the fix no longer shows: {}", wording::outcome(module, &observation)))
+        }
     };
     let finding = breach(module.index, &bug.case, &observation).map(|breach| {
         let doubt = Doubt::of(module.index, &breach.case).unwrap_or(Doubt::MOST);

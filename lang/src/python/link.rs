@@ -1,6 +1,6 @@
 //! One worker process and the stack of forks inside it. serve.py is the other end.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -115,16 +115,22 @@ impl Death {
 impl Link {
     pub fn start(sandbox: &Sandbox, layout: &Layout, conditions: &Conditions) -> Result<Self, LangError> {
         let variables = [("PYTHONHASHSEED", conditions.hash_seed.to_string()), ("TZ", conditions.zone.clone())];
+        let needs = layout.needs();
         let command = Command {
             program: layout.interpreter().to_owned(),
             args: ["-B", "-X", "utf8", "-c", include_str!("worker/boot.py")].map(String::from).into(),
-            variables: BTreeMap::from(variables.map(|(name, value)| (name.to_owned(), value))),
+            variables: needs
+                .variables
+                .clone()
+                .into_iter()
+                .chain(variables.map(|(name, value)| (name.to_owned(), value)))
+                .collect(),
         };
         let mut worker = sandbox.spawn(&command)?;
         let policy = sandbox.policy();
         let lossy =
             |paths: &[std::path::PathBuf]| paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>();
-        let runtime = layout.needs().programs;
+        let runtime = needs.programs;
         let allowed: Vec<_> = policy.programs.iter().filter(|path| !runtime.contains(path)).cloned().collect();
         let settings = json!({
             "search_path": lossy(&layout.search_path()),
@@ -134,8 +140,8 @@ impl Link {
             "readable": lossy(&policy.readable),
             "programs": lossy(&allowed),
             "conditions": conditions,
-"application": layout.application(),
-            "granted": policy.variables.keys().collect::<Vec<_>>(),
+        "application": layout.application(),
+            "granted": policy.variables.keys().chain(needs.variables.keys()).collect::<Vec<_>>(),
         });
         let mut first = Encoder::default();
         first.tuple(2).raw(b"{");

@@ -90,9 +90,8 @@ impl Workspace {
                 return Some((at, String::new()));
             }
             let inner = part.below(path)?;
-            let is_its = |file: &std::path::PathBuf| {
-                file.starts_with(inner) && part.project().is_code(&file.to_string_lossy())
-            };
+            let is_its =
+                |file: &std::path::PathBuf| file.starts_with(inner) && part.project().is_code(&file.to_string_lossy());
             part.snapshot.files().iter().any(is_its).then(|| (at, format!("./{inner}{rest}")))
         };
         self.parts.iter().enumerate().filter_map(within).collect()

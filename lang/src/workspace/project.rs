@@ -76,7 +76,15 @@ impl Part {
 
 impl Project for Workspace {
     fn needs(&self) -> Needs {
-        self.parts.iter().map(|part| part.project().needs()).collect()
+        let mut all = Needs::default();
+        // Each part gives its variables to its own workers.
+        for Needs { readable, programs, .. } in self.parts.iter().map(|part| part.project().needs()) {
+            for (paths, mut more) in [(&mut all.readable, readable), (&mut all.programs, programs)] {
+                more.retain(|path| !paths.contains(path));
+                paths.extend(more);
+            }
+        }
+        all
     }
 
     fn is_code(&self, path: &str) -> bool {
@@ -177,7 +185,8 @@ impl Project for Workspace {
     }
 
     fn describe(&self) -> Vec<(String, String)> {
-        let of = |part: &Part| [("package".to_owned(), part.name().to_owned())].into_iter().chain(part.project().describe());
+        let of =
+            |part: &Part| [("package".to_owned(), part.name().to_owned())].into_iter().chain(part.project().describe());
         self.parts.iter().flat_map(of).collect()
     }
 }

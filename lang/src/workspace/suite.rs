@@ -51,8 +51,12 @@ impl<'a> Suites<'a> {
             }
             concerned.into_iter().for_each(|(at, inner)| asked.entry(at).or_default().push(inner));
         }
-        let mut all =
-            Self { suites: Vec::new(), collection: Collection::default(), tests: Vec::new(), probes: Probes::default() };
+        let mut all = Self {
+            suites: Vec::new(),
+            collection: Collection::default(),
+            tests: Vec::new(),
+            probes: Probes::default(),
+        };
         for (at, mut tests) in asked {
             let part = &workspace.parts[at];
             if tests.iter().any(String::is_empty) {

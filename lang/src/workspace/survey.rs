@@ -11,7 +11,8 @@ pub const VENDORED: [&str; 8] =
 /// The files that are neither hidden, ignored by git nor installed. Relative and sorted.
 pub fn survey(project: &Path) -> Vec<String> {
     let is_own = |entry: &DirEntry| {
-        let is_installed = || ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"].iter().any(|tag| entry.path().join(tag).exists());
+        let is_installed =
+            || ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"].iter().any(|tag| entry.path().join(tag).exists());
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
         !(is_folder && (VENDORED.iter().any(|name| entry.file_name() == *name) || is_installed()))
     };

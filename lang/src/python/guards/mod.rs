@@ -122,7 +122,6 @@ impl Syntax for Pytest {
     fn preview(&self, evidence: &Evidence) -> String {
         self.draft(None, &Guard::all(evidence), false).map_or_else(|reason| reason, |draft| draft.text)
     }
-
 }
 
 impl Guards for Pytest {

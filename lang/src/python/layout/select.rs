@@ -77,7 +77,8 @@ fn is_offered(module: &Module, rest: &str) -> bool {
         let is_made = matches!(part, "migrations" | "alembic" | "generated") || part.contains("_pb2");
         (part.starts_with('_') && part != "__init__.py") || is_made || VENDORED.contains(&part)
     };
-    let is_written = || std::fs::read(&module.file).is_ok_and(|it| !it.is_empty() && !is_generated(&String::from_utf8_lossy(&it)));
+    let is_written =
+        || std::fs::read(&module.file).is_ok_and(|it| !it.is_empty() && !is_generated(&String::from_utf8_lossy(&it)));
     !module.name.is_empty() && !is_test(rest) && !is_props(rest) && !rest.split('/').any(hidden) && is_written()
 }
 

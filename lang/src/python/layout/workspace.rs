@@ -13,7 +13,9 @@ const MANIFESTS: [&str; 6] = ["pyproject.toml", "setup.py", "setup.cfg", "requir
 fn is_distribution(folder: &Path) -> bool {
     let declares = |settings| ["project", "tool.poetry"].iter().any(|key| setting(&settings, key).is_some());
     let text = |name| fs::read_to_string(folder.join(name)).unwrap_or_default();
-    pyproject(folder).is_some_and(declares) || text("setup.py").contains("setup(") || text("setup.cfg").contains("[metadata]")
+    pyproject(folder).is_some_and(declares)
+        || text("setup.py").contains("setup(")
+        || text("setup.cfg").contains("[metadata]")
 }
 
 /// The folders that have an environment, a runner and guards of their own. The project itself is one if it has code
@@ -44,10 +46,13 @@ pub fn packages(project: &Path, files: &[String]) -> Vec<String> {
 pub fn workspace(project: &Path) -> Option<PathBuf> {
     let lists_it = |folder: &&Path| {
         let Some(settings) = pyproject(folder) else { return false };
-        let keys = ["tool.uv.workspace.members", "tool.rye.workspace.members", "tool.hatch.envs.default.workspace.members"];
+        let keys =
+            ["tool.uv.workspace.members", "tool.rye.workspace.members", "tool.hatch.envs.default.workspace.members"];
         let members = keys.iter().filter_map(|key| setting(&settings, key)?.as_array()).flatten();
-        let mut patterns = members.filter_map(|member| globset::Glob::new(member.as_str()?.trim_start_matches("./")).ok());
-        patterns.any(|pattern| project.strip_prefix(folder).is_ok_and(|inner| pattern.compile_matcher().is_match(inner)))
+        let mut patterns =
+            members.filter_map(|member| globset::Glob::new(member.as_str()?.trim_start_matches("./")).ok());
+        patterns
+            .any(|pattern| project.strip_prefix(folder).is_ok_and(|inner| pattern.compile_matcher().is_match(inner)))
     };
     let manifests = manifests(project);
     let climbs = (1..8).take_while(|steps| manifests.contains(&"../".repeat(*steps))).count();
@@ -58,7 +63,12 @@ pub fn workspace(project: &Path) -> Option<PathBuf> {
 fn manifests(folder: &Path) -> String {
     let texts = MANIFESTS.iter().filter_map(|name| fs::read_to_string(folder.join(name)).ok());
     let texts: Vec<_> = texts.collect();
-    texts.iter().flat_map(|text| text.lines()).filter(|line| !line.trim_start().starts_with('#')).collect::<Vec<_>>().join("\n")
+    texts
+        .iter()
+        .flat_map(|text| text.lines())
+        .filter(|line| !line.trim_start().starts_with('#'))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// The folders to import from of the workspace's other packages that `home` depends on, directly or not.
@@ -74,7 +84,11 @@ pub fn siblings(top: &Path, home: &Path) -> Vec<PathBuf> {
         let is_needed = |folder: &mut String| {
             let folder = top.join(folder);
             let named = pyproject(&folder).and_then(|it| Some(setting(&it, "project.name")?.as_str()?.to_owned()));
-            named.iter().map(String::as_str).chain([file_name(&folder)]).any(|name| words.contains(&plain(name).as_str()))
+            named
+                .iter()
+                .map(String::as_str)
+                .chain([file_name(&folder)])
+                .any(|name| words.contains(&plain(name).as_str()))
         };
         for folder in others.extract_if(.., is_needed) {
             let inside: Vec<_> = files.iter().filter_map(|file| below(file, &folder)).map(str::to_owned).collect();
