@@ -14,6 +14,7 @@ pub mod interface;
 mod job;
 mod lab;
 mod missing;
+mod outside;
 mod pins;
 mod property;
 pub mod prove;

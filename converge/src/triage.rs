@@ -5,6 +5,7 @@ use ecg_explore::{Footing, Generator, Index, carelessness, is_small, oddity, tem
 use ecg_lang::LangError;
 
 use crate::job::Module;
+use crate::outside::{Blame, blame};
 use crate::property::{Fates, Sample, sample};
 use crate::worlds::Worlds;
 
@@ -24,7 +25,15 @@ pub fn triage(
     let written = footing == Some(Footing::Written)
         || matches!(bug.cause.oracle, Oracle::Property | Oracle::Invariant | Oracle::Docs);
     let mut doubt = if written { of_written(index, bug) } else { at_sight(index, bug, footing) };
-    if doubt.is_none() && !written && bug.cause.oracle != Oracle::Hang {
+    let blame = blame(index, worlds, bug)?;
+    match blame {
+        Blame::MadeUpAnswer => {
+            doubt = Some("it follows an answer that a stand-in made up, which the real service may never give")
+        }
+        Blame::Handling => doubt = None,
+        Blame::Elsewhere => {}
+    }
+    if doubt.is_none() && matches!(blame, Blame::Elsewhere) && !written && bug.cause.oracle != Oracle::Hang {
         let sample = sample(module, worlds, generator, bug)?;
         doubt = match (footing, bug.observation.failure()) {
             // A stated promise to change nothing is no less broken for being broken always.

@@ -175,7 +175,8 @@ impl Step {
     }
 
     pub fn twist(&self) -> &Twist {
-        static NONE: Twist = Twist { start: None, wait: 0, fault: None, overlap: None, must_fail: false };
+        static NONE: Twist =
+            Twist { start: None, wait: 0, fault: None, overlap: None, must_fail: false, replies: Vec::new() };
         self.twist.as_deref().unwrap_or(&NONE)
     }
 
@@ -214,7 +215,7 @@ impl Case {
 
     /// Whether it is more than one step after another.
     pub fn is_scenario(&self) -> bool {
-        self.invariant().is_some() || self.steps.iter().any(|step| step.twist.is_some())
+        self.invariant().is_some() || self.steps.iter().any(|step| step.twist().is_staged())
     }
 
     pub fn derivation(&self) -> Option<&Derivation> {

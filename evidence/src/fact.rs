@@ -27,6 +27,8 @@ pub enum Subject {
     Result(usize),
     /// This argument of the last step, afterwards.
     Argument(usize),
+    /// What the outside calls sent, as a list.
+    Sent,
 }
 
 /// One way of looking into a value.
@@ -72,6 +74,9 @@ impl Observation {
                 }
                 _ => return Vec::new(),
             }
+        }
+        if !self.outside.is_empty() {
+            collect(Subject::Sent, &mut Vec::new(), &self.sent(), &mut facts);
         }
         for (argument, value) in &self.after {
             collect(Subject::Argument(*argument), &mut Vec::new(), value, &mut facts);
@@ -182,6 +187,7 @@ impl Fact {
                 (Some(Outcome::Returned(value)), _) => value,
                 _ => return false,
             },
+            Subject::Sent => return self.holds_within(&observation.sent(), &self.path),
             Subject::Argument(index) => match observation.after.iter().find(|(at, _)| *at == index) {
                 Some((_, value)) => value,
                 None => return observation.returned().is_some(),

@@ -23,6 +23,9 @@ pub struct Observation {
     pub after: Vec<(usize, Value)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub effects: Vec<Effect>,
+    /// The calls that a stand-in took, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outside: Vec<crate::OutsideCall>,
     #[serde(skip_serializing)]
     pub probes: Vec<Probe>,
     #[serde(skip_serializing)]
@@ -102,6 +105,8 @@ pub enum Origin {
     Conversion,
     /// A dependency or the standard library, on purpose.
     Dependency,
+    /// A library, because an outside call went wrong.
+    Outside,
     /// The call itself, or a callable that the case passed in.
     Caller,
     /// Any other statement of the project.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, Step, Symbol};
+use crate::{Name, Reply, Step, Symbol};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
@@ -17,6 +17,9 @@ pub struct Twist {
     pub overlap: Option<u8>,
     /// The case goes on only if the step fails.
     pub must_fail: bool,
+    /// For the whole case: see [`crate::Case::replies`].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replies: Vec<Reply>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -66,6 +69,11 @@ pub struct Surroundings {
 }
 
 impl Twist {
+    /// Whether it arranges more than replies, which any case can have.
+    pub fn is_staged(&self) -> bool {
+        self.start.is_some() || self.wait > 0 || self.fault.is_some() || self.overlap.is_some() || self.must_fail
+    }
+
     /// See [`crate::Value::weight`].
     pub fn weight(&self) -> u64 {
         let fault = self.fault.as_ref().map_or(0, |fault| {
@@ -78,7 +86,8 @@ impl Twist {
         });
         let start = self.start.map_or(0, |moment| 20 + moment.zone.len() as u64);
         let wait = self.wait.checked_ilog2().map_or(0, |bits| 20 + u64::from(bits));
-        fault + start + wait + self.overlap.map_or(0, |turns| 40 + u64::from(turns))
+        let replies: u64 = self.replies.iter().map(Reply::weight).sum();
+        fault + start + wait + replies + self.overlap.map_or(0, |turns| 40 + u64::from(turns))
     }
 }
 

@@ -22,6 +22,10 @@ fn receiver_of(case: &Case) -> Option<usize> {
 impl Generator<'_> {
     /// `None` if the target needs a receiver that nothing is known to make.
     pub fn case(&mut self, target: &Signature) -> Option<Case> {
+        self.fresh_case(target).map(|case| self.answered(case))
+    }
+
+    fn fresh_case(&mut self, target: &Signature) -> Option<Case> {
         if matches!(target.action, Action::Check(_)) {
             return self.scenario(target);
         }
@@ -130,7 +134,8 @@ impl Generator<'_> {
     /// A case near `case`, with the same last call.
     pub fn neighbour(&mut self, case: &Case) -> Case {
         if case.invariant().is_some() {
-            return self.rearranged(case);
+            let near = self.rearranged(case);
+            return self.answered(near);
         }
         let mut near = case.clone();
         let reordered = near.steps.len() > 1 && self.rng.u8(..4) == 0;
@@ -140,6 +145,6 @@ impl Generator<'_> {
         if !reordered || self.rng.u8(..3) == 0 {
             self.vary(&mut near);
         }
-        near
+        self.answered(near)
     }
 }

@@ -26,6 +26,7 @@ pub struct Generator<'c> {
     pub(crate) patterns: Patterns,
     pub(crate) boldness: u32,
     pub(crate) ceilings: Ceilings,
+    pub(crate) outside: crate::outside::Known,
     /// What each parameter took in cases that returned.
     accepted: FxHashMap<(Symbol, usize), Pool<Value>>,
     /// Steps known to give an instance, by class and by each of its ancestors.
@@ -52,6 +53,7 @@ impl<'c> Generator<'c> {
             patterns: Patterns::default(),
             boldness: BOLDEST,
             ceilings: Ceilings::default(),
+            outside: Default::default(),
             accepted: FxHashMap::default(),
             made: FxHashMap::default(),
             callables: Pool::of(32),

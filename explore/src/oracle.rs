@@ -54,6 +54,10 @@ fn breach(oracle: Oracle, case: Case, site: Option<&Frame>, error: &str) -> Judg
 }
 
 pub fn judge(index: &Index, case: &Case, observation: &Observation) -> Judgement {
+    crate::outside::temper(case, observation, at_face_value(index, case, observation))
+}
+
+fn at_face_value(index: &Index, case: &Case, observation: &Observation) -> Judgement {
     if observation.effects.iter().any(|it| it.is_blocked() && !matches!(it, Effect::AllowedProgram(_))) {
         return Judgement::Noise;
     }
@@ -158,6 +162,7 @@ pub(crate) fn crash(index: &Index, case: Case, failure: &Failure) -> Judgement {
         signature.raises.iter().any(|raised| failure.lineage.iter().any(|name| raised.rsplit('.').next() == Some(name)))
     });
     match (failure.origin, failure.category) {
+        (Origin::Outside, _) => Judgement::Expected("an outside call went wrong, and the library's error says so"),
         (origin, category) if origin == Origin::Caller || is_the_machines(category) => Judgement::Noise,
         (Origin::Raise, _) => Judgement::Expected("the project raises it on purpose"),
         (Origin::Precondition, _) => Judgement::Expected("it comes from an assertion on the arguments"),

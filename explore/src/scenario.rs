@@ -239,8 +239,9 @@ impl Generator<'_> {
             let span = self.rng.choice(spans.collect::<Vec<_>>()).filter(|_| self.rng.bool());
             twist.wait = span.map_or(*pick(&mut self.rng, &WAITS), |span| span as u32 + self.rng.u32(..2));
             if case.steps[0].twist().start.is_none() || self.rng.bool() {
+                let first = case.steps[0].twist().clone();
                 let start = Some(moment(*pick(&mut self.rng, &STARTS)));
-                case.steps[0].set_twist(Twist { start, ..Twist::default() });
+                case.steps[0].set_twist(Twist { start, ..first });
             }
         } else {
             let faults: Vec<&Fault> =

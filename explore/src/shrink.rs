@@ -100,6 +100,7 @@ fn simpler_bases(index: &Index, case: &Case) -> Vec<Case> {
             cases.push(replaced(case, at, value));
         }
     }
+    crate::outside::simplify(index, case, &mut cases);
     crate::scenario::simplify(index, case, &mut cases);
     let (weight, basis) = (case.weight(), index.basis(case));
     let misfits = index.misfits(case).len();

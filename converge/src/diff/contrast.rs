@@ -70,7 +70,8 @@ fn deeds(seen: &Observation) -> BTreeSet<String> {
         Effect::Network(_) | Effect::Stdin | Effect::Scratch | Effect::Warning => Some(effect.to_string()),
         _ => None,
     };
-    seen.effects.iter().filter_map(deed).collect()
+    let calls = (!seen.outside.is_empty()).then(|| "makes an outside call".to_owned());
+    seen.effects.iter().filter_map(deed).chain(calls).collect()
 }
 
 /// A class that moved to another module is still the same.
@@ -116,6 +117,7 @@ fn lacks_view(fact: &Fact, seen: &Observation) -> Option<bool> {
             Outcome::Returned(value) => value,
             _ => return None,
         },
+        Subject::Sent => return None,
         Subject::Argument(at) => &seen.after.iter().find(|it| it.0 == at)?.1,
     };
     let mut value = root;
@@ -202,6 +204,7 @@ pub fn contrast(case: &Case, seen: [&[Observation]; 2]) -> Option<Contrast> {
     let (aspect, how) = match first.subject {
         _ if ending(before) != ending(after) => (Aspect::Error, format!("{} -> {}", ending(before), ending(after))),
         _ if lacks_view(first, after).is_some() => (Aspect::State, "shows less".to_owned()),
+        Subject::Sent => (Aspect::Effect, "sends something else".to_owned()),
         Subject::Result(_) => (Aspect::Result, String::new()),
         Subject::Argument(0) if has_receiver => (Aspect::State, String::new()),
         Subject::Argument(_) => (Aspect::Argument, String::new()),

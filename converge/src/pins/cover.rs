@@ -66,7 +66,7 @@ fn assertions(facts: &[Fact], case: &Case, kills: &[&[Fact]]) -> Vec<Fact> {
         fact.subject == Subject::Result(last)
             && (takes_null || !(fact.path.is_empty() && fact.expect == Expect::Equal(Value::Null)))
     };
-    let did = |fact: &&Fact| matches!(fact.subject, Subject::Argument(0));
+    let did = |fact: &&Fact| matches!(fact.subject, Subject::Sent | Subject::Argument(0));
     let about: Vec<&Fact> = match (facts.iter().any(|it| gave(&it)), facts.iter().any(|it| did(&it))) {
         (true, _) => facts.iter().filter(gave).collect(),
         (_, true) => facts.iter().filter(did).collect(),

@@ -1,6 +1,7 @@
 //! The guided search over one module's targets.
 
 mod news;
+mod replies;
 mod sample;
 
 use std::collections::VecDeque;
@@ -95,6 +96,7 @@ pub struct Explorer<'c> {
     reached: FxHashSet<Probe>,
     rules: FxHashMap<Symbol, Arc<[Rule]>>,
     reported: FxHashMap<Cause, Doubt>,
+    lessons: replies::Lessons,
     progress: Progress,
 }
 
@@ -128,6 +130,7 @@ impl<'c> Explorer<'c> {
             reached: FxHashSet::default(),
             rules: FxHashMap::default(),
             reported: FxHashMap::default(),
+            lessons: replies::Lessons::default(),
             progress: Progress::default(),
         }
     }

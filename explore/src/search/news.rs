@@ -76,7 +76,7 @@ impl Explorer<'_> {
             }
         }
         let observations = session.trace(&chosen.iter().map(|(at, _)| &cases[*at]).collect::<Vec<_>>())?;
-        let (mut news, mut bases) = (false, Vec::new());
+        let (mut news, mut bases, mut calling) = (false, Vec::new(), Vec::new());
         for ((at, key), observation) in chosen.into_iter().zip(observations) {
             let judgement = judge(self.index, &cases[at], &observation);
             if let (Some(key), Judgement::Expected(_)) = (key, &judgement) {
@@ -89,6 +89,9 @@ impl Explorer<'_> {
             }
             if observation.returned().is_some() {
                 self.generator.ceilings.was_cheap(self.index, &cases[at]);
+            }
+            if !observation.outside.is_empty() && cases[at].derivation().is_none() {
+                calling.push((cases[at].clone(), observation.clone()));
             }
             match cases[at].derivation() {
                 // Its base may be news by itself.
@@ -106,10 +109,14 @@ impl Explorer<'_> {
         for (base, observation) in bases.iter().zip(session.trace(&bases)?) {
             news |= self.admit(unit, base, &observation, &judge(self.index, base, &observation));
         }
-        Ok(news)
+        Ok(self.learn_replies(unit, session, calling)? || news)
     }
 
     pub(super) fn report(&mut self, breach: Breach, observation: &Observation, earlier: &[Case]) {
+        // A case that stalls does not tell what it sent, so its guard would lack the stand-ins.
+        if *observation.end() == Outcome::Stalled && self.generator.outside.calls_outside(&breach.case) {
+            return;
+        }
         let Some(doubt) = Doubt::of(self.index, &breach.case) else { return };
         // A wrong type on a guessed shape teaches the search, and is no finding.
         let misused = doubt.basis == Basis::Guessed
@@ -129,12 +136,19 @@ impl Explorer<'_> {
         }
     }
 
-    fn admit(&mut self, unit: &mut Unit, case: &Case, observation: &Observation, judgement: &Judgement) -> bool {
+    pub(super) fn admit(
+        &mut self,
+        unit: &mut Unit,
+        case: &Case,
+        observation: &Observation,
+        judgement: &Judgement,
+    ) -> bool {
         let mut case = case.clone();
         if !matches!(observation.end(), Outcome::Stalled | Outcome::Died(_)) {
             case.steps.truncate(observation.outcomes.len());
         }
         let Some(target) = self.index.target_of(&case) else { return false };
+        self.generator.outside.learn(&case, observation);
         let result = observation.returned().filter(|_| observation.blocked().is_none());
         let state = &mut self.targets[target];
         state.returned |= result.is_some();

@@ -155,6 +155,13 @@ impl Encoder {
     }
 
     fn steps(&mut self, case: &Case) -> &mut Self {
+        // Replies travel as an argument of the first step, under the empty name.
+        if !case.replies().is_empty() {
+            let value = Value::List(case.replies().iter().map(ecg_evidence::Reply::as_value).collect());
+            let mut carrier = case.replying(Vec::new());
+            carrier.steps[0].arguments.push(ecg_evidence::Argument { name: Some("".into()), value });
+            return self.steps(&carrier);
+        }
         if !case.is_scenario() {
             return self.list(case.steps.iter(), Self::step);
         }
@@ -222,7 +229,7 @@ impl Encoder {
         // Whether a result fits is judged from its description, which is whole only for the last step.
         let is_judged_here = matches!(case.steps.last(), Some(Step { action: Action::Check(Check::Fits(_)), .. }));
         if is_judged_here {
-            self.list(case.steps[..case.steps.len() - 1].iter(), Self::step);
+            self.steps(&Case { steps: case.steps[..case.steps.len() - 1].to_vec() });
         } else {
             self.steps(case);
         }
@@ -238,7 +245,9 @@ impl Encoder {
         let mut body = Self(Vec::with_capacity(cases.len() * 64));
         body.list(cases.iter(), |body, case| {
             let callee = match case.steps.as_slice() {
-                [step @ Step { action: Action::Call(callee), .. }] if step.values().all(is_plain) => Some(*callee),
+                [step @ Step { action: Action::Call(callee), twist: None, .. }] if step.values().all(is_plain) => {
+                    Some(*callee)
+                }
                 _ => None,
             };
             let subject = (case.subject(), callee, case.derivation().map(|it| it.rule.name));

@@ -23,6 +23,9 @@ pub struct Raised {
     frames: Vec<RawFrame>,
     /// Whether the innermost frame was at a `raise` or an `assert`.
     on_purpose: bool,
+    /// Whether a library tells of an outside call that went wrong.
+    #[serde(default)]
+    outside: bool,
 }
 
 const CATEGORIES: &[(&str, Category)] = &[
@@ -256,6 +259,8 @@ fn origin(raised: &Raised, category: Category, depth: usize, lookup: Lookup) -> 
     let is_a_librarys = category == Category::Other && !beyond.is_empty() && raised.class.module() != "builtins";
     if beyond.iter().any(|(file, ..)| file == "<case>") {
         Origin::Caller
+    } else if raised.outside {
+        Origin::Outside
     } else if beyond.is_empty() && raised.on_purpose {
         match place.statement {
             Some(Stmt::Assert(_)) if place.is_precondition() => Origin::Precondition,

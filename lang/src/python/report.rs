@@ -14,6 +14,7 @@ pub struct Report {
     survived: Vec<(usize, Symbol)>,
     after: Vec<(usize, Value)>,
     effects: Vec<Effect>,
+    outside: Vec<ecg_evidence::OutsideCall>,
     probes: Vec<Probe>,
     hints: Vec<(Value, Sought)>,
 }
@@ -61,6 +62,7 @@ impl Report {
             survived: self.survived,
             after: self.after,
             effects: self.effects,
+            outside: self.outside,
             probes: self.probes,
             hints: self.hints.into_iter().filter_map(hint).collect(),
         }

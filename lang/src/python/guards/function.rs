@@ -47,6 +47,7 @@ impl<'a> Function<'a> {
     fn write(guard: Guard<'a>, mut writer: Writer, failing: bool, style: &Style) -> Self {
         let pytest = writer.imports.module("pytest");
         let fixtures = surroundings(&mut writer, guard.claim);
+        writer.libraries = super::outside::libraries(guard);
         let mut decorators = Vec::new();
         let reason = || {
             let label = guard.evidence.bug().and_then(|bug| bug.label.as_ref());
@@ -109,7 +110,7 @@ pub fn asserted(pin: &Pin) -> Vec<Fact> {
         Subject::Result(step) => {
             !matches!(fact.expect, Expect::Raises(_)) && pin.case.steps.get(step).is_some_and(is_statement)
         }
-        Subject::Argument(_) => false,
+        Subject::Sent | Subject::Argument(_) => false,
     };
     let mut facts: Vec<_> = pin.facts.iter().filter(|fact| !is_idle(fact)).cloned().collect();
     if facts.is_empty() {

@@ -14,6 +14,8 @@ const PYTHON: u8 = 13;
 /// Names that the tests' own code, or pytest, gives a meaning.
 #[rustfmt::skip]
 const RESERVED: &[&str] = &[
+    "fake_celery", "fake_django_mail", "fake_dramatiq", "fake_httpx", "fake_requests", "fake_rq", "fake_smtplib",
+    "fake_urllib", "http_request", "replying", "stand_ins",
     "after_turns", "answering_late", "failing", "fake_clock",
     "monkeypatch", "no_crash", "pytest", "pytestconfig", "pytestmark", "request", "self", "time_limit", "tmp_path",
 ];

@@ -11,6 +11,7 @@ mod function;
 mod header;
 mod imports;
 mod literal;
+mod outside;
 mod parameters;
 mod repin;
 mod scenario;

@@ -41,7 +41,7 @@ impl<'a> Script<'a> {
         matches!(self.observation.end(), Outcome::OutOfFuel { yielding: true, .. })
     }
 
-    fn about(self, subject: Subject) -> Vec<Remainder<'a>> {
+    pub fn about(self, subject: Subject) -> Vec<Remainder<'a>> {
         let facts =
             self.facts.iter().filter(|fact| fact.subject == subject && !matches!(fact.expect, Expect::Raises(_)));
         facts.map(|fact| (fact.path.as_slice(), &fact.expect)).collect()
@@ -94,6 +94,7 @@ impl Writer<'_> {
             let asyncio = self.imports.module("asyncio");
             self.lines.push(format!("{asyncio}.run({name}())"));
         }
+        self.stand_ins(script, start);
     }
 
     pub fn step(&mut self, script: Script, index: usize, step: &Step) -> Code {

@@ -14,6 +14,9 @@ pub enum Helper {
     AfterTurns,
     FakeClock,
     Recursions,
+    StandIns,
+    /// A function of worker/stand_ins.py.
+    Shared(&'static str),
 }
 
 impl Helper {
@@ -26,6 +29,8 @@ impl Helper {
             Self::AfterTurns => "after_turns",
             Self::FakeClock => "fake_clock",
             Self::Recursions => "recursions",
+            Self::StandIns => "stand_ins",
+            Self::Shared(name) => name,
         }
     }
 
@@ -37,6 +42,8 @@ impl Helper {
             Self::Failing => &["inspect:", "itertools:", "unittest:mock"],
             Self::AnsweringLate => &["asyncio:", "itertools:", "unittest:mock"],
             Self::AfterTurns => &["asyncio:"],
+            Self::StandIns => &["contextlib:", "unittest:mock"],
+            Self::Shared(_) => &[],
             Self::Recursions => &["contextlib:", "sys:"],
             Self::FakeClock => &["contextlib:", "inspect:", "sys:", "unittest:mock"],
         }
@@ -51,6 +58,8 @@ impl Helper {
             Self::AfterTurns => scenario::AFTER_TURNS,
             Self::FakeClock => scenario::FAKE_CLOCK,
             Self::Recursions => RECURSIONS,
+            Self::StandIns => super::outside::STAND_INS,
+            Self::Shared(name) => super::outside::source(name),
         }
     }
 }

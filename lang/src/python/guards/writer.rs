@@ -62,6 +62,8 @@ pub struct Writer<'a> {
     pub holes: Vec<Hole>,
     /// Those that the lines call.
     pub helpers: BTreeSet<Helper>,
+    /// Those that get a stand-in, even if the case does not call them.
+    pub libraries: BTreeSet<ecg_evidence::Name>,
     /// Whether literals become holes.
     pub tabular: bool,
     /// What a line of the body holds.
@@ -122,6 +124,7 @@ impl<'a> Writer<'a> {
             results,
             holes,
             helpers,
+            libraries: BTreeSet::new(),
             tabular: false,
             room: usize::MAX,
             in_coroutine: false,

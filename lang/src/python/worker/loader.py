@@ -13,7 +13,7 @@ from importlib.util import cache_from_source, decode_source
 from types import CodeType
 from typing import Any
 
-from . import application, channel, clock, conditions, effects, names, probes
+from . import application, channel, clock, conditions, effects, names, outside, probes
 
 IMPORT_FUEL = 20_000
 _COROUTINE = 0x80
@@ -138,6 +138,7 @@ def load(
     effects.importing = True
     try:
         application.prepare()
+        outside.install()
         application.start()
         imported = importlib.import_module(module)
         with effects.unwatched():

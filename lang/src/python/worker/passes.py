@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from types import CodeType, CoroutineType, TracebackType
 from typing import Any
 
-from . import channel, clock, database, effects, names, probes, scenario, steps, switch
+from . import channel, clock, database, effects, names, outside, probes, scenario, steps, switch
 from .channel import BEAT, CASE
 from .probes import OutOfFuel, hit
 from .steps import Broken, Discarded, Drained
@@ -72,6 +72,9 @@ def _settle() -> list[Any]:
     database.rollback()
     seen = effects.seen[:]
     effects.seen.clear()
+    if outside.MARK in seen:
+        seen.remove(outside.MARK)
+        outside.reset()
     if "Scratch" in seen:
         effects.wipe()
     clock.reset()
@@ -111,7 +114,7 @@ def sweep(subjects: list[tuple[str, str]], cases: list[Any]) -> Any:
             result = steps.drain(result)
             if type(result) is Drained and len(result.items) > steps.MOST_ITEMS:
                 long.append(index)
-            kind = subjects[subject][0], _kind(result)
+            kind: object = subjects[subject][0], _kind(result)
             way: object = None
         except BaseException as error:
             trace = _innermost(error.__traceback__)
@@ -122,6 +125,11 @@ def sweep(subjects: list[tuple[str, str]], cases: list[Any]) -> Any:
                 way = type(error)
                 costly.append(index)
         if noted:
+            if outside.MARK in noted:
+                if way is None:
+                    kind = kind, outside.way
+                else:
+                    way = (*way, outside.way) if isinstance(way, tuple) else way
             seen = _settle()
             if "dry" in seen:
                 way = "dry"
@@ -169,7 +177,8 @@ def _raised(error: BaseException, brief: bool) -> Any:
         message = str(error)[:500].encode(errors="replace").decode()
     except Exception:
         message = ""
-    raised = {"class": symbol, "lineage": [kind.__name__ for kind in lineage], "message": message}
+    raised: dict[str, Any] = {"class": symbol, "lineage": [kind.__name__ for kind in lineage], "message": message}
+    raised["outside"] = bool(last and outside.is_its_error(error, last.tb_frame.f_code.co_filename))
     return {"Raised": {**raised, "frames": _frames(error.__traceback__), "on_purpose": on_purpose}}
 
 
@@ -200,6 +209,7 @@ def _observe(case: list[Any], detail: int = FULL) -> tuple[dict[str, Any], list[
         if not plain:
             result = steps.drain(result)
         reached = list(hit)
+        outside.close()
         if not plain:
             outcomes[-1] = {"Returned": describe(result, detail)}
         for position, argument in enumerate([*arguments, *named.values()] if detail != OUTLINE else ()):
@@ -213,6 +223,10 @@ def _observe(case: list[Any], detail: int = FULL) -> tuple[dict[str, Any], list[
         outcomes.append({"OutOfFuel": [[] if brief else _frames(error.__traceback__), bool(error.args)]})
     except BaseException as error:
         outcomes.append(_raised(error, brief))
+    if outside.MARK in effects.seen:
+        outside.close()
+        observation["outside"] = outside.calls(lambda what: (_described((what,), detail) or ["Null"])[0])
+    outside.close(False)
     seen = _settle() if effects.seen else []
     if "dry" in seen:
         seen.remove("dry")
@@ -222,9 +236,9 @@ def _observe(case: list[Any], detail: int = FULL) -> tuple[dict[str, Any], list[
     return observation, list(hit) if reached is None else reached
 
 
-def _described(values: tuple[Any, ...]) -> list[Any]:
+def _described(values: tuple[Any, ...], detail: int = FULL) -> list[Any]:
     try:
-        return [describe(value) for value in values]
+        return [describe(value, detail) for value in values]
     except OutOfFuel:
         return []
 
@@ -282,7 +296,11 @@ def _digest(case: bytes) -> tuple[int, str, list[int]]:
         ending = "Refused" if end["refused"] else "Raised"
     if seen and (_is_blocked(seen) or "Random" in seen and clock.unseedable > unseedable):
         ending = "Failed"
-    return zlib.crc32(ascii((observation["outcomes"], observation["after"])).encode()), ending, reached
+    return (
+        zlib.crc32(ascii((observation["outcomes"], observation.get("outside"), observation["after"])).encode()),
+        ending,
+        reached,
+    )
 
 
 def digest(cases: list[bytes]) -> list[Any]:
@@ -314,7 +332,7 @@ def glance(cases: list[bytes], watched: list[int]) -> list[Any]:
         if len(decoded) > 1:
             outcomes = [it for it, step in zip(outcomes, decoded) if tuple(step[:2]) != _HASH or "Returned" not in it]
         deeds = seen and [deed for deed in _DEEDS if any(deed in effect for effect in seen)]
-        text = ascii((outcomes, observation["after"], deeds))
+        text = ascii((outcomes, observation.get("outside"), observation["after"], deeds))
         number = zlib.crc32((_PLACES.sub("", text) if "'class'" in text else text).encode()) or 1
         if "OutOfFuel" in end:
             number, costly = 0, costly + 1

@@ -11,7 +11,7 @@ from itertools import islice
 from types import AsyncGeneratorType, CoroutineType
 from typing import Any
 
-from . import effects
+from . import effects, outside
 from .names import resolve
 from .probes import OutOfFuel
 
@@ -183,9 +183,11 @@ def build(value: Any, results: list[Any]) -> Any:
 
 
 def prepare(step: Any, results: list[Any]) -> tuple[list[Any], dict[str, Any]]:
+    if step[3] and "" in step[3]:
+        outside.expect(step[3][""])
     try:
         arguments = [build(value, results) for value in step[2]]
-        return arguments, {name: build(value, results) for name, value in step[3].items()} if step[3] else {}
+        return arguments, {name: build(value, results) for name, value in step[3].items() if name} if step[3] else {}
     except Exception as error:
         raise Discarded from error
 
