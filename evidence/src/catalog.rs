@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Case, Known, Name, Shape, Surroundings, Symbol, Value};
+use crate::{Action, Case, Known, Model, Name, Shape, Surroundings, Symbol, Value};
 
 /// A module to work on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,6 +54,10 @@ pub struct Catalog {
     pub recursive: Vec<Location>,
     /// By class, for the project's own.
     pub surroundings: BTreeMap<Symbol, Surroundings>,
+    /// The classes whose instances are saved rows.
+    pub models: BTreeMap<Symbol, Model>,
+    /// By signature: the makers of what its code looks for in the database.
+    pub queried: BTreeMap<Symbol, Vec<Symbol>>,
 }
 
 /// A built-in container, as the model for classes that claim to be one.

@@ -46,6 +46,8 @@ pub enum Aspect {
     Argument,
     /// What an object shows afterwards.
     State,
+    /// What is left in the database.
+    Rows,
     Effect,
     /// A public name, or its parameters.
     Interface,
@@ -90,6 +92,7 @@ impl Aspect {
             Self::Error => "error",
             Self::Argument => "argument",
             Self::State => "state",
+            Self::Rows => "rows",
             Self::Effect => "effect",
             Self::Interface => "interface",
         }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, Observation, Outcome, Real, Symbol, Value};
+use crate::{Name, Observation, Outcome, Real, Rows, Symbol, Value};
 
 /// A literal heavier than this is asserted piece by piece.
 const HEAVIEST_LITERAL: u64 = 700;
@@ -29,6 +29,8 @@ pub enum Subject {
     Argument(usize),
     /// What the outside calls sent, as a list.
     Sent,
+    /// The rows of this model, afterwards. The path is `Length`, or an `Attribute` for a column.
+    Rows(Symbol),
 }
 
 /// One way of looking into a value.
@@ -62,6 +64,15 @@ pub enum Expect {
 }
 
 impl Observation {
+    /// Whether a fact tells of something that the last step did to the database.
+    pub fn is_written(&self, fact: &Fact) -> bool {
+        let Subject::Rows(model) = fact.subject else { return false };
+        self.rows_of(model).is_some_and(|rows| match fact.path.first() {
+            Some(Access::Attribute(name)) => rows.changed_column(*name),
+            _ => rows.count != rows.before.0,
+        })
+    }
+
     /// Everything that a guard could assert, the most telling first.
     pub fn facts(&self) -> Vec<Fact> {
         let mut facts = Vec::new();
@@ -81,6 +92,7 @@ impl Observation {
         for (argument, value) in &self.after {
             collect(Subject::Argument(*argument), &mut Vec::new(), value, &mut facts);
         }
+        facts.extend(self.rows.iter().flat_map(Rows::facts));
         facts
     }
 }
@@ -192,6 +204,11 @@ impl Fact {
                 Some((_, value)) => value,
                 None => return observation.returned().is_some(),
             },
+            Subject::Rows(model) => {
+                let view = self.path.first().and_then(|access| Rows::view(observation.rows_of(model), access));
+                return observation.returned().is_some()
+                    && view.is_none_or(|it| self.holds_within(&it, &self.path[1..]));
+            }
         };
         self.holds_within(root, &self.path)
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Location, Shape, Symbol, Value};
+use crate::{Location, Rows, Shape, Symbol, Value};
 
 /// A place in instrumented code.
 pub type Probe = u32;
@@ -21,6 +21,9 @@ pub struct Observation {
     /// The last step's mutable arguments, its receiver included, as it left them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<(usize, Value)>,
+    /// Each table that the case wrote, as the last step left it, if that returned.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rows: Vec<Rows>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub effects: Vec<Effect>,
     /// The calls that a stand-in took, in order.
@@ -194,6 +197,10 @@ impl Observation {
 
     pub fn failure(&self) -> Option<&Failure> {
         if let Outcome::Raised(failure) = self.end() { Some(failure) } else { None }
+    }
+
+    pub fn rows_of(&self, model: Symbol) -> Option<&Rows> {
+        self.rows.iter().find(|rows| rows.model == model)
     }
 
     pub fn hangs(&self) -> bool {

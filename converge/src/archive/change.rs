@@ -40,6 +40,12 @@ pub fn sides(syntax: &dyn Syntax, change: &Change) -> [String; 2] {
             seen.effects.iter().filter(|it| !other.effects.contains(it)).map(|it| it.to_string()).collect();
         if own.is_empty() { "has no such side effect".to_owned() } else { own.join(", and ") }
     };
+    let rows = |seen: &Observation, other: &Observation| {
+        let own = seen.rows.iter().filter(|it| other.rows_of(it.model).is_none_or(|other| other.value() != it.value()));
+        let phrases: Vec<_> =
+            own.map(|it| format!("leaves the rows of {} as {}", it.model.name(), guards.value(&it.value()))).collect();
+        if phrases.is_empty() { "writes no such rows".to_owned() } else { phrases.join(", and ") }
+    };
     let [before, after] = both;
     let (left, effects) =
         ([left(before, after), left(after, before)], [effects(before, after), effects(after, before)]);
@@ -49,6 +55,7 @@ pub fn sides(syntax: &dyn Syntax, change: &Change) -> [String; 2] {
     let first = match change.aspect {
         Aspect::Argument | Aspect::State => left.clone(),
         Aspect::Effect => effects.clone(),
+        Aspect::Rows => [rows(before, after), rows(after, before)],
         Aspect::Result | Aspect::Error | Aspect::Interface => ends.clone(),
     };
     let mut choices = [Some(first), Some(ends.clone()), earlier, Some(left), Some(effects)].into_iter().flatten();
@@ -61,6 +68,7 @@ pub(super) fn hypothesis(page: &mut Page, change: &Change) {
         Aspect::Error => "A caller meets an error that it did not, or misses one that it handles.",
         Aspect::Argument => "A caller finds its argument in another state than it did.",
         Aspect::State => "An object is left in another state than it was.",
+        Aspect::Rows => "The database is left with other rows than it was.",
         Aspect::Effect => "The code acts otherwise on what is around it.",
         Aspect::Interface => "A call that was written for the old interface no longer does the same.",
     });

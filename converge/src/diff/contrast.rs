@@ -119,6 +119,7 @@ fn lacks_view(fact: &Fact, seen: &Observation) -> Option<bool> {
         },
         Subject::Sent => return None,
         Subject::Argument(at) => &seen.after.iter().find(|it| it.0 == at)?.1,
+        Subject::Rows(_) => return None,
     };
     let mut value = root;
     for access in &fact.path {
@@ -208,6 +209,7 @@ pub fn contrast(case: &Case, seen: [&[Observation]; 2]) -> Option<Contrast> {
         Subject::Result(_) => (Aspect::Result, String::new()),
         Subject::Argument(0) if has_receiver => (Aspect::State, String::new()),
         Subject::Argument(_) => (Aspect::Argument, String::new()),
+        Subject::Rows(model) => (Aspect::Rows, model.name().to_owned()),
     };
     Some(Contrast { aspect, how, facts })
 }
@@ -275,6 +277,7 @@ pub fn summary(syntax: &dyn ecg_lang::Syntax, contrast: &Contrast, seen: [&Obser
     let past = past.replacen("does not end", "did not end", 1).replacen("ends its", "ended its", 1);
     match contrast.aspect {
         Aspect::Effect => contrast.how.clone(),
+        Aspect::Rows => format!("leaves other rows of {}", contrast.how),
         Aspect::Argument => "leaves an argument in another state".to_owned(),
         Aspect::State if contrast.how.is_empty() => "leaves its object in another state".to_owned(),
         Aspect::State => "has an object that no longer shows all that it did".to_owned(),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ecg_evidence::{Access, Case, Expect, Fact, Pin, Pins, Probe, Subject, Tally, Value};
+use ecg_evidence::{Access, Case, Expect, Fact, Observation, Pin, Pins, Probe, Subject, Tally, Value};
 use ecg_lang::{Ending, Function};
 use rustc_hash::FxHashSet;
 
@@ -57,8 +57,17 @@ fn awkwardness(place: usize, fact: &Fact, case: &Case) -> u64 {
     10 + place.min(8) as u64 + size + 2 * fact.path.len() as u64 + repr + aside
 }
 
+/// A reason to assert a fact.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Duty {
+    Result,
+    Kill(usize),
+    /// All that the last step wrote is asserted.
+    Row(usize),
+}
+
 /// The facts that a guard asserts: what the last step gave or did, and the fewest more that keep its kills.
-fn assertions(facts: &[Fact], case: &Case, kills: &[&[Fact]]) -> Vec<Fact> {
+fn assertions(facts: &[Fact], case: &Case, seen: &Observation, kills: &[&[Fact]]) -> Vec<Fact> {
     let last = case.steps.len() - 1;
     // Nothing for nothing is an answer. Otherwise a call that gives nothing is there for its effect.
     let takes_null = case.steps[last].values().any(|value| value.any(&|it| *it == Value::Null));
@@ -69,12 +78,14 @@ fn assertions(facts: &[Fact], case: &Case, kills: &[&[Fact]]) -> Vec<Fact> {
     let did = |fact: &&Fact| matches!(fact.subject, Subject::Sent | Subject::Argument(0));
     let about: Vec<&Fact> = match (facts.iter().any(|it| gave(&it)), facts.iter().any(|it| did(&it))) {
         (true, _) => facts.iter().filter(gave).collect(),
+        _ if facts.iter().any(|it| seen.is_written(it)) => Vec::new(),
         (_, true) => facts.iter().filter(did).collect(),
         _ => facts.iter().take(1).collect(),
     };
     let set = |(place, fact): (usize, &Fact)| {
-        let broken = (0..kills.len()).filter(|kill| kills[*kill].contains(fact)).map(Some);
-        (awkwardness(place, fact, case), broken.chain(about.contains(&fact).then_some(None)).collect())
+        let broken = (0..kills.len()).filter(|kill| kills[*kill].contains(fact));
+        let broken = broken.map(Duty::Kill).chain(about.contains(&fact).then_some(Duty::Result));
+        (awkwardness(place, fact, case), broken.chain(seen.is_written(fact).then_some(Duty::Row(place))).collect())
     };
     let mut places: Vec<usize> =
         cover(&facts.iter().enumerate().map(set).collect::<Vec<_>>()).into_iter().map(|(at, _)| at).collect();
@@ -116,7 +127,7 @@ impl Pool<'_> {
             .iter()
             .filter_map(|goal| if let Goal::Kill(quarry) = goal { broken(*quarry) } else { None })
             .collect();
-        let facts = assertions(facts, &candidate.case, &duties);
+        let facts = assertions(facts, &candidate.case, observation, &duties);
         let kills = (0..self.quarries.len())
             .filter(|quarry| broken(*quarry).is_some_and(|broken| broken.iter().any(|it| facts.contains(it))));
         let kills = kills.map(|quarry| self.quarries[quarry].mutant.id.clone()).collect();

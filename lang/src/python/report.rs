@@ -1,6 +1,6 @@
 //! Turns what the worker reports of a case into an observation.
 
-use ecg_evidence::{Effect, Hint, Observation, Outcome, Probe, Shape, Symbol, Value, Wanted};
+use ecg_evidence::{Effect, Hint, Observation, Outcome, Probe, Rows, Shape, Symbol, Value, Wanted};
 use serde::Deserialize;
 
 use super::failure::{self, Lookup, Raised, RawFrame};
@@ -13,6 +13,7 @@ pub struct Report {
     awaited: Vec<usize>,
     survived: Vec<(usize, Symbol)>,
     after: Vec<(usize, Value)>,
+    rows: Vec<Rows>,
     effects: Vec<Effect>,
     outside: Vec<ecg_evidence::OutsideCall>,
     probes: Vec<Probe>,
@@ -61,6 +62,7 @@ impl Report {
             awaited: self.awaited,
             survived: self.survived,
             after: self.after,
+            rows: self.rows,
             effects: self.effects,
             outside: self.outside,
             probes: self.probes,

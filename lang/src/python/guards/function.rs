@@ -110,7 +110,7 @@ pub fn asserted(pin: &Pin) -> Vec<Fact> {
         Subject::Result(step) => {
             !matches!(fact.expect, Expect::Raises(_)) && pin.case.steps.get(step).is_some_and(is_statement)
         }
-        Subject::Sent | Subject::Argument(_) => false,
+        Subject::Sent | Subject::Argument(_) | Subject::Rows(_) => false,
     };
     let mut facts: Vec<_> = pin.facts.iter().filter(|fact| !is_idle(fact)).cloned().collect();
     if facts.is_empty() {

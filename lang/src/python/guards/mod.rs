@@ -14,6 +14,7 @@ mod literal;
 mod outside;
 mod parameters;
 mod repin;
+mod rows;
 mod scenario;
 mod script;
 mod settings;

@@ -80,10 +80,12 @@ impl Writer<'_> {
         if script.case.is_scenario() {
             self.scenario(script);
         } else {
+            let tables = self.watch_rows(script);
             for (index, step) in script.case.steps.iter().enumerate() {
                 let result = self.step(script, index, step);
                 self.results.push(result);
             }
+            self.assert_rows(script, &tables);
         }
         while let Some((from, condition)) = self.assumed.pop() {
             self.enclose(from, &format!("if {condition}:"));

@@ -265,6 +265,13 @@ fn behaviour(pin: &Pin, edges: &mut Vec<String>, input: Option<&Value>) -> Vec<S
     let left =
         facts.iter().find_map(|fact| if let Subject::Argument(at) = fact.subject { Some((at, fact)) } else { None });
     let Outcome::Returned(returned) = pin.observation.end() else { return Vec::new() };
+    let written = facts.iter().filter(|fact| pin.observation.is_written(fact)).find_map(|fact| match fact.subject {
+        Subject::Rows(model) => pin.observation.rows_of(model),
+        _ => None,
+    });
+    if let Some(rows) = written {
+        return vec![format!("{}_{}", rows.verb(), snake(rows.model.name()))];
+    }
     if let Some((at, fact)) = left.filter(|_| result.is_none() || *returned == Value::Null) {
         let given = step.arguments.get(at).map(|argument| &argument.value);
         let verb = match (&fact.expect, given) {

@@ -7,10 +7,11 @@ import marshal
 import re
 import zlib
 from contextlib import nullcontext
+from functools import partial
 from types import CodeType, CoroutineType, TracebackType
 from typing import Any
 
-from . import channel, clock, database, effects, names, outside, probes, scenario, steps, switch
+from . import channel, clock, database, effects, names, outside, probes, rows, scenario, steps, switch
 from .channel import BEAT, CASE
 from .probes import OutOfFuel, hit
 from .steps import Broken, Discarded, Drained
@@ -191,12 +192,16 @@ def _observe(case: list[Any], detail: int = FULL) -> tuple[dict[str, Any], list[
     after = []
     observation: dict[str, Any] = {"outcomes": outcomes, "awaited": awaited, "survived": []}
     reached = None
+    rows.watch()
+    before: list[Any] = []
     try:
         if len(case[0]) > 4:
             scenario.run(case, observation)
             case, plain, arguments, named = [], True, list[Any](), dict[str, Any]()
         for step in case:
             arguments, named = steps.prepare(step, results)
+            if detail == FULL and rows.libraries and step is case[-1]:
+                before = rows.observe(describe)
             result = steps.ACTIONS[step[0]](step[1], *arguments, **named)
             if type(result) is CoroutineType:
                 awaited.append(len(results))
@@ -210,6 +215,8 @@ def _observe(case: list[Any], detail: int = FULL) -> tuple[dict[str, Any], list[
             result = steps.drain(result)
         reached = list(hit)
         outside.close()
+        if rows.libraries and case and detail != OUTLINE:
+            observation["rows"] = rows.observe(partial(describe, detail=detail), before)
         if not plain:
             outcomes[-1] = {"Returned": describe(result, detail)}
         for position, argument in enumerate([*arguments, *named.values()] if detail != OUTLINE else ()):
@@ -296,11 +303,8 @@ def _digest(case: bytes) -> tuple[int, str, list[int]]:
         ending = "Refused" if end["refused"] else "Raised"
     if seen and (_is_blocked(seen) or "Random" in seen and clock.unseedable > unseedable):
         ending = "Failed"
-    return (
-        zlib.crc32(ascii((observation["outcomes"], observation.get("outside"), observation["after"])).encode()),
-        ending,
-        reached,
-    )
+    shown = observation["outcomes"], observation.get("outside"), observation["after"], observation.get("rows") or None
+    return zlib.crc32(ascii(shown).encode()), ending, reached
 
 
 def digest(cases: list[bytes]) -> list[Any]:
@@ -332,7 +336,7 @@ def glance(cases: list[bytes], watched: list[int]) -> list[Any]:
         if len(decoded) > 1:
             outcomes = [it for it, step in zip(outcomes, decoded) if tuple(step[:2]) != _HASH or "Returned" not in it]
         deeds = seen and [deed for deed in _DEEDS if any(deed in effect for effect in seen)]
-        text = ascii((outcomes, observation.get("outside"), observation["after"], deeds))
+        text = ascii((outcomes, observation.get("outside"), observation["after"], observation.get("rows"), deeds))
         number = zlib.crc32((_PLACES.sub("", text) if "'class'" in text else text).encode()) or 1
         if "OutOfFuel" in end:
             number, costly = 0, costly + 1

@@ -1,0 +1,77 @@
+//! Assertions on what a case left in the database.
+
+use ecg_evidence::{Access, Expect, Name, Query, Rows, Subject, Value};
+
+use super::script::Script;
+use super::writer::{Code, Form, Writer};
+use super::{literal, words};
+
+/// A table that facts are about, and the query that gives the case's own rows of it.
+pub struct Watched<'a> {
+    rows: &'a Rows,
+    query: String,
+}
+
+impl Writer<'_> {
+    /// Comes before the first step, so that rows which a migration inserted can be left out.
+    pub fn watch_rows<'a>(&mut self, script: Script<'a>) -> Vec<Watched<'a>> {
+        let asserted =
+            script.observation.rows.iter().filter(|rows| !script.about(Subject::Rows(rows.model)).is_empty());
+        let watch = |rows: &'a Rows| {
+            let mut query = self.imports.symbol(rows.query.source);
+            if rows.query.seeded {
+                let keys = Code::call("list", &format!("{query}.values_list(\"pk\", flat=True)"));
+                let name = format!("existing_{}_ids", words::snake(rows.model.name()));
+                query += &format!(".exclude(pk__in={})", self.assign(&keys, &name).text);
+            }
+            Watched { rows, query }
+        };
+        asserted.map(watch).collect()
+    }
+
+    pub fn assert_rows(&mut self, script: Script, watched: &[Watched]) {
+        for Watched { rows, query } in watched {
+            let name = format!("{}_rows", words::snake(rows.model.name()));
+            let (mut columns, mut count) = (Vec::new(), None);
+            for (path, expect) in script.about(Subject::Rows(rows.model)) {
+                match (path, expect) {
+                    ([Access::Attribute(field)], Expect::Equal(Value::List(values))) => columns.push((*field, values)),
+                    ([Access::Attribute(field)], _) => {
+                        let column = format!("{query}.values_list({}, flat=True)", literal::text(field, false));
+                        self.assert_facts(Code::new(Form::Call, column), false, &name, &name, &[(&[], expect)]);
+                    }
+                    _ => count = Some(expect),
+                }
+            }
+            if let Some((_, first)) = columns.first() {
+                let row = |at: usize| {
+                    Value::Map(
+                        columns.iter().map(|(name, all)| (Value::text(name.as_str()), all[at].clone())).collect(),
+                    )
+                };
+                let expect = Expect::Equal(Value::List((0..first.len()).map(row).collect()));
+                let fields: Vec<Name> = columns.iter().map(|column| column.0).collect();
+                let column = format!("expected_{name}");
+                let (start, scope, holes) = (self.lines.len(), self.scope.clone(), self.holes.len());
+                let values = selection(query, &rows.query, &fields);
+                self.assert_facts(Code::call("list", &values), false, &name, &column, &[(&[], &expect)]);
+                // The query gets a line of its own where the formatter would tear it apart.
+                if self.lines[start..].iter().any(|line| line.len() > self.room) {
+                    self.lines.truncate(start);
+                    self.holes.truncate(holes);
+                    self.scope = scope;
+                    let bound = self.assign(&Code::new(Form::Call, values), &name);
+                    self.assert_facts(Code::call("list", &bound.text), false, &name, &column, &[(&[], &expect)]);
+                }
+            } else if let Some(expect) = count {
+                let counted = Code::call(&format!("{query}.count"), "");
+                self.assert_facts(counted, false, "count", "expected_count", &[(&[], expect)]);
+            }
+        }
+    }
+}
+
+fn selection(query: &str, terms: &Query, fields: &[Name]) -> String {
+    let listed = |names: &[Name]| names.iter().map(|name| literal::text(name, false)).collect::<Vec<_>>().join(", ");
+    format!("{query}.order_by({}).values({})", listed(&terms.order), listed(fields))
+}
