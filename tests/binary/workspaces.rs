@@ -68,7 +68,7 @@ fn each_package_runs_in_its_own_environment() {
     for (name, value) in [("one", 1), ("two", 2)] {
         project.write(&format!("{name}/pyproject.toml"), &format!("[project]\nname = '{name}'\n"));
         let source = format!(
-            "from installed import VALUE\nassert VALUE == {value}\ndef f(n: int) -> float:\n    return VALUE / n\n"
+            "from installed import VALUE\nassert VALUE == {value}\ndef f(ns: list[int]) -> float:\n    return VALUE * sum(ns) / len(ns)\n"
         );
         project.write(&format!("{name}/{name}.py"), &source);
         let environment = project.root().join(name).join(".venv");
