@@ -40,6 +40,7 @@ fn shape(wanted: &Shape) -> String {
         Shape::Repeated(item) => format!("a tuple, each item {}", shape(item)),
         Shape::Tuple(items) => format!("a tuple of ({})", items.iter().map(shape).collect::<Vec<_>>().join(", ")),
         Shape::Map(key, item) => format!("a map from {} to {}", shape(key), shape(item)),
+        Shape::Table(_) => "an array or a table".to_owned(),
         Shape::Record(_) => "a map with its stated fields".to_owned(),
         Shape::Union(shapes) => shapes.iter().map(shape).collect::<Vec<_>>().join(" or "),
         Shape::OneOf(_) => "one of its stated values".to_owned(),

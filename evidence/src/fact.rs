@@ -98,9 +98,14 @@ impl Observation {
 }
 
 fn collect(subject: Subject, path: &mut Vec<Access>, value: &Value, facts: &mut Vec<Fact>) {
-    let limit = if matches!(value, Value::Text(_) | Value::Bytes(_)) { HEAVIEST_TEXT } else { HEAVIEST_LITERAL };
+    let limit = if matches!(value, Value::Text(_) | Value::Bytes(_) | Value::Table(_)) {
+        HEAVIEST_TEXT
+    } else {
+        HEAVIEST_LITERAL
+    };
     let is_nan = |inner: &Value| matches!(inner, Value::Float(Real(number)) if number.is_nan());
-    if is_nan(value) || value.is_literal() && value.weight() <= limit && !value.any(&is_nan) {
+    let is_comparable = value.as_table().is_some() || !value.any(&is_nan) && !value.has_table();
+    if is_nan(value) || value.is_literal() && value.weight() <= limit && is_comparable {
         return facts.push(Fact { subject, path: path.clone(), expect: Expect::Equal(value.clone()) });
     }
     let mut within = |access: Access, inner: &Value| {
@@ -119,6 +124,11 @@ fn collect(subject: Subject, path: &mut Vec<Access>, value: &Value, facts: &mut 
             let spelled = pairs.iter().filter(|(key, _)| key.is_literal() && !key.any(&is_nan));
             spelled.for_each(|(key, item)| within(Access::Key(key.clone()), item));
         }
+        Value::Table(table) => {
+            for (name, column) in table.columns.iter().filter_map(|it| Some((&it.name, table.column(&it.name)?))) {
+                within(Access::Key(name.clone()), &Value::table(column));
+            }
+        }
         Value::Object(object) => {
             object.views.iter().for_each(|(access, view)| within(access.clone(), view));
             if object.public || object.callable {
@@ -134,6 +144,7 @@ fn length(value: &Value) -> Option<Value> {
     let length = match value {
         Value::List(items) | Value::Tuple(items) | Value::Set(items) => items.len(),
         Value::Map(pairs) => pairs.len(),
+        Value::Table(table) => table.rows(),
         Value::Text(text) => text.chars().count(),
         Value::Bytes(bytes) => bytes.len(),
         _ => return None,
@@ -234,6 +245,9 @@ impl Fact {
             (Access::Length, _) => return length(value).is_some_and(|length| self.holds_within(&length, rest)),
             (Access::Index(index), Value::List(items) | Value::Tuple(items)) => items.get(*index),
             (Access::Key(key), Value::Map(pairs)) => pairs.iter().find(|pair| alike(&pair.0, key)).map(|pair| &pair.1),
+            (Access::Key(name), Value::Table(table)) => {
+                return table.column(name).is_some_and(|column| self.holds_within(&Value::table(column), rest));
+            }
             (Access::Items | Access::Drain, Value::List(items) | Value::Tuple(items)) => {
                 return self.holds_within(&Value::List(items.clone()), rest);
             }
@@ -251,6 +265,7 @@ pub fn alike(a: &Value, b: &Value) -> bool {
         (Value::List(a), Value::List(b)) | (Value::Tuple(a), Value::Tuple(b)) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| alike(a, b))
         }
+        (Value::Table(a), Value::Table(b)) => a.is_like(b),
         (Value::Set(a), Value::Set(b)) => a.len() == b.len() && a.iter().all(|a| b.iter().any(|b| alike(a, b))),
         (Value::Map(a), Value::Map(b)) => {
             a.len() == b.len() && a.iter().all(|a| b.iter().any(|b| alike(&a.0, &b.0) && alike(&a.1, &b.1)))

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, Real, Symbol, Value};
+use crate::{Name, Real, Symbol, TableShape, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Shape {
@@ -30,6 +30,7 @@ pub enum Shape {
     Map(Box<Shape>, Box<Shape>),
     /// A map with known text keys.
     Record(Vec<Field>),
+    Table(Box<TableShape>),
     Union(Vec<Shape>),
     OneOf(Vec<Value>),
     /// An instance of a class in the catalog, or of one of its descendants.
@@ -113,6 +114,7 @@ impl Shape {
                 Self::union(pairs.iter().map(|(key, _)| Self::of(key))),
                 Self::union(pairs.iter().map(|(_, value)| Self::of(value))),
             ),
+            Value::Table(table) => Self::Table(Box::new(TableShape::of(table))),
             Value::Make(step) => step.signature.map_or_else(|| Self::OneOf(vec![value.clone()]), Self::Made),
             Value::Callback(result) => Self::Callback(Box::new(Self::of(result))),
             Value::Object(object) if object.callable => Self::Callback(Box::new(Self::Any)),

@@ -6,7 +6,7 @@ use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, Name, Step, Symbol};
+use crate::{Access, Name, Step, Symbol, Table};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Value {
@@ -22,6 +22,8 @@ pub enum Value {
     Tuple(Vec<Value>),
     Set(Vec<Value>),
     Map(Vec<(Value, Value)>),
+    /// An array, a series or a data frame. Its children are its cells.
+    Table(Box<Table>),
     /// Something importable: an enum member, a constant, a class or a function.
     Named(Symbol),
     /// What a nested step returns: dates, decimals, the project's objects, another target's output.
@@ -77,6 +79,19 @@ impl Value {
         Self::Make(Box::new(step))
     }
 
+    pub fn table(table: Table) -> Self {
+        Self::Table(Box::new(table))
+    }
+
+    pub fn as_table(&self) -> Option<&Table> {
+        if let Self::Table(table) = self { Some(table) } else { None }
+    }
+
+    /// Whether it is or holds a table, for which equality gives no single answer.
+    pub fn has_table(&self) -> bool {
+        self.any(&|value| matches!(value, Self::Table(_)))
+    }
+
     pub fn as_integer(&self) -> Option<BigInt> {
         match self {
             Self::Int(number) => Some(BigInt::from(*number)),
@@ -101,6 +116,7 @@ impl Value {
             Self::Map(pairs) => pairs.iter().flat_map(|(key, value)| [key, value]).collect(),
             Self::Make(step) => step.arguments.iter().map(|argument| &argument.value).collect(),
             Self::Callback(value) => vec![value],
+            Self::Table(table) => table.parts().flat_map(|part| &part.cells).collect(),
             Self::Object(object) => object.views.iter().map(|(_, value)| value).collect(),
             _ => Vec::new(),
         }
@@ -112,6 +128,7 @@ impl Value {
             Self::Map(pairs) => pairs.iter_mut().flat_map(|(key, value)| [key, value]).collect(),
             Self::Make(step) => step.arguments.iter_mut().map(|argument| &mut argument.value).collect(),
             Self::Callback(value) => vec![value],
+            Self::Table(table) => table.parts_mut().flat_map(|part| &mut part.cells).collect(),
             Self::Object(object) => object.views.iter_mut().map(|(_, value)| value).collect(),
             _ => Vec::new(),
         }
@@ -156,6 +173,7 @@ impl Value {
             Self::Tuple(_) | Self::Map(_) => 5,
             Self::Set(_) | Self::Named(_) => 7,
             Self::Make(step) => 12 + 4 * step.arguments.len() as u64,
+            Self::Table(table) => table.weight(),
             Self::Callback(_) => 30,
             Self::Code(code) => 10 + code.len() as u64 / 2,
             Self::Object(_) => 10,

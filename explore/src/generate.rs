@@ -328,7 +328,7 @@ impl<'c> Generator<'c> {
                 self.value(shape, depth)
             }
             Shape::OneOf(values) if !values.is_empty() => pick(&mut self.rng, values).clone(),
-            Shape::Union(_) | Shape::OneOf(_) => Value::Null,
+            Shape::Union(_) | Shape::OneOf(_) | Shape::Table(_) => Value::Null,
             Shape::Instance(class) => self.instance(*class, depth).unwrap_or(Value::Null),
             Shape::Made(maker) => {
                 let given = self.given.get(maker).and_then(|pool| pool.pick(&mut self.rng)).cloned();

@@ -214,7 +214,7 @@ fn simpler_values(index: &Index, value: &Value) -> Vec<Value> {
         Value::Map(pairs) => cut(pairs).map(Value::Map).collect(),
         Value::Make(step) => fewer_arguments(index, step).into_iter().map(Value::make).collect(),
         Value::Callback(_) | Value::Code(_) => index.catalog.callables.iter().take(3).cloned().collect(),
-        Value::Null | Value::Named(_) | Value::Result(_) | Value::Object(_) => return Vec::new(),
+        Value::Null | Value::Named(_) | Value::Result(_) | Value::Object(_) | Value::Table(_) => return Vec::new(),
     };
     // Where the type makes no difference, a plain value says so.
     if value.weight() > 12 {

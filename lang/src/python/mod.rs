@@ -20,6 +20,7 @@ mod rewrite;
 mod session;
 mod source;
 mod suite;
+mod tables;
 mod uses;
 
 use std::path::Path;

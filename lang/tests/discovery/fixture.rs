@@ -104,6 +104,7 @@ fn shape(catalog: &Catalog, it: &Shape) -> String {
         Shape::Repeated(item) => format!("({}, ...)", inner(item)),
         Shape::Tuple(items) => format!("({})", all(items, ", ")),
         Shape::Map(key, value) => format!("{{{}: {}}}", inner(key), inner(value)),
+        Shape::Table(table) => format!("{:?}", table.form),
         Shape::Record(fields) => {
             let fields = fields
                 .iter()

@@ -5,6 +5,7 @@ use ecg_evidence::{Access, Action, Name, Object, Operation, Real, Step, Symbol, 
 use super::imports::attribute;
 use super::writer::{Code, Form, Purpose, Writer};
 use super::{literal, words};
+use crate::python::tables::construction;
 
 /// A heavier value would drown the other rows of its table.
 const HEAVIEST_CELL: u64 = 450;
@@ -100,6 +101,7 @@ impl Writer<'_> {
                 let form = if code.chars().all(|c| c.is_alphanumeric() || c == '_') { Form::Atom } else { Form::Loose };
                 return Code::new(form, code.as_str());
             }
+            Value::Table(table) => return self.verbatim(|writer| writer.spell(&construction(table), false)),
             Value::Object(object) => self.object(object),
         };
         Code::new(Form::Atom, atom)

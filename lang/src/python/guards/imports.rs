@@ -43,6 +43,7 @@ impl Imports {
             (module, "") => self.module(module),
             ("builtins", "NoneType") => "type(None)".to_owned(),
             ("builtins", name) => name.to_owned(),
+            (module @ ("numpy" | "pandas"), name) => attribute(&self.module(module), name),
             (module, name) if !ruff_python_stdlib::identifiers::is_identifier(name) => {
                 attribute(&self.module(module), name)
             }
@@ -58,6 +59,8 @@ impl Imports {
         let (module, member) = &import;
         let parent = module.rsplit('.').next().unwrap_or_default().trim_start_matches('_');
         let choices = match member {
+            None if module == "numpy" => ["np", "numpy", "the_numpy"].map(String::from),
+            None if module == "pandas" => ["pd", "pandas", "the_pandas"].map(String::from),
             None => [module.replace('.', "_"), format!("{parent}_module"), format!("the_{parent}")],
             Some(name) if is_class_name(name) => {
                 let prefix: String = parent.split('_').map(capitalised).collect();

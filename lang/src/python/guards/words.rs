@@ -1,6 +1,6 @@
 //! Words for values, steps and results, from which variables and tests are named.
 
-use ecg_evidence::{Access, Action, Operation, Real, Step, Symbol, Value};
+use ecg_evidence::{Access, Action, Operation, Real, Step, Symbol, TableForm, Value};
 
 use super::imports::is_class_name;
 
@@ -34,6 +34,13 @@ pub fn noun(value: &Value) -> String {
         Value::Bytes(_) => "data",
         Value::List(_) | Value::Tuple(_) | Value::Set(_) => "items",
         Value::Map(_) => "mapping",
+        Value::Table(table) => match table.form {
+            TableForm::Array(_) => "array",
+            TableForm::Scalar => "number",
+            TableForm::Series => "series",
+            TableForm::Frame => "frame",
+            TableForm::Labels => "labels",
+        },
         Value::Callback(_) | Value::Code(_) => "function",
         Value::Make(step) => {
             let made = result(step, None, false);
@@ -80,6 +87,8 @@ pub fn edge(value: &Value) -> Option<String> {
         Value::Text(text) if text.is_empty() => "empty_text",
         Value::Text(text) if text.trim().is_empty() => "blank_text",
         Value::Text(text) if !text.is_ascii() => "non_ascii_text",
+        Value::Table(table) if table.rows() == 0 => return Some(format!("empty_{}", kind(value))),
+        Value::Table(_) if value.children().contains(&&Value::Null) => "missing_value",
         Value::Bytes(bytes) if bytes.is_empty() => "empty_bytes",
         Value::List(_) | Value::Tuple(_) | Value::Set(_) | Value::Map(_) if value.children().is_empty() => {
             return Some(format!("empty_{}", kind(value)));
