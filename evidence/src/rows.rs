@@ -4,8 +4,10 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, Expect, Fact, Name, Subject, Symbol, Value};
+use crate::{Access, Expect, Fact, Name, Step, Subject, Symbol, Value};
 
+/// The module of the signatures that only serve to fill the database, or to reach what is in it.
+pub const ROWS: &str = "rows";
 /// A column heavier than this is not asserted.
 const HEAVIEST_COLUMN: u64 = 700;
 
@@ -40,6 +42,13 @@ pub struct Model {
     pub maker: Symbol,
     /// Signatures that add something to a row: another row that refers to it, or a link to one.
     pub dependents: Vec<Symbol>,
+}
+
+impl Step {
+    pub fn is_about_rows(&self) -> bool {
+        self.signature
+            .is_some_and(|signature| signature.as_str().strip_prefix(ROWS).is_some_and(|it| it.starts_with(':')))
+    }
 }
 
 impl Rows {

@@ -22,7 +22,9 @@ fn receiver_of(case: &Case) -> Option<usize> {
 impl Generator<'_> {
     /// `None` if the target needs a receiver that nothing is known to make.
     pub fn case(&mut self, target: &Signature) -> Option<Case> {
-        self.fresh_case(target).map(|case| self.answered(case))
+        let mut case = self.fresh_case(target)?;
+        self.furnish(&mut case);
+        Some(self.answered(case))
     }
 
     fn fresh_case(&mut self, target: &Signature) -> Option<Case> {
@@ -138,6 +140,9 @@ impl Generator<'_> {
             return self.answered(near);
         }
         let mut near = case.clone();
+        if self.refurnish(&mut near) {
+            return self.answered(near);
+        }
         let reordered = near.steps.len() > 1 && self.rng.u8(..4) == 0;
         if reordered {
             self.reorder(&mut near);

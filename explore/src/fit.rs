@@ -107,7 +107,10 @@ impl Index<'_> {
 
     /// The weakest basis among a case's inputs, or `None` if one is outside its declared shape.
     pub fn basis(&self, case: &Case) -> Option<Basis> {
-        case.base().steps.iter().try_fold(Basis::Declared, |weakest, step| Some(weakest.max(self.step_basis(step)?)))
+        self.with_rows_in_place(case.base())
+            .steps
+            .iter()
+            .try_fold(Basis::Declared, |weakest, step| Some(weakest.max(self.step_basis(step)?)))
     }
 
     /// The arguments, by step and place, that fit none of the shapes known for them.
@@ -150,7 +153,9 @@ impl Index<'_> {
             });
             weakest = weakest.max(self.nested_basis(value)?);
         }
-        Some(weakest)
+        // The worker holds a row against its model, but a model says nothing of what a document in it holds.
+        let is_checked = step.is_about_rows() && !step.values().any(|it| it.any(&|it| matches!(it, Value::Map(_))));
+        Some(if is_checked { Basis::Declared } else { weakest })
     }
 
     /// Whether the body's use suggests this value's class, and the docs name it too.

@@ -16,6 +16,7 @@ mod oddity;
 mod oracle;
 mod outside;
 mod pattern;
+mod rows;
 mod rules;
 mod scenario;
 mod schedule;

@@ -103,7 +103,9 @@ pub fn is_small(case: &Case) -> bool {
 }
 
 fn any_step(case: &Case, test: impl Fn(&Step) -> bool) -> bool {
-    case.base().steps.iter().any(&test) || has(case, |value| matches!(value, Value::Make(step) if test(step)))
+    // A valid row is nothing odd.
+    let test = |step: &Step| !step.is_about_rows() && test(step);
+    case.base().steps.iter().any(test) || has(case, |value| matches!(value, Value::Make(step) if test(step)))
 }
 
 /// Why the case is far from ordinary, if it is.

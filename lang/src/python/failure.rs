@@ -77,6 +77,9 @@ const SLIPS: &[&str] = &[
     "negative shift", "day is out of range",
 ];
 
+/// How libraries say that no row is as was asked for.
+const ABSENT_ROWS: &[&str] = &["ObjectDoesNotExist", "Http404", "NoResultFound"];
+
 /// How it words a number that it cannot hold.
 const OVERFLOWS: &[&str] =
     &["Exceeds the limit", "year ", "value out of range", "Too many decimal digits", "precision too big"];
@@ -173,6 +176,10 @@ impl<'a> Place<'a> {
         });
         let looped = |stmt: &Stmt| matches!(stmt, Stmt::For(_) | Stmt::While(_)) && stmt.end() < head.start();
         mentions_argument && !self.function.is_some_and(|def| def.body.iter().any(looped))
+    }
+
+    fn looks_up_argument(&self) -> bool {
+        self.expressions().into_iter().any(|expr| self.head().contains_range(expr.range()) && self.is_given(expr))
     }
 
     fn spreads_arguments(&self) -> bool {
@@ -274,6 +281,7 @@ fn origin(raised: &Raised, category: Category, depth: usize, lookup: Lookup) -> 
             && source.text[place.head()].contains("eval(")
         || says(CONVERSIONS)
         || depth == 1 && place.converts_argument(category)
+        || raised.lineage.iter().any(|name| ABSENT_ROWS.contains(&name.as_str())) && place.looks_up_argument()
         || place.fills_given_template(&raised.message)
         || place.spreads_arguments() && says(&["required", "unexpected keyword", " takes "])
     {

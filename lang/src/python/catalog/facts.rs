@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use ecg_evidence::{Name, Passing, Symbol, Value};
 use serde::Deserialize;
 
+use super::models::ModelFacts;
+
 #[derive(Deserialize)]
 pub struct Facts {
     pub file: Option<PathBuf>,
@@ -15,6 +17,7 @@ pub struct Facts {
     /// Props modules that could not be imported, and why.
     pub broken: Vec<(String, String)>,
     pub classes: Vec<ClassFacts>,
+    pub models: Vec<ModelFacts>,
     /// The project's functions that the exports lead to, the nearest first.
     pub reached: Vec<Place>,
     /// By file: what the global names that those functions use stand for. A name may be dotted.
@@ -107,6 +110,8 @@ pub struct ClassFacts {
     #[serde(rename = "abstract")]
     pub missing: Vec<Name>,
     pub protocol: bool,
+    /// A model, or what queries one. It has no constructor.
+    pub from_rows: bool,
     pub attributes: Vec<Name>,
     pub members: Vec<Member>,
     pub scope: Scope,

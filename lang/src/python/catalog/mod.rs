@@ -13,9 +13,11 @@ mod facts;
 mod hunches;
 mod infer;
 mod literals;
+mod models;
 mod operators;
 mod parameters;
 mod patterns;
+mod queries;
 mod ranges;
 mod recursion;
 mod references;
@@ -213,6 +215,7 @@ impl Builder<'_> {
             self.class(class, facts.exports.iter().find(|export| export.class == Some(class.symbol)));
         }
         facts.exports.iter().for_each(|export| self.export(export));
+        self.models();
         facts.makers.iter().for_each(|maker| self.user_maker(maker));
         self.link_makers();
         self.catalog

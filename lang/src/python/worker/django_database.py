@@ -164,6 +164,7 @@ def install() -> None:
     for vendor, fill in (("sqlite", _fill_sqlite), ("postgresql", _fill_postgres)):
         if some := [connection for connection in connections if connection.vendor == vendor]:
             fill(some, key)
+    importlib.import_module("_ecg.django_rows").install(connections)
     for connection in connections:
         connection.inc_thread_sharing()
         held = _Connection(connection)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import importlib
 import sys
+from collections.abc import Callable
 from typing import Any
 
 # The files that count as the project, for the loaded module.
 own_files: set[str] = set()
 # Modules and symbols that the user named, which count as public whatever they are called.
 named: set[str] = set()
+# Each may put something in the place of what a symbol names.
+adapters: list[Callable[[Any], Any]] = []
 _resolved: dict[str, Any] = {}
 _symbols: dict[int, tuple[object, str]] = {}
 
@@ -32,6 +35,8 @@ def resolve(symbol: str) -> Any:
         found: Any = importlib.import_module(module)
         for part in filter(None, path.split(".")):
             found = getattr(found, part)
+        for adapt in adapters:
+            found = adapt(found)
         _resolved[symbol] = found
         return found
 

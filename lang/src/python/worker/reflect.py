@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from . import effects, names
+from . import effects, names, rows
 from .reflect_hints import Namespace, Reader, bounds, hints_of, literal, text
 from .reflect_scope import Looker, layers, names_in, own_function, place
 
@@ -143,6 +143,7 @@ class Reflection:
             "family": names.symbol_of(next((base for base in lineage[::-1] if _file(base)), kind)),
             "abstract": sorted(getattr(kind, "__abstractmethods__", ())),
             "protocol": protocol,
+            "from_rows": rows.builds(kind),
             "attributes": sorted({*attributes, *(name for base in lineage for name in hints_of(base))}),
             "members": list(self.members(kind, attributes)) if file or protocol or inspect.isabstract(kind) else [],
         }
@@ -155,7 +156,7 @@ class Reflection:
             report["fields"] = [(name, reader.read(hint)) for name, hint in hints_of(kind).items()]
         if issubclass(kind, enum.Enum):
             report["choices"] = list(filter(None, map(literal, list(kind.__members__.values())[:200])))
-        else:
+        elif not report["from_rows"]:
             report["constructor"] = self.constructor(kind, own)
         for base in filter(_file, lineage[1:]):
             self.push(base, self.depth + 1)
@@ -267,12 +268,14 @@ def handle(request: dict[str, Any]) -> Any:
                 continue
             makers += [reflection.export(props, *item) for item in functions if (_name(item[1]) or "")[:5] == "make_"]
         reflection.follow()
+        models = rows.models()
     return {
         "file": vars(module).get("__file__"),
         "exports": exports,
         "makers": makers,
         "broken": broken,
         "classes": reflection.classes,
+        "models": models,
         "reached": reflection.reached,
         "scopes": reflection.scopes,
     }

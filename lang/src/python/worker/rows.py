@@ -44,6 +44,7 @@ class Model:
     links: list[Field] = field(default_factory=list)
     # What parameters call it, beside its own name.
     aliases: list[str] = field(default_factory=list)
+    bases: list[str] = field(default_factory=list)
     # (class, callable): calling it gives all the rows, as an instance of that class.
     collections: list[tuple[str, str]] = field(default_factory=list)
     # (class, instance): the objects through which it is queried.
@@ -98,6 +99,10 @@ def builds(kind: type) -> bool:
 def watch() -> None:
     for library in libraries:
         library.watch()
+
+
+def holds_key(value: int | str) -> bool:
+    return value in KEYS if isinstance(value, int) else bool(KEY_IN_TEXT.search(value))
 
 
 def readers(value: Any) -> Readers | None:

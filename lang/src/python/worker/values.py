@@ -12,7 +12,7 @@ from itertools import islice
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
-from . import effects, names
+from . import effects, names, rows
 from .steps import MOST_ITEMS, Drained
 
 MOST_VALUES, MOST_TEXT, MOST_BITS, DEEPEST, DEEPEST_OBJECT = 600, 20_000, 4_000, 10, 3
@@ -116,7 +116,9 @@ class _Describer:
     def value(self, value: Any, depth: int) -> Any:
         kind = type(value)
         self.left -= 1
-        if kind is str:
+        if rows.libraries and kind in (int, str) and rows.holds_key(value):
+            pass  # Another database gives out other keys.
+        elif kind is str:
             steady = len(value) <= MOST_TEXT and not _UNSTEADY.search(value)
             if steady and ("/" not in value or not any(path in value for path in effects.private_paths)):
                 return {"Text": value}
@@ -210,6 +212,11 @@ def _readers(value: Any, attributes: list[str]) -> Iterator[tuple[Any, Callable[
     kind = type(value)
     if isinstance(value, (type, FunctionType, functools.partial, io.IOBase, BaseException)):
         return  # An error's wording is not behaviour to pin.
+    if (of_rows := rows.readers(value)) is not None:
+        yield from of_rows
+        yield from (({"Attribute": name}, functools.partial(getattr, value, name)) for name in attributes)
+        yield from [("Text", lambda: str(value))] if _defines(kind, "__str__") else ()
+        return
     if kind is re.Pattern:
         attributes = ["pattern", "flags"]
     elif kind is re.Match:
