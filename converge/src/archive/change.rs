@@ -43,7 +43,7 @@ pub fn sides(syntax: &dyn Syntax, change: &Change) -> [String; 2] {
     let rows = |seen: &Observation, other: &Observation| {
         let own = seen.rows.iter().filter(|it| other.rows_of(it.model).is_none_or(|other| other.value() != it.value()));
         let phrases: Vec<_> =
-            own.map(|it| format!("leaves the rows of {} as {}", it.model.name(), guards.value(&it.value()))).collect();
+            own.map(|it| format!("leaves the rows of {} as {}", it.model.name(), syntax.value(&it.value()))).collect();
         if phrases.is_empty() { "writes no such rows".to_owned() } else { phrases.join(", and ") }
     };
     let [before, after] = both;

@@ -54,7 +54,7 @@ pub fn trace(syntax: &dyn Syntax, case: &Case, observation: &Observation) -> Str
     let left = |(index, value): &(usize, _)| format!("argument {} was left as {}", index + 1, syntax.value(value));
     trace.extend(observation.after.iter().map(left));
     for rows in observation.rows.iter().filter(|rows| rows.changed()) {
-        trace.push(format!("the rows of {} were left as {}", rows.model.name(), guards.value(&rows.value())));
+        trace.push(format!("the rows of {} were left as {}", rows.model.name(), syntax.value(&rows.value())));
     }
     trace.extend(observation.effects.iter().map(|effect| format!("the case {effect}")));
     let trace: String = trace.iter().map(|line| printable(line) + "\n").collect();
