@@ -1,12 +1,15 @@
 //! The replies that a case gives to outside calls: other ones, simpler ones, and what a made-up one can prove.
 
-use ecg_evidence::{Action, Case, Category, Hint, Observation, Oracle, Origin, Reply, Shape, Step, Symbol};
-use ecg_evidence::{Value, Wanted};
+use ecg_evidence::Value;
+use ecg_evidence::{Action, Case, Category, Observation, Oracle, Origin, Reply, Shape, Step, Symbol};
 use rustc_hash::FxHashMap;
 
 use crate::dictionary::{Pool, pick};
-use crate::shrink::{nodes, replaced};
 use crate::{Generator, Index, Judgement, simpler};
+
+mod reading;
+
+pub(crate) use reading::{mishaps, sought};
 
 /// Later calls share the last reply.
 const MOST_REPLIES: usize = 4;
@@ -76,106 +79,11 @@ fn last_answered(case: &Case, observation: &Observation) -> Option<usize> {
     observation.outside.iter().rposition(|call| call.is_request).filter(|at| case.reply(*at).body().is_some())
 }
 
-/// One value of each kind that a field may hold.
-fn kinds() -> [Value; 9] {
-    let (map, text) = (Value::Map(Vec::new()), Value::text("a"));
-    let lists = [&map, &text, &Value::Int(2)].map(|item| Value::List(vec![item.clone()]));
-    let [maps, texts, numbers] = lists;
-    [Value::Int(2), text, map, maps, texts, numbers, Value::text("2"), Value::text("2020-01-02"), Value::Null]
-}
-
-/// The keys that the code looked for in `map`, or that its error misses.
-pub(crate) fn sought(map: &Value, observation: &Observation) -> Vec<Value> {
-    let Value::Map(pairs) = map else { return Vec::new() };
-    let asked = observation.hints.iter().filter_map(|hint| match (&hint.seen, &hint.wanted) {
-        // A nested map is not described.
-        (seen, Wanted::Part(key @ Value::Text(_)))
-            if seen == map || matches!(seen, Value::Tuple(_)) && pairs.iter().any(|it| is_nested(&it.1)) =>
-        {
-            Some(key.clone())
-        }
-        (Value::Tuple(_), Wanted::Part(key @ Value::Text(_))) if pairs.len() > 8 => Some(key.clone()),
-        _ => None,
-    });
-    let mut keys: Vec<Value> = asked.collect();
-    if let Some(failure) = observation.failure()
-        && (failure.category == Category::Lookup || failure.message.contains("missing"))
-    {
-        let names = failure.message.split('\'').skip(1).step_by(2).chain(failure.message.lines());
-        let names = names.filter_map(|name| name.rsplit('.').next());
-        let is_name = |name: &&str| !name.is_empty() && name.chars().all(|it| it.is_alphanumeric() || it == '_');
-        keys.extend(names.filter(is_name).take(2).map(Value::text));
-    }
-    let mut fresh = Vec::new();
-    for key in keys {
-        if !fresh.contains(&key) && pairs.iter().all(|(known, _)| *known != key) {
-            fresh.push(key);
-        }
-    }
-    fresh
-}
-
 fn is_nested(value: &Value) -> bool {
     matches!(value, Value::List(_) | Value::Map(_))
 }
 
-/// The same case with each of its calls going wrong.
-pub(crate) fn mishaps(case: &Case, observation: &Observation) -> Vec<Case> {
-    let mut cases = Vec::new();
-    for (at, call) in observation.outside.iter().enumerate().take(MOST_REPLIES) {
-        let Reply::Answers { status, body } = case.reply(at) else { continue };
-        let compared = observation.hints.iter().filter_map(|hint| match (&hint.seen, &hint.wanted) {
-            (Value::Int(seen), Wanted::Value(Value::Int(wanted @ 200..600))) if *seen == i64::from(*status) => {
-                Some(*wanted as u16)
-            }
-            _ => None,
-        });
-        let answers = compared.chain([500]).map(|status| Reply::Answers { status, body: body.clone() });
-        let refusal = Reply::Answers { status: 500, body: Value::Map(Vec::new()) };
-        let answers = answers.chain([refusal]).filter(|_| call.is_request);
-        for reply in [Reply::Fails, Reply::TimesOut].into_iter().chain(answers) {
-            cases.extend([true, false].map(|onwards| with_reply(case, at, reply.clone(), onwards)));
-        }
-    }
-    cases
-}
-
 impl Generator<'_> {
-    /// The same case with bodies that are closer to what the code reads.
-    pub(crate) fn better_answered(&mut self, case: &Case, observation: &Observation) -> Vec<Case> {
-        let Some(call) = last_answered(case, observation) else { return Vec::new() };
-        let Some(holder) = case.reply(call).body().map(held) else { return Vec::new() };
-        let (all, mut bodies) = (nodes(&holder), Vec::new());
-        for (at, node) in all.iter().enumerate().rev() {
-            let Value::Map(pairs) = node else { continue };
-            for key in sought(node, observation).into_iter().take(3) {
-                let with = |value| Value::Map([pairs.clone(), vec![(key.clone(), value)]].concat());
-                bodies.extend(kinds().map(|value| replaced(&holder, at, with(value))));
-            }
-        }
-        let mut cases = Vec::new();
-        if bodies.is_empty() && observation.failure().is_some_and(|it| it.origin != Origin::Outside) {
-            let is_key = |node: &Value| {
-                let holds =
-                    |it: &&Value| matches!(it, Value::Map(map) if map.iter().any(|it| std::ptr::eq(&it.0, node)));
-                all.iter().any(holds)
-            };
-            for (at, _) in all.iter().enumerate().rev().filter(|(_, node)| !is_key(node)).take(5) {
-                bodies.extend(kinds().map(|value| replaced(&holder, at, value)));
-            }
-        }
-        // Calls share a body for as long as one serves them all.
-        if (1..MOST_REPLIES).contains(&call) {
-            cases.extend(kinds()[2..4].iter().map(|body| with_reply(case, call, Reply::ok(body.clone()), true)));
-        }
-        let is_compared = |hint: &&Hint| matches!(hint.wanted, Wanted::Value(_) | Wanted::Shape(Shape::Pattern(_)));
-        for hint in observation.hints.iter().filter(is_compared).filter(|it| all.contains(&&it.seen)).take(6) {
-            bodies.extend(self.apply(&holder, hint));
-        }
-        cases.extend(bodies.into_iter().filter_map(released).map(|body| with_body(case, call, body)));
-        cases
-    }
-
     /// If the case's target is known to call outside: with replies that worked, and now and then a change to one.
     pub(crate) fn answered(&mut self, mut case: Case) -> Case {
         if self.outside.calls.is_empty() {

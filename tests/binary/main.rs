@@ -17,6 +17,7 @@ mod interruption;
 mod laws;
 mod mutation;
 mod order;
+mod outside;
 mod pins;
 mod promises;
 mod prove;

@@ -7,7 +7,7 @@ use std::hash::BuildHasher;
 
 use ecg_evidence::{Case, Observation, Oracle, Reply, Value};
 use ecg_lang::{LangError, Session};
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::{Explorer, Unit};
 use crate::{Judgement, judge, outside};
@@ -20,15 +20,7 @@ const MOST_IN_ALL: usize = 1200;
 pub struct Lessons {
     states: FxHashSet<u64>,
     tried: FxHashSet<Case>,
-    spent: rustc_hash::FxHashMap<usize, usize>,
-}
-
-fn unread_keys(case: &Case, observation: &Observation) -> Vec<Value> {
-    let mut keys = Vec::new();
-    for body in (0..case.replies().len().max(1)).filter_map(|call| case.reply(call).body()) {
-        body.walk(&mut |node| keys.extend(outside::sought(node, observation)));
-    }
-    keys
+    spent: FxHashMap<usize, usize>,
 }
 
 impl Explorer<'_> {
@@ -40,14 +32,14 @@ impl Explorer<'_> {
         mut arrived: Vec<(Case, Observation)>,
     ) -> Result<bool, LangError> {
         let (mut open, mut waiting, mut news) = (Vec::new(), BinaryHeap::new(), false);
-        let mut spent = rustc_hash::FxHashMap::<usize, usize>::default();
+        let mut spent = FxHashMap::<usize, usize>::default();
         loop {
             for (case, observation) in arrived.drain(..).filter(|(_, it)| !it.outside.is_empty()) {
                 let Some(target) = self.index.target_of(&case) else { continue };
                 let failure = observation.failure().map(|it| (it.class, it.frames.last().map(|it| it.location.line)));
                 // A message names the type that was wrong, but may also hold the arguments.
                 let message = observation.failure().filter(|_| !case.replies().is_empty()).map(|it| &it.message);
-                let state = (target, &observation.probes, failure, message, unread_keys(&case, &observation));
+                let state = (target, &observation.probes, failure, message, outside::sought(&case, &observation));
                 if self.lessons.states.insert(FxBuildHasher.hash_one(&state)) {
                     let mut keys = 0;
                     let bodies = case.replies().iter().filter_map(Reply::body);
