@@ -56,6 +56,7 @@ pub fn trace(syntax: &dyn Syntax, case: &Case, observation: &Observation) -> Str
     for rows in observation.rows.iter().filter(|rows| rows.changed()) {
         trace.push(format!("the rows of {} were left as {}", rows.model.name(), syntax.value(&rows.value())));
     }
+    trace.extend(observation.outside.iter().map(|call| format!("a stand-in took {}", syntax.value(&call.sent))));
     trace.extend(observation.effects.iter().map(|effect| format!("the case {effect}")));
     let trace: String = trace.iter().map(|line| printable(line) + "\n").collect();
     format!("{}\n{trace}", lines(&syntax.statements(case, observation)))

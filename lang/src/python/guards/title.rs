@@ -265,6 +265,9 @@ fn behaviour(pin: &Pin, edges: &mut Vec<String>, input: Option<&Value>) -> Vec<S
     let left =
         facts.iter().find_map(|fact| if let Subject::Argument(at) = fact.subject { Some((at, fact)) } else { None });
     let Outcome::Returned(returned) = pin.observation.end() else { return Vec::new() };
+    if let Some(wording) = super::outside::wording(pin, returned) {
+        return vec![wording.to_owned()];
+    }
     let written = facts.iter().filter(|fact| pin.observation.is_written(fact)).find_map(|fact| match fact.subject {
         Subject::Rows(model) => pin.observation.rows_of(model),
         _ => None,
