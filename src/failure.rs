@@ -20,6 +20,17 @@ pub enum Exit {
     Broken = 3,
 }
 
+impl Exit {
+    pub fn of_search(has_findings: bool, is_all_blocked: bool) -> Self {
+        match () {
+            () if has_findings => Self::Findings,
+            () if crate::interrupt::happened() => Self::Broken,
+            () if is_all_blocked => Self::Usage,
+            () => Self::Clean,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Failure {
     pub exit: Exit,

@@ -264,7 +264,7 @@ fn search<'m>(
             Ok(None)
         })?;
         for thread in threads {
-            match thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it)) {
+            match crate::jobs::joined(thread) {
                 Err(LabError::Lang(LangError::OutOfTime)) => {}
                 other => searched.join(other?),
             }

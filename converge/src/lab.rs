@@ -1,17 +1,18 @@
 //! The commands of the engine, and how modules are shared among jobs.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use ecg_evidence::{Event, Events, Evidence, ModuleReport, Selection, Store, StoreError, TargetReport, Verdict};
+use ecg_evidence::{Event, Events, Evidence, ModuleReport, Selection, Store, StoreError, Verdict};
 use ecg_lang::{LangError, Language};
 use ecg_sandbox::Sandbox;
 use globset::GlobSet;
 
 use crate::budget::Budget;
 use crate::job::{self, Task};
+use crate::jobs::{Queue, blocked, in_parallel, lock};
 use crate::worlds::Worlds;
 use crate::{changes, pins};
 
@@ -139,7 +140,7 @@ impl Lab<'_> {
             }
         }
         let queue = Mutex::new(by_module.into_values());
-        let next = || queue.lock().expect("no panic holds this lock").next();
+        let next = || lock(&queue).next();
         let work = || {
             let mut worlds = None;
             while let Some(packages) = next().filter(|_| !self.stop.load(Ordering::Relaxed)) {
@@ -197,27 +198,20 @@ impl Lab<'_> {
 
     fn share(&self, tasks: Vec<Task>) -> Result<Vec<ModuleReport>, LabError> {
         (self.events)(Event::Started { modules: tasks.len() });
-        let jobs = self.settings.jobs.max(1).min(tasks.len());
-        let scouts = self.settings.jobs.checked_div(jobs).unwrap_or(1).saturating_sub(1);
-        let queue = Mutex::new(VecDeque::from(tasks));
-        let reports = in_parallel(jobs, || self.work(&queue, jobs, scouts))?;
+        let size = |task: &Task| (task.selection.size as f64 + 1500.0).powf(0.7);
+        let sizes: Vec<_> = tasks.iter().map(size).collect();
+        let queue = Queue::new(tasks.into_iter().zip(sizes), self.settings.jobs);
+        let scouts = (self.settings.jobs / queue.jobs).saturating_sub(1);
+        let reports = in_parallel(queue.jobs, || self.work(&queue, scouts))?;
         let mut reports: Vec<ModuleReport> = reports.into_iter().flatten().collect();
         reports.sort_by(|a, b| a.module.cmp(&b.module));
         Ok(reports)
     }
 
-    fn work(&self, queue: &Mutex<VecDeque<Task>>, jobs: usize, scouts: usize) -> Result<Vec<ModuleReport>, LabError> {
+    fn work(&self, queue: &Queue<Task>, scouts: usize) -> Result<Vec<ModuleReport>, LabError> {
         let (mut reports, mut worlds) = (Vec::new(), None);
         let whole = Budget { until: self.until(), stop: self.stop };
-        loop {
-            let (task, fraction) = {
-                let mut queue = queue.lock().expect("no panic holds this lock");
-                let size = |task: &Task| (task.selection.size as f64 + 1500.0).powf(0.7);
-                let (waiting, count) = (queue.iter().map(size).sum::<f64>(), queue.len());
-                let Some(task) = queue.pop_front() else { return Ok(reports) };
-                let fraction = if count <= jobs { 1.0 } else { (size(&task) * jobs as f64 / waiting).min(0.8) };
-                (task, fraction)
-            };
+        while let Some((task, fraction)) = queue.next() {
             let least = whole.left().map_or(0.0, |left| SHORTEST_SHARE.div_duration_f64(left).min(1.0));
             let budget = whole.share(fraction.max(least));
             let loading = worlds.as_ref().map_or(Duration::ZERO, |worlds: &Worlds| worlds.cost * 4);
@@ -234,39 +228,29 @@ impl Lab<'_> {
             let module = task.selection.module;
             let report = match worked {
                 Ok(report) => report,
-                Err(LabError::Lang(
-                    error @ (LangError::Blocked { .. } | LangError::OutOfTime | LangError::Worker(_)),
-                )) => {
-                    let (reason, hint) = match error {
-                        _ if whole.is_stopped() => ("the run was interrupted".to_owned(), None),
-                        LangError::OutOfTime if !reports.is_empty() => (
-                            "the budget ran out before its turn".to_owned(),
-                            Some("run again, which starts with these, or give a larger `--budget`".to_owned()),
-                        ),
-                        _ => (error.to_string(), error.hint()),
-                    };
-                    if task.search && whole.until.is_some() && matches!(error, LangError::Blocked { .. }) {
+                Err(LabError::Lang(LangError::OutOfTime)) if !reports.is_empty() => {
+                    let reason = "the budget ran out before its turn".to_owned();
+                    let hint = Some("run again, which starts with these, or give a larger `--budget`".to_owned());
+                    blocked(&module, LangError::Blocked { reason, hint }.into(), whole)?
+                }
+                Err(error) => {
+                    if task.search
+                        && whole.until.is_some()
+                        && matches!(error, LabError::Lang(LangError::Blocked { .. }))
+                    {
                         // It has had its turn, and a slow failure must not take the first one in every run.
                         self.store.save_corpus(&module, &self.store.corpus(&module))?;
                     }
-                    let targets = vec![TargetReport::blocked(&module, reason, hint)];
-                    ModuleReport { module, targets, ..ModuleReport::default() }
+                    blocked(&module, error, whole)?
                 }
-                Err(error) => return Err(error),
             };
             (self.events)(Event::ModuleFinished(report.clone()));
             reports.push(report);
         }
+        Ok(reports)
     }
 }
 
 fn has_pins(evidence: &Evidence) -> bool {
     evidence.survives() && evidence.pins().is_some_and(|pins| !pins.cases.is_empty())
-}
-
-fn in_parallel<T: Send>(jobs: usize, work: impl Fn() -> Result<T, LabError> + Sync) -> Result<Vec<T>, LabError> {
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..jobs).map(|_| scope.spawn(&work)).collect();
-        threads.into_iter().map(|thread| thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it))).collect()
-    })
 }

@@ -12,6 +12,7 @@ pub mod diff;
 mod flake;
 pub mod interface;
 mod job;
+mod jobs;
 mod lab;
 mod missing;
 mod outside;
@@ -27,6 +28,7 @@ pub mod vet;
 mod wording;
 mod worlds;
 
+pub use jobs::beside;
 pub use lab::{Lab, LabError, Limit, Replay, Settings};
 pub use missing::Missing;
 pub use recorded::RecordedCall;

@@ -23,13 +23,12 @@ impl Surface {
         search: impl FnOnce() -> Result<T, LabError>,
     ) -> Result<(T, Self), LabError> {
         let (is_upgrade, excluded) = (sides.is_upgrade, &sides.new.config.excluded_paths);
-        std::thread::scope(|scope| {
-            let measuring = scope.spawn(|| match is_upgrade {
-                true => new.upgrade(old).map(Self::Upgrade),
-                false => new.interface(old, targets, excluded).map(Self::Own),
-            });
-            Ok((search()?, measuring.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
-        })
+        let measure = || match is_upgrade {
+            true => new.upgrade(old).map(Self::Upgrade),
+            false => new.interface(old, targets, excluded).map(Self::Own),
+        };
+        let (measured, searched) = ecg_converge::beside(measure, search);
+        Ok((searched?, measured?))
     }
 
     pub fn broken_tests(&self) -> usize {

@@ -102,15 +102,10 @@ impl Report {
     }
 
     fn exit(&self) -> Exit {
-        if !self.open().is_empty() || !self.comparison.broken.is_empty() || self.surface.broken_tests() > 0 {
-            Exit::Findings
-        } else if interrupt::happened() {
-            Exit::Broken
-        } else if self.is_all_blocked() {
-            Exit::Usage
-        } else {
-            Exit::Clean
-        }
+        Exit::of_search(
+            !self.open().is_empty() || !self.comparison.broken.is_empty() || self.surface.broken_tests() > 0,
+            self.is_all_blocked(),
+        )
     }
 
     fn items(&self, language: &dyn Language) -> Vec<Item> {

@@ -164,15 +164,7 @@ impl Report {
 
     fn exit(&self) -> Exit {
         let has_open_change = self.stages == Stages::Converge && self.changes.iter().any(Evidence::is_open_change);
-        if !self.open_bugs().is_empty() || has_open_change {
-            Exit::Findings
-        } else if interrupt::happened() {
-            Exit::Broken
-        } else if self.is_all_blocked() {
-            Exit::Usage
-        } else {
-            Exit::Clean
-        }
+        Exit::of_search(!self.open_bugs().is_empty() || has_open_change, self.is_all_blocked())
     }
 
     fn print(&self, context: &Context) -> Result<()> {

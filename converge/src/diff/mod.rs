@@ -6,7 +6,7 @@ mod edits;
 mod examine;
 mod pair;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -19,6 +19,7 @@ use ecg_lang::LangError;
 use serde::Serialize;
 
 use crate::budget::Budget;
+use crate::jobs::{Queue, beside, blocked, in_parallel, lock};
 use crate::worlds::Worlds;
 use crate::{Lab, LabError, Limit, job};
 use contrast::Grade;
@@ -58,10 +59,6 @@ struct Shared<'a> {
     comparison: Mutex<Comparison>,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().expect("no panic holds this lock")
-}
-
 /// The same work on each side, at the same time if `apace`.
 fn both<S: Send, T: Send>(
     apace: bool,
@@ -71,11 +68,8 @@ fn both<S: Send, T: Send>(
     if !apace {
         return Ok([work(OLD, old)?, work(NEW, new)?]);
     }
-    std::thread::scope(|scope| {
-        let thread = scope.spawn(|| work(OLD, old));
-        let new = work(NEW, new);
-        Ok([thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it))?, new?])
-    })
+    let (old, new) = beside(|| work(OLD, old), || work(NEW, new));
+    Ok([old?, new?])
 }
 
 /// Each side learns from the other's examples and constants, and first of all from those of the changed lines.
@@ -134,24 +128,21 @@ impl Lab<'_> {
         let weigh = |(selection, edits): (&Selection, Arc<Edits>)| {
             let own = edits.all.iter().filter(|it| it.module == selection.module).count();
             let weight = if edits.affected.contains(&selection.module) { 2.0 } else { 1.0 } + 4.0 * (own as f64).sqrt();
-            (selection.clone(), edits, weight)
+            ((selection.clone(), edits), weight)
         };
         let mut tasks: Vec<_> = modules.iter().zip(self.edits(old, modules)).map(weigh).collect();
-        tasks.sort_by(|a, b| b.2.total_cmp(&a.2));
+        tasks.sort_by(|a, b| b.1.total_cmp(&a.1));
         // What several modules share goes to the first of them, so a repeatable run takes them in turn.
         let is_counted = matches!(self.settings.limit, Limit::Cases(_));
-        let jobs = if is_counted { 1 } else { (self.settings.jobs / 2).clamp(1, tasks.len().max(1)) };
+        let jobs = if is_counted { 1 } else { self.settings.jobs / 2 };
         let (found, lines, comparison) = Default::default();
         let (apace, stored) = (self.settings.jobs > 1, self.stored_changes()?);
         let shared = Shared { labs: [old, self], label, apace, stored, found, lines, comparison };
-        let queue = Mutex::new(VecDeque::from(tasks));
-        std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..jobs).map(|_| scope.spawn(|| shared.work(&queue, jobs))).collect();
-            threads.into_iter().try_for_each(|it| it.join().unwrap_or_else(|it| std::panic::resume_unwind(it)))
-        })?;
-        let (lines, mut comparison) = (locked(&shared.lines), std::mem::take(&mut *locked(&shared.comparison)));
+        let queue = Queue::new(tasks, jobs);
+        in_parallel(queue.jobs, || shared.work(&queue))?;
+        let (lines, mut comparison) = (lock(&shared.lines), std::mem::take(&mut *lock(&shared.comparison)));
         comparison.modules.sort_by(|a, b| a.module.cmp(&b.module));
-        comparison.changes = locked(&shared.found).keys().cloned().collect();
+        comparison.changes = lock(&shared.found).keys().cloned().collect();
         comparison.changed_lines = lines.len();
         comparison.unreached = lines.iter().filter(|(_, reached)| !**reached).map(|(at, _)| at.clone()).collect();
         Ok(comparison)
@@ -159,17 +150,11 @@ impl Lab<'_> {
 }
 
 impl<'a> Shared<'a> {
-    fn work(&self, queue: &Mutex<VecDeque<(Selection, Arc<Edits>, f64)>>, jobs: usize) -> Result<(), LabError> {
+    fn work(&self, queue: &Queue<(Selection, Arc<Edits>)>) -> Result<(), LabError> {
         let lab = self.labs[NEW];
         let whole = Budget { until: lab.until(), stop: lab.stop };
         let mut worlds = None;
-        loop {
-            let (selection, edits, fraction) = {
-                let mut queue = locked(queue);
-                let waiting: f64 = queue.iter().map(|it| it.2).sum();
-                let Some((selection, edits, weight)) = queue.pop_front() else { return Ok(()) };
-                (selection, edits, (weight * jobs as f64 / waiting).min(1.0))
-            };
+        while let Some(((selection, edits), fraction)) = queue.next() {
             let budget = whole.share(fraction).stretched(SHORTEST_SHARE, whole.until);
             self.note_lines(&selection, &edits, &|_| false);
             let worked = if whole.affords(Duration::from_millis(100)) {
@@ -183,26 +168,16 @@ impl<'a> Shared<'a> {
             } else {
                 Err(LangError::OutOfTime.into())
             };
-            let report = match worked {
-                Ok(report) => report,
-                Err(LabError::Lang(
-                    error @ (LangError::Blocked { .. } | LangError::OutOfTime | LangError::Worker(_)),
-                )) => {
-                    let reason =
-                        if whole.is_stopped() { "the run was interrupted".to_owned() } else { error.to_string() };
-                    let targets = vec![TargetReport::blocked(&selection.module, reason, error.hint())];
-                    ModuleReport { module: selection.module, targets, ..ModuleReport::default() }
-                }
-                Err(error) => return Err(error),
-            };
+            let report = worked.or_else(|error| blocked(&selection.module, error, whole))?;
             (lab.events)(Event::ModuleFinished(report.clone()));
-            locked(&self.comparison).modules.push(report);
+            lock(&self.comparison).modules.push(report);
         }
+        Ok(())
     }
 
     /// A changed line counts if it lies in a selected symbol, or in a function that a case entered.
     fn note_lines(&self, selection: &Selection, edits: &Edits, is_reached: &dyn Fn(&Probe) -> bool) {
-        let mut lines = locked(&self.lines);
+        let mut lines = lock(&self.lines);
         for edit in &edits.all {
             let Some(site) = &edit.site else { continue };
             let is_own = edit.module == selection.module && selection.includes(&edit.name);
@@ -222,7 +197,7 @@ impl<'a> Shared<'a> {
     ) -> Result<([Catalog; 2], World), LangError> {
         let (name, base) = (&selection.module, self.labs[OLD].language.project());
         if base.select(std::slice::from_ref(name), &Default::default()).is_err() {
-            locked(&self.comparison).added.push(name.clone());
+            lock(&self.comparison).added.push(name.clone());
             return Err(LangError::Blocked {
                 reason: format!("it is new: {} has no such module", self.label),
                 hint: None,
@@ -242,7 +217,7 @@ impl<'a> Shared<'a> {
                 Err(LangError::Blocked { reason: format!("in {}, {reason}", self.label), hint })
             }
             [(true, _), (false, Err(error @ LangError::Blocked { .. }))] => {
-                locked(&self.comparison).broken.push(name.clone());
+                lock(&self.comparison).broken.push(name.clone());
                 Err(error)
             }
             [(_, old), (_, new)] => {
@@ -298,7 +273,7 @@ impl<'a> Shared<'a> {
         let searched = own.try_for_each(|it| pair.revisit(it, budget.share(0.01))).and_then(|()| {
             if catalogs[NEW].targets.is_empty() { Ok(()) } else { pair.search(&mut search, &mut explorers, budget) }
         });
-        locked(&self.comparison).fixed.append(&mut pair.fixed);
+        lock(&self.comparison).fixed.append(&mut pair.fixed);
         self.note_lines(selection, edits, &|probe| search.reached.contains(probe));
         if !matches!(searched, Err(LabError::Lang(LangError::OutOfTime))) {
             searched?;

@@ -20,11 +20,7 @@ pub fn red_then_green(old: &Lab, new: &Lab, packages: Vec<Evidence>) -> Result<V
     // As an open bug without its mark, it is the same test, and is expected to fail.
     let open: Vec<Evidence> =
         packages.iter().map(|it| Evidence { verdict: Verdict::Confirmed, ..it.clone() }).collect();
-    let (red, green) = std::thread::scope(|scope| {
-        let red = scope.spawn(|| objections(old, &open));
-        let green = objections(new, &packages);
-        (red.join().unwrap_or_else(|it| std::panic::resume_unwind(it)), green)
-    });
+    let (red, green) = crate::beside(|| objections(old, &open), || objections(new, &packages));
     let results = match red.and_then(|red| Ok(red.into_iter().zip(green?))) {
         Ok(results) => results.map(|result| match result {
             (Some(why), _) => Runner::Unfit(format!("its guard is not red before the fix: {why}")),

@@ -4,9 +4,10 @@ use std::sync::{Arc, Mutex};
 
 use ecg_lang::{LangError, TestEnd};
 
-use super::runs::{Ends, Order, Runs, lock};
+use super::runs::{Ends, Order, Runs};
 use super::{Judgement, Standing, TestVerdict, report, steady};
 use crate::bisect;
+use crate::jobs::lock;
 
 /// The reverse order puts every pair both ways round. These get past a test that cleans up between the two.
 const SHUFFLES: u64 = 3;

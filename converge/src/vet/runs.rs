@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use ecg_evidence::Conditions;
@@ -11,6 +11,7 @@ use ecg_lang::{Build, LangError, Rewrite, Suite, SuitePlan, SuiteTest, TestEnd, 
 use super::{Request, obstacle};
 use crate::Lab;
 use crate::budget::Budget;
+use crate::jobs::lock;
 
 /// By test. One that did not run, or that this world does not have, has none.
 pub struct Ends(HashMap<usize, TestRun>);
@@ -36,10 +37,6 @@ pub struct Runs<'a> {
     warm: Mutex<Vec<Box<dyn Suite + 'a>>>,
     /// Tests with one cause bisect along one path, so each step is run once for all of them.
     known: Mutex<HashMap<String, Shared>>,
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("no panic holds this lock")
 }
 
 pub fn now() -> i64 {

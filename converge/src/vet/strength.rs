@@ -8,8 +8,9 @@ use ecg_evidence::{Fate, Mutant, Probe, Selection};
 use ecg_lang::{Attack, Build, LangError, Suite, TestRun};
 use globset::GlobSet;
 
-use super::runs::{Order, Runs, lock};
+use super::runs::{Order, Runs};
 use super::{Judgement, Mutation, Obstacle, Standing, TestVerdict, Tried, spare};
+use crate::jobs::lock;
 use crate::{LabError, Missing};
 
 /// A batch has a cost of its own, but one that the budget cuts short is lost.
