@@ -1,6 +1,6 @@
 //! Whether a value has a shape, and so whether a case is one that a user could pass.
 
-use ecg_evidence::{Action, Basis, Case, Parameter, Passing, Real, Shape, Step, Symbol, Value};
+use ecg_evidence::{Action, Basis, Case, Parameter, Passing, Real, Shape, Step, Symbol, TableForm, Value};
 
 use crate::Index;
 
@@ -41,6 +41,16 @@ impl Index<'_> {
                 Fit::Exactly
             }
             (Shape::Pattern(_), Value::Text(_)) => Fit::Loosely,
+            (Shape::Table(shape), Value::Table(table)) => crate::tables::fit(table, shape),
+            // An array passes for a list, and its cell for a plain value.
+            (Shape::List(_) | Shape::Repeated(_), Value::Table(it)) if matches!(it.form, TableForm::Array(_)) => {
+                Fit::Loosely
+            }
+            (Shape::Bool | Shape::Int { .. } | Shape::Float { .. }, Value::Table(it))
+                if it.form == TableForm::Scalar =>
+            {
+                Fit::Loosely
+            }
             (Shape::Int { .. } | Shape::Float { .. }, Value::Bool(_)) => Fit::Loosely,
             (Shape::Int { min, max }, Value::Int(number)) => {
                 (min.is_none_or(|min| *number >= min) && max.is_none_or(|max| *number <= max)).into()
@@ -208,6 +218,7 @@ pub fn narrow<'s>(index: &Index, shape: &'s Shape, value: &Value) -> Option<&'s 
             return Some(alike.fold(first, |best, next| if index.fit(value, best) == Fit::No { next } else { best }));
         }
         (Shape::OneOf(values), _) => values.contains(value),
+        (Shape::Table(shape), Value::Table(table)) => shape.is_kind_of(&table.form),
         (Shape::Tuple(shapes), Value::Tuple(items)) => shapes.len() == items.len(),
         (Shape::Made(maker), Value::Make(step)) => step.signature == Some(*maker),
         (Shape::Any, _)

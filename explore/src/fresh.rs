@@ -38,6 +38,11 @@ fn strategy(shape: &Shape) -> Option<BoxedStrategy<Value>> {
 impl Generator<'_> {
     /// Fresh values of the same types as `value`. A nested step gets fresh arguments.
     pub fn fresh_like(&mut self, value: &Value, count: usize) -> Vec<Value> {
+        if let Some(table) = value.as_table() {
+            // Half keep its length, which other arguments may share.
+            let rows = |at: usize| if at.is_multiple_of(2) { table.rows().max(1) } else { 2 * at };
+            return (0..count).map(|at| Value::table(self.ordinary_like(table, rows(at)))).collect();
+        }
         let seed: Vec<u8> = (0..32).map(|_| self.rng.u8(..)).collect();
         let mut runner = TestRunner::new_with_rng(Config::default(), TestRng::from_seed(RngAlgorithm::ChaCha, &seed));
         if let Some(strategy) = strategy(&Shape::of(value)) {

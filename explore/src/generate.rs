@@ -156,13 +156,15 @@ impl<'c> Generator<'c> {
                 }
             }
         }
-        Step {
+        let mut step = Step {
             action: signature.action.clone(),
             arguments,
             signature: Some(signature.symbol),
             derivation: None,
             twist: None,
-        }
+        };
+        self.agree(&mut step, 0);
+        step
     }
 
     /// Now and then an earlier argument, or nearly: much code turns on two arguments being related.
@@ -328,7 +330,8 @@ impl<'c> Generator<'c> {
                 self.value(shape, depth)
             }
             Shape::OneOf(values) if !values.is_empty() => pick(&mut self.rng, values).clone(),
-            Shape::Union(_) | Shape::OneOf(_) | Shape::Table(_) => Value::Null,
+            Shape::Table(table) => self.table(table),
+            Shape::Union(_) | Shape::OneOf(_) => Value::Null,
             Shape::Instance(class) => self.instance(*class, depth).unwrap_or(Value::Null),
             Shape::Made(maker) => {
                 let given = self.given.get(maker).and_then(|pool| pool.pick(&mut self.rng)).cloned();

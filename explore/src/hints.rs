@@ -4,7 +4,7 @@ use ecg_evidence::{Case, Hint, Shape, Value, Wanted};
 
 use crate::Generator;
 use crate::generate::tidy;
-use crate::shrink::{nodes, replaced};
+use crate::shrink::{is_sound, nodes, replaced};
 
 const LONGEST: usize = 300;
 
@@ -25,6 +25,7 @@ impl Generator<'_> {
                 break;
             }
         }
+        cases.retain(is_sound);
         cases
     }
 
@@ -71,6 +72,7 @@ impl Generator<'_> {
             {
                 (0..2).map(|_| Value::Map([pairs.clone(), vec![(key.clone(), self.anything(1))]].concat())).collect()
             }
+            (Wanted::Part(name), Value::Table(table)) => self.with_column(table, name),
             (Wanted::Part(item), Value::List(items)) if whole => {
                 vec![Value::List([items, std::slice::from_ref(item)].concat())]
             }

@@ -22,7 +22,7 @@ pub fn has_an_end(index: &Index, case: &Case) -> bool {
 pub fn is_only_text(case: &Case) -> bool {
     let has = |test: fn(&Value) -> bool| case.values().any(|value| value.any(&test));
     has(|value| matches!(value, Value::Text(text) if text.len() > 16))
-        && !has(|value| value.as_number().is_some_and(|it| it.abs() > 16.0))
+        && !has(|value| value.as_table().is_some() || value.as_number().is_some_and(|it| it.abs() > 16.0))
 }
 
 /// The case, and then all that its iterator gives.

@@ -22,6 +22,7 @@ mod scenario;
 mod schedule;
 mod search;
 mod shrink;
+mod tables;
 mod text;
 mod vary;
 mod written;

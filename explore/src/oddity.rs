@@ -146,7 +146,7 @@ pub fn oddity(index: &Index, case: &Case) -> Option<&'static str> {
     } else if any_step(case, is_made_up) {
         Some("it needs an object that ecg made up, which may not keep to what the target expects of it")
     } else {
-        None
+        crate::tables::oddity(case)
     }
 }
 
@@ -223,6 +223,8 @@ pub fn carelessness(index: &Index, case: &Case, error: Option<Category>) -> Opti
         Some("it needs a value for an option that neither the code nor its docs know")
     } else if error.is_none() {
         None
+    } else if let Some(guess) = error.and_then(|error| crate::tables::guess(index, case, error)) {
+        Some(guess)
     } else if error == Some(Category::Type) && any_step(case, builds_a_base) {
         Some("it uses a base class by itself")
     } else if (error == Some(Category::Type)

@@ -19,6 +19,11 @@ pub(crate) fn nodes(case: &Case) -> Vec<&Value> {
     nodes
 }
 
+/// Whether its tables' cells are still of their columns' elements.
+pub(crate) fn is_sound(case: &Case) -> bool {
+    !case.values().any(|value| value.any(&|it| it.as_table().is_some_and(|it| !it.is_sound())))
+}
+
 /// The case with another value in place of one of its `nodes`.
 pub(crate) fn replaced(case: &Case, at: usize, new: Value) -> Case {
     let (mut case, mut new, mut count) = (case.clone(), Some(new), 0);
@@ -88,7 +93,12 @@ fn simpler_bases(index: &Index, case: &Case) -> Vec<Case> {
         }
     }
     let all = nodes(case);
-    for (at, node) in all.iter().enumerate().take(120) {
+    // The cells of large tables wait until rows and columns have gone.
+    let is_large = all.len() > 40 && all.iter().any(|it| it.as_table().is_some_and(|it| it.rows() > 4));
+    let is_due = |(_, node): &(usize, &&Value)| {
+        !is_large || node.has_table() || case.values().any(|it| std::ptr::eq(it, **node))
+    };
+    for (at, node) in all.iter().enumerate().filter(is_due).take(120) {
         let repeated = all.iter().filter(|other| *other == node).count() > 1 && !all[..at].contains(node);
         for value in simpler_values(index, node) {
             // Equal values often have to stay equal.
@@ -101,6 +111,7 @@ fn simpler_bases(index: &Index, case: &Case) -> Vec<Case> {
         }
     }
     crate::outside::simplify(index, case, &mut cases);
+    cases.extend(crate::tables::simpler_together(case));
     crate::scenario::simplify(index, case, &mut cases);
     let (weight, basis) = (case.weight(), index.basis(case));
     let misfits = index.misfits(case).len();
@@ -113,7 +124,10 @@ fn simpler_bases(index: &Index, case: &Case) -> Vec<Case> {
     };
     let mut weighed: Vec<(u64, Case)> =
         cases.into_iter().map(|it| (it.weight(), it)).filter(|it| it.0 < weight).collect();
-    weighed.retain(|(_, it)| is_firm(it) && is_tidy(it));
+    let agrees = crate::tables::oddity(case).is_none();
+    weighed.retain(|(_, it)| {
+        is_sound(it) && is_firm(it) && is_tidy(it) && (!agrees || crate::tables::oddity(it).is_none())
+    });
     weighed.sort_by_key(|(weight, _)| *weight);
     weighed.dedup();
     weighed.into_iter().map(|(_, it)| it).collect()
@@ -155,7 +169,7 @@ fn cuts(length: usize) -> Vec<Range<usize>> {
     cuts
 }
 
-fn cut<T: Clone>(items: &[T]) -> impl Iterator<Item = Vec<T>> {
+pub(crate) fn cut<T: Clone>(items: &[T]) -> impl Iterator<Item = Vec<T>> {
     cuts(items.len()).into_iter().map(|range| [&items[..range.start], &items[range.end..]].concat())
 }
 
@@ -214,7 +228,8 @@ fn simpler_values(index: &Index, value: &Value) -> Vec<Value> {
         Value::Map(pairs) => cut(pairs).map(Value::Map).collect(),
         Value::Make(step) => fewer_arguments(index, step).into_iter().map(Value::make).collect(),
         Value::Callback(_) | Value::Code(_) => index.catalog.callables.iter().take(3).cloned().collect(),
-        Value::Null | Value::Named(_) | Value::Result(_) | Value::Object(_) | Value::Table(_) => return Vec::new(),
+        Value::Null | Value::Named(_) | Value::Result(_) | Value::Object(_) => return Vec::new(),
+        Value::Table(table) => crate::tables::simpler(table),
     };
     // Where the type makes no difference, a plain value says so.
     if value.weight() > 12 {

@@ -139,6 +139,7 @@ impl Generator<'_> {
         } else {
             self.vary_value(value, self.shape_for(&signature.parameters[at], value).unwrap_or(&ANY), depth);
         }
+        self.agree(step, argument);
     }
 
     /// A call of a returned function, or a value that a target returned.
@@ -243,6 +244,8 @@ impl Generator<'_> {
                     },
                 );
             }
+            (Value::Table(table), Shape::Table(shape)) => self.vary_table(table, Some(shape)),
+            (Value::Table(table), _) => self.vary_table(table, None),
             (Value::Make(step), _) => self.vary_step(step, depth + 1),
             (Value::Callback(result), Shape::Callback(shape)) => self.vary_value(result, shape, depth + 2),
             _ => *value = self.value(whole, depth),

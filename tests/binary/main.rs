@@ -25,5 +25,6 @@ mod python;
 mod recorded;
 mod report;
 mod steadiness;
+mod tables;
 mod vet;
 mod workspaces;

@@ -89,6 +89,7 @@ impl Draft {
         let by_identity = |value: &Value| match value {
             Value::Float(number) => number.0.is_nan(),
             Value::Callback(_) | Value::Code(_) => true,
+            Value::List(_) | Value::Tuple(_) | Value::Map(_) => value.has_table(),
             Value::Make(step) => match index.signature_of(step) {
                 Some(maker) if maker.location.is_some() => {
                     !made_class(maker).is_some_and(|class| has(index, class, Operation::Equal))

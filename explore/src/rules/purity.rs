@@ -125,8 +125,10 @@ fn empty_default(parameter: &ecg_evidence::Parameter) -> Option<Value> {
 fn argument_kept(index: &Index, _: &Rule, mut draft: Draft) -> Option<Draft> {
     let comparable = draft.is_comparable(index);
     let mut call = draft.pop().filter(|_| comparable)?;
-    let first =
-        call.arguments.first_mut().filter(|it| matches!(it.value, Value::List(_) | Value::Map(_) | Value::Set(_)))?;
+    let first = call
+        .arguments
+        .first_mut()
+        .filter(|it| matches!(it.value, Value::List(_) | Value::Map(_) | Value::Set(_) | Value::Table(_)))?;
     let given = first.value.clone();
     let held = draft.hold(&Value::make(ecg_evidence::Step::new(Action::Hold, [given.clone()])));
     first.value = held.clone();

@@ -1,6 +1,7 @@
 //! A catalog of one function, and the cases that a seeded search makes for it.
 
 use ecg_evidence::{Action, Basis, Case, Catalog, Field, Known, Parameter, Passing, Real, Shape, Signature, Value};
+use ecg_evidence::{ColumnShape, Element, TableForm, TableShape};
 use ecg_explore::{Generator, Index};
 
 pub fn taking(shapes: &[Shape]) -> Catalog {
@@ -31,6 +32,13 @@ pub fn taking(shapes: &[Shape]) -> Catalog {
     }
 }
 
+pub fn frame() -> Shape {
+    let column =
+        |(name, element)| ColumnShape { element: Some(element), firm: true, ..ColumnShape::new(Value::text(name)) };
+    let columns = [("price", Element::Float), ("name", Element::Text), ("day", Element::Moment)].map(column).into();
+    Shape::Table(Box::new(TableShape { columns, ..TableShape::new(TableForm::Frame) }))
+}
+
 pub fn shapes() -> Vec<Shape> {
     let field = |name: &str, shape, required| Field { name: name.into(), shape, required };
     let small = Shape::Int { min: Some(1), max: Some(12) };
@@ -56,6 +64,9 @@ pub fn shapes() -> Vec<Shape> {
         Shape::union([Shape::Null, small.clone(), Shape::list(Shape::Text)]),
         Shape::OneOf(vec![Value::text("red"), Value::text("green"), Value::Int(3)]),
         Shape::Callback(Box::new(small)),
+        frame(),
+        Shape::Table(Box::new(TableShape::new(TableForm::Series))),
+        Shape::Table(Box::new(TableShape { any_rank: false, ..TableShape::new(TableForm::Array(vec![0, 2])) })),
     ]
 }
 

@@ -1,9 +1,9 @@
 use std::convert::Infallible;
 
-use ecg_evidence::{Case, Shape, Value};
+use ecg_evidence::{Case, Column, Element, Shape, Table, TableForm, TableShape, Value};
 use ecg_explore::{Index, shrink, simpler};
 
-use crate::catalog::{cases, shapes, taking};
+use crate::catalog::{cases, frame, shapes, taking};
 
 /// Shrinks the first twenty generated cases that fail, and wants each to end as light as `least`.
 #[track_caller]
@@ -73,4 +73,32 @@ fn containers_lose_the_items_that_do_not_matter() {
 fn equal_arguments_shrink_together() {
     let fails = |it: &[&Value]| it[0] == it[1] && it[0].as_number() > Some(1.0);
     assert_shrinks(&[Shape::INT, Shape::INT], fails, &[Value::Int(2), Value::Int(2)]);
+}
+
+#[test]
+fn tables_lose_the_rows_and_columns_that_do_not_matter() {
+    let lone = |name: &str, element, cells| {
+        Value::table(Table::new(TableForm::Frame, vec![Column::new(Value::text(name), element, cells)]))
+    };
+    let gap_in_name = |it: &[&Value]| {
+        let column = it[0].as_table().and_then(|it| it.column(&Value::text("name")));
+        column.is_some_and(|it| it.columns[0].element == Element::Text && it.columns[0].cells.contains(&Value::Null))
+    };
+    assert_shrinks(&[frame()], gap_in_name, &[lone("name", Element::Text, vec![Value::Null])]);
+}
+
+#[test]
+fn series_that_agree_in_length_shrink_together() {
+    let series = Shape::Table(Box::new(TableShape::new(TableForm::Series)));
+    let catalog = taking(&[series.clone(), series]);
+    let index = Index::new(&catalog);
+    let rows = |case: &Case| case.values().filter_map(|it| Some(it.as_table()?.rows())).collect::<Vec<_>>();
+    let all = cases(&index, 7, 300);
+    let agreeing: Vec<&Case> = all.iter().filter(|case| matches!(rows(case)[..], [a, b] if a == b)).collect();
+    assert!(agreeing.len() > 250);
+    let fails = |case: &Case| matches!(rows(case)[..], [a, b] if a == b && a > 1);
+    for start in agreeing.into_iter().filter(|case| fails(case)).take(10) {
+        let Ok(end) = shrink(&index, start.clone(), || true, |all| Ok::<_, Infallible>(all.iter().position(fails)));
+        assert_eq!(rows(&end), [2, 2]);
+    }
 }

@@ -229,6 +229,15 @@ impl<'a> Place<'a> {
     }
 }
 
+impl Raised {
+    /// The columns that the code asked a data frame for in vain.
+    pub fn missing_columns(&self) -> Vec<&str> {
+        let in_pandas =
+            self.frames.last().is_some_and(|(file, ..)| file.contains("/pandas/") || file.starts_with("pandas/"));
+        super::tables::missing_columns(self.class.name(), &self.message, in_pandas)
+    }
+}
+
 pub fn frames(raw: &[RawFrame], lookup: Lookup) -> Vec<Frame> {
     let mut frames: Vec<Frame> = raw
         .iter()
@@ -264,8 +273,13 @@ fn origin(raised: &Raised, category: Category, depth: usize, lookup: Lookup) -> 
     let assumes_ascii = says(&["'ascii' codec can't decode"]) && source.text[place.head()].contains("ascii");
     // Native code has no `raise` to show, but a library does not reach an error class of its own by accident.
     let is_a_librarys = category == Category::Other && !beyond.is_empty() && raised.class.module() != "builtins";
-    if beyond.iter().any(|(file, ..)| file == "<case>") {
+    let in_tables = beyond.iter().any(|(file, ..)| file.contains("/pandas/") || file.contains("/numpy/"));
+    if beyond.iter().any(|(file, ..)| file == "<case>") || !raised.missing_columns().is_empty() {
         Origin::Caller
+    } else if in_tables && says(super::tables::SLIPS) {
+        Origin::Accident
+    } else if in_tables && category == Category::Value {
+        Origin::Dependency
     } else if raised.outside {
         Origin::Outside
     } else if beyond.is_empty() && raised.on_purpose {

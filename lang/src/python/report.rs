@@ -57,6 +57,12 @@ impl Report {
             };
             Some(Hint { seen, wanted })
         };
+        let asked = match self.outcomes.last() {
+            Some(Ended::Raised(raised)) => raised.missing_columns(),
+            _ => Vec::new(),
+        };
+        let unseen = || Value::Tuple(vec![Value::Null]);
+        let columns: Vec<_> = asked.into_iter().map(|name| (unseen(), Sought::Part(Value::text(name)))).collect();
         Observation {
             outcomes: self.outcomes.into_iter().map(outcome).collect(),
             awaited: self.awaited,
@@ -66,7 +72,7 @@ impl Report {
             effects: self.effects,
             outside: self.outside,
             probes: self.probes,
-            hints: self.hints.into_iter().filter_map(hint).collect(),
+            hints: self.hints.into_iter().chain(columns).filter_map(hint).collect(),
         }
     }
 }

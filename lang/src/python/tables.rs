@@ -123,3 +123,24 @@ fn cells(column: &Column) -> Vec<Value> {
     };
     column.cells.iter().map(cell).collect()
 }
+
+/// What the libraries raise on purpose is their way of turning a value away, unless it tells of a slip in the caller.
+pub const SLIPS: &[&str] = &[
+    "out-of-bounds",
+    "out of bounds",
+    "truth value of",
+    "cannot convert the series",
+    "on an axis with duplicate labels",
+];
+
+/// The names in an error that says that a data frame lacks them.
+pub fn missing_columns<'m>(class: &str, message: &'m str, in_pandas: bool) -> Vec<&'m str> {
+    let of_a_row = ["'DataFrame'", "'DataFrameGroupBy'", "'Pandas'"].iter().any(|it| message.starts_with(it));
+    let names = match class {
+        "KeyError" if in_pandas => message.split("dtype=").next().unwrap_or_default(),
+        "AttributeError" if of_a_row => message.split_once("attribute").unwrap_or_default().1,
+        _ => "",
+    };
+    let quoted = names.split('\'').skip(1).step_by(2);
+    quoted.map(|name| name.trim_start_matches("Column not found: ").trim_start_matches("Columns not found: ")).collect()
+}

@@ -1,6 +1,6 @@
 //! Values on their way to the worker and back.
 
-use ecg_evidence::{Case, Value};
+use ecg_evidence::{Case, Column, Element, Table, TableForm, Value};
 use ecg_lang::{Build, Reached};
 use num_bigint::BigInt;
 use proptest::collection::{hash_map, hash_set, vec};
@@ -100,4 +100,48 @@ fn odd_values_come_back_alike() {
     let map = Value::Map(vec![(Value::Null, set), (Value::Bool(true), Value::Set(Vec::new()))]);
     values.push(Value::Map(vec![(Value::text("z"), map), (Value::text("a"), Value::Map(Vec::new()))]));
     assert_round_trip(&values);
+}
+
+fn column(name: &'static str, rows: usize) -> impl Strategy<Value = Column> {
+    let or_gap = |cell: BoxedStrategy<Value>| prop_oneof![4 => cell, 1 => Just(Value::Null)].boxed();
+    let kinds = vec![
+        (Element::Bool, any::<bool>().prop_map(Value::Bool).boxed()),
+        (Element::Int, any::<i64>().prop_map(Value::Int).boxed()),
+        (Element::Float, or_gap(any::<f64>().prop_map(Value::float).boxed())),
+        (Element::Text, or_gap("[a-zé ]{0,4}".prop_map(Value::Text).boxed())),
+        (Element::Moment, or_gap("20[01][0-9]-0[1-9]-1[0-9]( 12:30:00)?".prop_map(Value::Text).boxed())),
+        (Element::Mixed, prop_oneof![Just(Value::Int(1)), Just(Value::text("a")), Just(Value::Null)].boxed()),
+    ];
+    let of_kind =
+        move |(element, cell)| vec(cell, rows).prop_map(move |cells| Column::new(Value::text(name), element, cells));
+    // Dates that are all missing come back with their unit spelled out.
+    let is_dated = |it: &Column| it.element != Element::Moment || it.cells.iter().any(|cell| *cell != Value::Null);
+    proptest::sample::select(kinds).prop_flat_map(of_kind).prop_filter("has a date", is_dated)
+}
+
+fn table() -> impl Strategy<Value = Table> {
+    let parts = (0..5usize).prop_flat_map(|rows| (0..5, column("a", rows), column("b", rows), column("label", rows)));
+    parts.prop_map(|(form, a, b, label)| match form {
+        0 if a.element.is_number() => {
+            let cells = a.cells.iter().flat_map(|cell| [cell.clone(), cell.clone()]).collect();
+            Table::new(TableForm::Array(vec![2]), vec![Column::new(Value::Null, a.element, cells)])
+        }
+        0 | 1 => Table { labels: vec![label], ..Table::new(TableForm::Series, vec![a]) },
+        2 => Table { labels: vec![label], heading: Some("part".into()), ..Table::new(TableForm::Frame, vec![a, b]) },
+        _ => Table::new(TableForm::Frame, vec![a, b]),
+    })
+}
+
+#[test]
+fn generated_tables_come_back_alike() {
+    let environment = std::path::PathBuf::from(std::env::var_os("ECG_TEST_ENV").expect("run scripts/test"));
+    let module =
+        Module::within(Some(&environment.join("applications")), "import pandas\ndef same(value): return value\n");
+    let (strategy, mut runner) = (table(), TestRunner::deterministic());
+    let tables: Vec<Value> =
+        (0..300).map(|_| Value::table(strategy.new_tree(&mut runner).unwrap().current())).collect();
+    let cases: Vec<Case> = tables.iter().map(|table| call("same", [table.clone()])).collect();
+    for (table, observation) in tables.iter().zip(observe(&mut *module.load(Build::Plain), &cases)) {
+        assert_eq!(observation.returned(), Some(table), "{observation:?}");
+    }
 }

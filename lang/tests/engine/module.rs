@@ -20,9 +20,13 @@ pub struct Module {
 
 impl Module {
     pub fn new(source: impl AsRef<[u8]>) -> Self {
+        Self::within(None, source)
+    }
+
+    pub fn within(environment: Option<&std::path::Path>, source: impl AsRef<[u8]>) -> Self {
         let project = tempfile::tempdir().unwrap();
         fs::write(project.path().join(PATH), source).unwrap();
-        let environment = Environment::find(project.path(), None, false).unwrap();
+        let environment = Environment::find(project.path(), environment, false).unwrap();
         let needs = environment.needs();
         let snapshot = Arc::new(Snapshot::take(project.path(), &needs.readable).unwrap());
         let policy = Policy::new(snapshot.clone());

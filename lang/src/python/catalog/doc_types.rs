@@ -66,6 +66,10 @@ fn one(text: &str, facts: &Facts) -> Type {
 
 fn named(text: &str, facts: &Facts) -> Type {
     let mut text = text.trim();
+    let is_own = facts.classes.iter().any(|class| class.file.is_some() && class.symbol.name() == text);
+    if let Some(table) = super::tables::of_words(text).filter(|_| !is_own) {
+        return table;
+    }
     for article in ["a ", "an ", "A ", "An ", "optional "] {
         text = text.strip_prefix(article).unwrap_or(text);
     }

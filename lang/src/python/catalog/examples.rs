@@ -140,6 +140,7 @@ fn learn(signature: &mut Signature, event: &Event, shapes: &[Shape]) {
         if let Some(name) = argument.name.filter(|_| parameter.passing == Passing::NamedRest) {
             add(&mut parameter.values, Value::text(name.as_str()));
         }
+        super::tables::learn(parameter, shape);
         let is_known = |known: &Known| known.basis <= Basis::Observed && parts(&known.shape).contains(shape);
         let room =
             parameter.shapes.iter().filter(|known| known.basis == Basis::Observed).count() < MOST_OBSERVED_SHAPES;

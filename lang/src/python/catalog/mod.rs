@@ -25,6 +25,7 @@ mod rules;
 mod snippets;
 mod standard;
 mod surroundings;
+mod tables;
 mod types;
 mod usage;
 

@@ -56,6 +56,7 @@ impl Builder<'_> {
             ranges::bound_parameter(&mut parameter, entry.map_or("", |entry| &entry.text));
             parameters.push(parameter);
         }
+        self.infer_tables(definition, owner.filter(|_| class_doc.is_some()), &mut parameters);
         let returns = match class_doc {
             Some(_) => owner.map(|class| Known::new(Shape::Instance(class), Basis::Observed)),
             None => self

@@ -4,7 +4,7 @@ use ecg_evidence::{Action, Basis, Field, Known, Real, Shape, Symbol, Value};
 
 use super::facts::Type;
 use super::standard::{self, instance, required};
-use super::{Builder, callables, patterns};
+use super::{Builder, callables, patterns, tables};
 
 /// The standard classes whose instances are observed under their own name.
 const OBSERVED: [&str; 7] = [
@@ -37,6 +37,9 @@ impl Builder<'_> {
     }
 
     fn unmade(&mut self, hint: &Type, owner: Option<Symbol>) -> Shape {
+        if let Some(table) = tables::of_hint(hint) {
+            return table;
+        }
         let arguments: Vec<Shape> = hint.arguments.iter().map(|argument| self.shape(argument, owner)).collect();
         let argument = |index: usize| arguments.get(index).cloned().unwrap_or(Shape::Any);
         let item = || Box::new(argument(0));

@@ -32,6 +32,10 @@ impl Writer<'_> {
         let is_shared = here.len() + deeper.len() > 1 && code.form != Form::Path;
         let code = if is_shared || is_indexed_list { self.bind(code, name) } else { code };
         for expect in here {
+            if let Expect::Equal(value @ Value::Table(table)) = expect {
+                self.assert_table(&code, value, table);
+                continue;
+            }
             let condition = self.condition(&code, expect, column);
             self.lines.push(format!("assert {condition}"));
         }

@@ -14,7 +14,9 @@ const HEAVIEST_CELL: u64 = 450;
 fn fits_a_cell(value: &Value) -> bool {
     let is_code = |inner: &Value| match inner {
         Value::Make(step) => !matches!(step.action, Action::Call(class) if is_data_class(class)),
-        _ => matches!(inner, Value::Result(_) | Value::Callback(_) | Value::Code(_) | Value::Object(_)),
+        _ => {
+            matches!(inner, Value::Table(_) | Value::Result(_) | Value::Callback(_) | Value::Code(_) | Value::Object(_))
+        }
     };
     value.weight() <= HEAVIEST_CELL && !value.any(&is_code)
 }
@@ -164,7 +166,10 @@ impl Writer<'_> {
             return self.verbatim(|writer| writer.spell(value, false));
         }
         let name = self.argument_name(step, index);
-        self.value(value, &name)
+        let code = self.value(value, &name);
+        // A table reads best on a line of its own.
+        let is_long = value.as_table().is_some() && code.text.len() > 30 && self.purpose != Purpose::Display;
+        if is_long { self.assign(&code, &name) } else { code }
     }
 
     pub fn arguments(&mut self, step: &Step) -> Vec<Code> {

@@ -23,6 +23,7 @@ mod splice;
 mod style;
 mod support;
 mod table;
+mod tables;
 mod title;
 mod words;
 mod writer;

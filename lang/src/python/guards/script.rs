@@ -26,6 +26,12 @@ impl<'a> Script<'a> {
         if let Some(Outcome::Returned(value)) = self.observation.outcomes.get(step) { Some(value) } else { None }
     }
 
+    /// A table that a check was given, or that it found to differ.
+    fn table_in(self, check: &'a Step) -> Option<&'a ecg_evidence::Table> {
+        let broken = if let Outcome::Broken(values) = self.observation.end() { &values[..] } else { &[] };
+        check.values().chain(broken).find_map(Value::as_table)
+    }
+
     /// Whether the last step returned an iterator, and the case ended badly while that was consumed.
     fn ends_in_iteration(self) -> bool {
         self.observation.outcomes.len() > self.case.steps.len()
@@ -123,6 +129,10 @@ impl Writer<'_> {
             // Its items are counted below, where they are bounded.
             (Action::Operate(Operation::Iterate), [source]) if is_last && script.is_endless() => source.clone(),
             (_, [source]) if script.iterates_async(step) => self.access(source.clone(), &Access::Drain, true),
+            (Action::Check(Check::Equal), [first, second]) if script.table_in(step).is_some() => {
+                script.table_in(step).into_iter().for_each(|like| self.assert_same_table(first, second, like));
+                Code::new(Form::Path, "None")
+            }
             _ => self.apply(step, arguments, keep),
         };
         let code = self.awaited(code, script.observation.awaited.contains(&index));

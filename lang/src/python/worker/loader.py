@@ -13,7 +13,7 @@ from importlib.util import cache_from_source, decode_source
 from types import CodeType
 from typing import Any
 
-from . import application, channel, clock, conditions, effects, names, outside, probes
+from . import application, channel, clock, conditions, effects, names, outside, preload, probes
 
 IMPORT_FUEL = 20_000
 _COROUTINE = 0x80
@@ -119,6 +119,14 @@ def prepare(own: list[str], build: str) -> None:
     effects.install()
 
 
+def before_fork(first_load: Any, request: str, arguments: Any) -> None:
+    """What the first process does once for all its forks."""
+    if first_load or request == "load":
+        SourceFileLoader.get_code = _get_code  # type: ignore[method-assign,assignment]
+        preload.libraries(*(first_load or arguments)[:2])
+        SourceFileLoader.get_code = _real_get_code  # type: ignore[method-assign]
+
+
 def mutate(path: str, text: str) -> None:
     global _mutated
     _mutated = path, text
@@ -135,6 +143,7 @@ def load(
     probes.allowance = IMPORT_FUEL
     # A cold start imports before the deadline of its own request applies.
     channel.progress[channel.DEADLINE] = channel.progress[channel.DEADLINE] or 10_000
+    preload.reseed()
     effects.importing = True
     try:
         application.prepare()
@@ -153,7 +162,7 @@ def load(
             "file": getattr(imported, "__file__", None),
             "effects": [effect for effect in effects.seen if effect != "dry"],
             "probes": list(probes.hit),
-            "dependencies": _dependencies(before),
+            "dependencies": _dependencies(before - preload.used_by(loaded)),
             "threads": len(sys._current_frames()) > 1,
         }
         # Or else every fork that awaits something would import it for itself.

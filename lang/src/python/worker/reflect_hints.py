@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from . import names
+from . import names, tables
 from .values import describe
 
 DEEPEST, MOST_PARTS = 8, 200
@@ -86,6 +86,7 @@ class Namespace(dict[str, Any]):
             self[name] = scope[name]
 
     def evaluate(self, source: str) -> Any:
+        source = re.sub(r"\b(pd|pandas)\.Series\[[\w.]+\]", r"\1.Series", source)  # Only its stubs are generic.
         try:
             return eval(f"({source})", {}, self)
         except TypeError:
@@ -169,7 +170,8 @@ class Reader:
             return ANY
         if issubclass(base, dict) and hasattr(base, "__total__"):
             return self.record(base)
-        self.mention(base)
+        if not tables.is_theirs(base):
+            self.mention(base)
         return {"of": names.symbol_of(base), "arguments": [self.read(argument) for argument in arguments]}
 
     def union(self, parts: Any) -> dict[str, Any]:

@@ -97,6 +97,8 @@ def serve(depth: int, alive: int) -> NoReturn:
         if frame[1] == HERE:
             answer(frame)
             continue
+        if not depth:
+            loader.before_fork(*marshal.loads(memoryview(frame)[2:])[1:])
         progress = channel.row(depth + 1)
         progress[CASE] = progress[DEADLINE] = 0
         ended, childs_end = os.pipe()

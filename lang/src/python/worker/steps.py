@@ -11,7 +11,7 @@ from itertools import islice
 from types import AsyncGeneratorType, CoroutineType
 from typing import Any
 
-from . import effects, outside
+from . import effects, outside, tables
 from .names import resolve
 from .probes import OutOfFuel
 
@@ -125,7 +125,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 
 
 def _check(kind: str, *values: Any) -> None:
-    if kind == "Equal" and not values[0] == values[1] or kind == "True" and not values[0]:
+    if kind == "Equal" and not tables.is_equal(*values) or kind == "True" and not values[0]:
         raise Broken(*values)
     # Some classes answer a comparison with a query object, which is true whatever it says.
     if kind == "Assume" and values[0] is not True:

@@ -12,7 +12,7 @@ from itertools import islice
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
-from . import effects, names, rows
+from . import effects, names, rows, tables
 from .steps import MOST_ITEMS, Drained
 
 MOST_VALUES, MOST_TEXT, MOST_BITS, DEEPEST, DEEPEST_OBJECT = 600, 20_000, 4_000, 10, 3
@@ -163,6 +163,8 @@ class _Describer:
             return {"Named": f"{names.symbol_of(kind)}.{value.name}"}
         if isinstance(value, (type, FunctionType, BuiltinFunctionType)) and names.is_importable(value):
             return {"Named": names.symbol_of(value)}
+        if tables.is_theirs(kind) and (table := tables.spelled(value, functools.partial(self.cell, depth=depth))):
+            return table
         header, attributes = _class(kind)
         spelled = _SPELLED[header["class"]](value) if header["class"] in _SPELLED else self.record(value, depth)
         if spelled:
@@ -170,6 +172,11 @@ class _Describer:
         shown = not self.outline and len(self.open) <= 2 * DEEPEST_OBJECT
         views = list(self.views(value, attributes, depth)) if shown else []
         return {"Object": {**header, "callable": callable(value), "views": views}}
+
+    def cell(self, value: Any, depth: int) -> Any:
+        """A table has a limit of its own."""
+        self.left += 1
+        return self.value(value, depth)
 
     def record(self, value: Any, depth: int) -> Any:
         """A plain dataclass, as the call that builds an equal one."""
@@ -217,6 +224,9 @@ def _readers(value: Any, attributes: list[str]) -> Iterator[tuple[Any, Callable[
         yield from (({"Attribute": name}, functools.partial(getattr, value, name)) for name in attributes)
         yield from [("Text", lambda: str(value))] if _defines(kind, "__str__") else ()
         return
+    if tables.is_theirs(kind):
+        yield from tables.readers(value)
+        return
     if kind is re.Pattern:
         attributes = ["pattern", "flags"]
     elif kind is re.Match:
@@ -227,7 +237,7 @@ def _readers(value: Any, attributes: list[str]) -> Iterator[tuple[Any, Callable[
         yield "Text", lambda: str(value)
     elif hasattr(kind, "__iter__") and not hasattr(kind, "__next__"):
         yield "Items", lambda: _bounded(value)
-    if _defines(kind, "__str__") or kind.__module__ in ("datetime", "decimal", "ipaddress", "pathlib", "numpy"):
+    if _defines(kind, "__str__") or kind.__module__ in ("datetime", "decimal", "ipaddress", "pathlib"):
         yield "Text", lambda: str(value)
     stored = [name for name in getattr(value, "__dict__", ()) if isinstance(name, str) and name.isidentifier()]
     for name in dict.fromkeys([name for name in stored if not name.startswith("_")] + attributes):

@@ -1,0 +1,1 @@
+"""A monthly sales report."""
