@@ -211,8 +211,8 @@ pub struct Promote {
     /// Leave out the expected-failure mark, so that an open bug's guard fails
     #[arg(long)]
     pub failing: bool,
-    /// The test runner to write for
-    #[arg(long, value_parser = ["pytest"])]
+    /// The test runner to write new files for [default: the project's own]
+    #[arg(long, value_parser = ["pytest", "unittest"])]
     pub runner: Option<String>,
     /// Write a patch for `git apply`, and change no test file
     #[arg(long, value_name = "FILE")]

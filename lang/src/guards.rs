@@ -30,6 +30,12 @@ pub trait Syntax {
 
 /// Files of guards. Paths are relative to the project.
 pub trait Guards {
+    /// Writes new files for this runner, not for the one that the project seems to use.
+    fn prefer(&self, runner: &str);
+
+    /// The command that runs the guards which lie beside this file, from the project's folder.
+    fn command(&self, path: &str) -> String;
+
     /// The file for a module's guards.
     fn path(&self, module: &str) -> String;
 

@@ -32,6 +32,7 @@ pub fn promote(context: &Context, request: &Promote) -> Result<Exit> {
     }
 
     let bench = Workbench::new(context)?;
+    request.runner.iter().for_each(|runner| bench.language.guards().prefer(runner));
     let sandbox = bench.sandbox()?;
     let deadline = bench.deadline(&sandbox, None);
     let progress = Progress::start(None, deadline);
@@ -65,7 +66,8 @@ pub fn promote(context: &Context, request: &Promote) -> Result<Exit> {
         json["waiting"] = json!(waiting);
         terminal::print_json(&json)?;
     } else {
-        describe(context, request, &promotion, &waiting, pending).print();
+        let first = promotion.files.iter().find(|file| file.tests > 0).map_or("", |file| &file.path);
+describe(context, request, &promotion, &waiting, pending, &bench.language.guards().command(first)).print();
     }
     let guarded = promotion.promoted.len() + promotion.already.len() + waiting.len();
     Ok(if guarded == 0 || !request.all && guarded < current.len() { Exit::Usage } else { Exit::Clean })
@@ -117,7 +119,14 @@ pub(super) fn unless_stopped<T>(sandbox: &Sandbox, deadline: Option<Instant>, wo
     })
 }
 
-fn describe(context: &Context, request: &Promote, promotion: &Promotion, waiting: &[Skipped], pending: usize) -> Text {
+fn describe(
+    context: &Context,
+    request: &Promote,
+    promotion: &Promotion,
+    waiting: &[Skipped],
+    pending: usize,
+    command: &str,
+) -> Text {
     let mut text = Text::default();
     let mut skipped = BTreeMap::<&str, Vec<String>>::new();
     for package in &promotion.skipped {
@@ -175,7 +184,7 @@ fn describe(context: &Context, request: &Promote, promotion: &Promotion, waiting
         }
         None => {
             let place = project.map(|project| format!("cd {project} && ")).unwrap_or_default();
-            text.next(&format!("{place}python -m pytest tests/guard"));
+            text.next(&format!("{place}{command}"));
         }
     }
     text

@@ -24,6 +24,7 @@ mod prove;
 mod python;
 mod recorded;
 mod report;
+mod runners;
 mod steadiness;
 mod tables;
 mod vet;

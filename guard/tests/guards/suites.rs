@@ -138,20 +138,11 @@ fn doubted_and_harmful_cases_are_not_written() {
 }
 
 #[test]
-fn a_runner_that_is_missing_or_broken_is_an_error_with_a_next_step() {
+fn a_runner_that_is_broken_is_an_error_with_a_next_step() {
     let (project, evidence) = with_files(&[("conftest.py", "import not_installed\n")]);
     let error = project.try_promote(&evidence, &Options::default()).unwrap_err();
     assert!(
         error.to_string().ends_with("without guards: ModuleNotFoundError: No module named 'not_installed'"),
         "{error}"
     );
-
-    let mut project = Project::shop();
-    assert!(project.tool("python", &["-m", "venv", "--without-pip", "../bare"]).success);
-    project.environment = project.root().parent().unwrap().join("bare");
-    let evidence = project.pins(vec![vec![call("shop:parse", [Value::text("1")])]]);
-    let error = project.try_promote(&evidence, &Options::default()).unwrap_err();
-    assert!(error.to_string().starts_with("pytest is not installed for "), "{error}");
-    assert!(error.hint().unwrap().contains("-m pip install pytest"));
-    assert!(!project.root().join("tests").exists());
 }

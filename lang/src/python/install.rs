@@ -17,8 +17,11 @@ const GROUPS: [&str; 4] = ["dev", "test", "tests", "testing"];
 /// Shell commands that leave an environment which ecg finds by itself. `top` is the top of the repository.
 pub fn commands(project: &Path, top: &Path) -> Vec<String> {
     let has = |name: &&str| project.join(name).is_file();
+    // Guards without a conftest.py are unittest's.
+    let needs_pytest = !has(&"tests/guard/__init__.py") || has(&"tests/guard/conftest.py");
     if project.ancestors().take_while(|it| it.starts_with(top)).any(|it| it.join("uv.lock").is_file()) {
-        return ["pipx install uv", "uv sync --locked --all-extras", "uv pip install pytest"].map(Into::into).into();
+        let commands = ["pipx install uv", "uv sync --locked --all-extras"].into_iter();
+        return commands.chain(needs_pytest.then_some("uv pip install pytest")).map(Into::into).collect();
     }
     let mut commands = vec!["python -m venv .venv".to_owned()];
     let mut wanted: Vec<String> = REQUIREMENTS.into_iter().filter(has).map(|file| format!("-r {file}")).collect();
@@ -34,8 +37,13 @@ pub fn commands(project: &Path, top: &Path) -> Vec<String> {
     }
     wanted.extend(GROUPS.iter().filter(|it| sets(&["dependency-groups", it])).map(|it| format!("--group {it}")));
     // One at a time, because a file with hashes allows nothing beside it that has none.
-    commands
-        .extend(wanted.iter().map(String::as_str).chain(["pytest"]).map(|it| format!(".venv/bin/pip install {it}")));
+    commands.extend(
+        wanted
+            .iter()
+            .map(String::as_str)
+            .chain(needs_pytest.then_some("pytest"))
+            .map(|it| format!(".venv/bin/pip install {it}")),
+    );
     commands
 }
 

@@ -2,6 +2,7 @@
 
 mod modules;
 mod props;
+mod runner;
 mod select;
 mod tested;
 mod workspace;

@@ -7,12 +7,13 @@ use ecg_evidence::Side;
 use ruff_python_ast::{Expr, Stmt};
 use ruff_text_size::Ranged;
 
+use super::dialect::{self, Dialect};
 use super::function::Function;
 use super::imports::{self, Import, Imports};
 use super::parameters::Parameters;
 use super::style::Style;
-use super::{header, table};
-use crate::{Claim, Draft, Guard};
+use super::{classes, header, table};
+use crate::{Claim, Draft, Guard, Test};
 
 /// What a file holds before guards are added.
 #[derive(Default)]
@@ -23,14 +24,32 @@ pub struct Existing {
     in_block: BTreeMap<Import, String>,
 }
 
+/// For which runner a file is written.
+#[derive(Clone, Copy)]
+pub struct Manner {
+    pub dialect: Dialect,
+    pub django: bool,
+}
+
+impl Manner {
+    fn tests(self, functions: &[Function], imports: &mut Imports, mark: Option<&str>) -> (Vec<String>, Vec<Test>) {
+        match self.dialect {
+            Dialect::Pytest => table::tests(functions, imports, mark, self.django),
+            Dialect::Unittest => classes::tests(functions, imports, self.django),
+        }
+    }
+}
+
 pub fn draft(
     text: Option<&str>,
     guards: &[Guard],
     failing: bool,
     style: &Style,
     parameters: &Parameters,
+    manner: Manner,
 ) -> Result<Draft, String> {
-    let retired = text.and_then(|text| without_outdated(text, guards, style, parameters));
+    let is_pytest = manner.dialect == Dialect::Pytest;
+    let retired = text.and_then(|text| without_outdated(text, guards, style, parameters, manner));
     let text = retired.as_deref().or(text).filter(|text| !text.trim().is_empty());
     let existing = text.map(Existing::read).transpose()?.unwrap_or_default();
     let write = |imports: &mut Imports| -> Vec<Function> {
@@ -38,7 +57,10 @@ pub fn draft(
     };
     // Variables must avoid the imports of later tests too, and helpers need their modules under their own names.
     let mut needed = existing.imports.clone();
-    write(&mut needed);
+    let first = write(&mut needed);
+    if !is_pytest {
+        manner.tests(&first, &mut needed, None);
+    }
     let mut imports = existing.imports.clone();
     let mut needed: Vec<_> = needed.locals.into_keys().collect();
     needed.sort_by_key(|(module, member)| {
@@ -50,10 +72,17 @@ pub fn draft(
     let marker = format!("{}.mark.guard", imports.module("pytest"));
     let is_marked = text.is_none() || existing.imports.bound.contains("pytestmark");
     let (sources, tests) =
-        table::tests(&functions, &mut imports, (!is_marked).then(|| format!("@{marker}")).as_deref());
+        manner.tests(&functions, &mut imports, (!is_marked).then(|| format!("@{marker}")).as_deref());
     let helpers: BTreeSet<_> = functions.iter().flat_map(|function| function.helpers.iter().copied()).collect();
     let helpers = helpers.into_iter().filter(|helper| !existing.imports.bound.contains(helper.name()));
-    let body = helpers.map(|helper| helper.source().to_owned()).chain(sources).collect::<Vec<_>>().join("\n\n");
+    let helpers = helpers.map(|it| if is_pytest { it.source().to_owned() } else { classes::helper(it.source()) });
+    let body = helpers.chain(sources).collect::<Vec<_>>().join("\n\n");
+    if !is_pytest {
+        imports.locals.remove(&("pytest".to_owned(), None));
+        if body.contains("unittest.SkipTest") {
+            imports.module("unittest");
+        }
+    }
     let entries = header::entries(guards, style.width());
     let mut added = imports.locals;
     added.retain(|import, _| !existing.imports.locals.contains_key(import));
@@ -63,14 +92,21 @@ pub fn draft(
         None => {
             let docstring = header::docstring(guards.first().map_or("", |guard| guard.evidence.target.module()));
             let imports = imports::render(&added, style);
-            style.format(&format!("{docstring}{entries}\n{imports}\npytestmark = {marker}\n\n\n{body}"))
+            let mark = if is_pytest { format!("pytestmark = {marker}\n") } else { String::new() };
+            style.format(&format!("{docstring}{entries}\n{imports}\n{mark}\n\n{body}"))
         }
     };
     Ok(Draft { text, tests })
 }
 
 /// The file without the guards of old behaviour that accepted changes replace. One that a person edited stays.
-fn without_outdated(text: &str, guards: &[Guard], style: &Style, parameters: &Parameters) -> Option<String> {
+fn without_outdated(
+    text: &str,
+    guards: &[Guard],
+    style: &Style,
+    parameters: &Parameters,
+    manner: Manner,
+) -> Option<String> {
     let (existing, mut left) = (Existing::read(text).ok()?, text.to_owned());
     for guard in guards {
         let Claim::Change(change, Side::New) = guard.claim else { continue };
@@ -80,19 +116,25 @@ fn without_outdated(text: &str, guards: &[Guard], style: &Style, parameters: &Pa
             let function = Function::new(old, &mut imports, parameters, failing, style);
             // Its own name must not count as taken.
             imports.bound.retain(|name| !name.starts_with("test_"));
-            format!("\n\n{}", style.format(&table::tests(&[function], &mut imports, None).0.concat()))
+            let test = style.format(&manner.tests(&[function], &mut imports, None).0.pop().unwrap_or_default());
+            match manner.dialect {
+                Dialect::Pytest => format!("\n\n{test}"),
+                // Each change has a class to itself only if its target had no other guard.
+                Dialect::Unittest => test.split_once('\n').map_or(test.as_str(), |(_, method)| method).to_owned(),
+            }
         };
         let place = |source: String| {
             let start = left.find(&source)?;
             let rest = left[start + source.len()..].trim_start_matches('\n');
-            (!rest.starts_with([' ', '\t'])).then(|| start..start + source.len())
+            let goes_on = if manner.dialect == Dialect::Pytest { " " } else { "     " };
+            (!rest.starts_with(goes_on) && !rest.starts_with('\t')).then(|| start..start + source.len())
         };
         if let Some(place) = [false, true].into_iter().map(source).find_map(place) {
             left.replace_range(place, "");
             left = header::without(&left, &guard.evidence.id);
         }
     }
-    (left != text).then_some(left)
+    (left != text).then(|| classes::without_empty(&left))
 }
 
 impl Existing {
@@ -182,7 +224,13 @@ fn note(statement: &Stmt, imports: &mut Imports) {
                 .collect()
         }
         Stmt::FunctionDef(function) => vec![function.name.to_string()],
-        Stmt::ClassDef(class) => vec![class.name.to_string()],
+        // A test's name is its own in all of the file.
+        Stmt::ClassDef(class) => {
+            let methods =
+                class.body.iter().filter_map(Stmt::as_function_def_stmt).map(|method| method.name.to_string());
+            let tests = methods.filter(|name| name.starts_with("test") && dialect::is_test_case(class));
+            tests.chain([class.name.to_string()]).collect()
+        }
         Stmt::Assign(assignment) => assignment.targets.iter().filter_map(name_of).collect(),
         Stmt::AnnAssign(assignment) => name_of(&assignment.target).into_iter().collect(),
         _ => Vec::new(),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use ruff_python_ast::{BoolOp, CmpOp, Decorator, Expr, ExprCall, Stmt, StmtFunctionDef};
 use ruff_text_size::Ranged;
 
+use super::dialect;
 use super::spelling::{Names, Spelling, digest};
 use crate::Fingerprint;
 use crate::python::source::Source;
@@ -36,7 +37,9 @@ impl<'a> File<'a> {
                 Stmt::Import(_) | Stmt::ImportFrom(_) => {}
                 Stmt::Expr(text) if text.value.is_string_literal_expr() => {}
                 Stmt::FunctionDef(test) if test.name.starts_with("test") => self.tests.push(test),
-                Stmt::ClassDef(class) if class.name.starts_with("Test") => self.read(&class.body),
+                Stmt::ClassDef(class) if class.name.starts_with("Test") || dialect::is_test_case(class) => {
+                    self.read(&class.body)
+                }
                 _ => {
                     self.surroundings += &Spelling::of_statement(&self.names, statement).text;
                     self.names.define(statement);
@@ -145,7 +148,7 @@ impl Walk {
         let is_mark = function.as_attribute_expr().is_some_and(|it| last_name(&it.value) == "mark");
         match last_name(expression) {
             "parametrize" | "guard" => {}
-            "xfail" => return Some(Spelling::without(&self.names, expression, "reason").text),
+            "xfail" | "expectedFailure" => return Some(Spelling::without(&self.names, expression, "reason").text),
             _ if is_mark => self.whole += &Spelling::of(&self.names, expression).text,
             _ => self.excuses += &Spelling::of(&self.names, expression).text,
         }
@@ -170,16 +173,22 @@ impl Walk {
     }
 
     fn assert(&mut self, test: &Expr) {
-        let text = match test {
-            Expr::BoolOp(all) if all.op == BoolOp::And => return all.values.iter().for_each(|it| self.assert(it)),
+        match test {
+            Expr::BoolOp(all) if all.op == BoolOp::And => all.values.iter().for_each(|it| self.assert(it)),
             Expr::Compare(it) if matches!(*it.ops, [CmpOp::Eq | CmpOp::Is]) => {
-                let mut sides = [&*it.left, &it.comparators[0]].map(|side| self.spell(side));
-                sides.sort();
-                format!("{}={}", sides[0], sides[1])
+                self.equate([&it.left, &it.comparators[0]])
             }
-            _ => format!("assert {}", self.spell(test)),
-        };
-        self.claims.push(self.claim(&text));
+            _ => {
+                let text = format!("assert {}", self.spell(test));
+                self.claims.push(self.claim(&text));
+            }
+        }
+    }
+
+    fn equate(&mut self, sides: [&Expr; 2]) {
+        let mut sides = sides.map(|side| self.spell(side));
+        sides.sort();
+        self.claims.push(self.claim(&sides.join("=")));
     }
 
     fn within(&mut self, excuse: &str, body: &[Stmt]) {
@@ -209,7 +218,8 @@ impl Walk {
                         let manager = &item.context_expr;
                         self.whole += &Spelling::of(&self.names, manager).exact;
                         let text = self.note(Spelling::without(&self.names, manager, "match"));
-                        let is_awaited = matches!(last_name(manager), "raises" | "warns");
+                        let is_awaited =
+                            matches!(last_name(manager), "raises" | "warns" | "assertRaises" | "assertWarns");
                         *(if is_awaited { &mut self.awaited } else { &mut excuse }) += &text;
                         if let Some(name) = &item.optional_vars {
                             self.names.bind(last_name(name), &Spelling::of(&self.names, manager));
@@ -227,8 +237,10 @@ impl Walk {
                     self.whole += &spelling.exact;
                     let defines = matches!(statement, Stmt::FunctionDef(_) | Stmt::ClassDef(_));
                     self.has_returned |= spelling.returns && !defines;
-                    match statement {
-                        Stmt::Assert(it) => self.assert(&it.test),
+                    match (statement, dialect::assertion(statement)) {
+                        (Stmt::Assert(it), _) => self.assert(&it.test),
+                        (_, Some(("Equal" | "Is", [first, second, ..]))) => self.equate([first, second]),
+                        (_, Some(("True", [test, ..]))) => self.assert(test),
                         _ if defines => _ = self.note(spelling),
                         _ => {
                             let text = self.note(spelling);

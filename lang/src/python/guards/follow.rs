@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use ecg_evidence::{Conditions, Effect, Value};
 use ecg_sandbox::Sandbox;
-use ruff_python_ast::Stmt;
+use ruff_python_ast::visitor::Visitor;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::classes;
+use super::dialect::Dialect;
 use super::file::Existing;
 use super::imports::{Import, top_level};
 use super::repin::{self, Repin, Stop};
@@ -25,7 +27,7 @@ const MOST_ROUNDS: usize = 16;
 /// Besides the one in which the values were seen.
 const WORLDS: u32 = 3;
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Run {
     tests: Vec<Ran>,
     broken: BTreeMap<String, String>,
@@ -66,8 +68,16 @@ struct Follower<'a> {
 
 pub fn follow(pytest: &Pytest, sandbox: &Sandbox, files: &[Guarded]) -> Result<Vec<Followed>, LangError> {
     let mut link = Link::start(sandbox, &pytest.layout, &Conditions::baseline())?;
-    let texts = files.iter().map(|file| (file.path.as_str(), file.text.as_str())).collect();
-    let first = run(pytest, &mut link, json!({"together": true, "own": [], "imports": []}), texts)?;
+    let mut first = Run::default();
+    for dialect in [Dialect::Pytest, Dialect::Unittest] {
+        let own = files.iter().filter(|file| pytest.dialect(Some(&file.text)) == dialect);
+        let texts: BTreeMap<_, _> = own.map(|file| (file.path.as_str(), file.text.as_str())).collect();
+        if !texts.is_empty() {
+            let run = run(pytest, &mut link, json!({"together": true, "own": [], "imports": []}), texts, dialect)?;
+            first.tests.extend(run.tests);
+            first.broken.extend(run.broken);
+        }
+    }
     let mut all = Vec::new();
     for file in files {
         let fails = |test: &Ran| test.path == file.path && (test.fixed || test.error.is_some());
@@ -87,15 +97,20 @@ fn run(
     link: &mut impl Ask,
     mut request: serde_json::Value,
     files: BTreeMap<&str, &str>,
+    dialect: Dialect,
 ) -> Result<Run, LangError> {
     request["root"] = json!(pytest.layout.snapshot().root().to_string_lossy());
     request["folder"] = json!(FOLDER);
     request["files"] = json!(files);
+    request["runner"] = json!(dialect.name());
     let answer: Result<Run, String> = serde_json::from_value(link.ask("follow", request, DEADLINE)?)
         .map_err(|error| LangError::Worker(error.to_string()))?;
     answer.map_err(|why| LangError::Usage {
-        message: format!("pytest does not run the guards: {why}"),
-        hint: Some(format!("install the project's test dependencies, and check that `pytest {FOLDER}` starts")),
+        message: format!("{} does not run the guards: {why}", dialect.name()),
+        hint: Some(format!(
+            "install the project's test dependencies, and check that `{}` starts",
+            pytest.command_for(dialect)
+        )),
     })
 }
 
@@ -117,6 +132,7 @@ impl Follower<'_> {
         let fixed = self.followed.courses.iter().filter(|(_, course)| **course == Course::Fixed);
         let marks = fixed.filter_map(|(name, _)| splice::unmarking(&source, splice::function(&source, name)?));
         let only_fixed = splice::apply(&self.original, marks.collect());
+        let only_fixed = splice::tidied(&self.original, &only_fixed, self.pytest.style());
         let [text, only_fixed] = [&self.followed.text, &only_fixed].map(|text| {
             if *text == self.original {
                 self.file.text.clone()
@@ -133,7 +149,11 @@ impl Follower<'_> {
         let imports: Vec<_> = imports.keys().filter(is_own).collect();
         let own: Vec<_> = self.own.iter().map(|(_, path)| path.to_string_lossy()).collect();
         let request = json!({"together": together, "own": own, "imports": imports});
-        run(self.pytest, link, request, [(self.file.path.as_str(), text)].into())
+        run(self.pytest, link, request, [(self.file.path.as_str(), text)].into(), self.dialect())
+    }
+
+    fn dialect(&self) -> Dialect {
+        self.pytest.dialect(Some(&self.original))
     }
 
     /// The test of the original file that this one is, or came from.
@@ -165,7 +185,7 @@ impl Follower<'_> {
                 if round < MOST_ROUNDS && self.drop_gone(&source, &run.gone) {
                     continue;
                 }
-                return Ok(self.give_up("", Course::Left(format!("pytest cannot load it: {error}"))));
+                return Ok(self.give_up("", Course::Left(format!("{} cannot load it: {error}", self.dialect().name()))));
             }
             let mut failing = BTreeMap::<_, Vec<_>>::new();
             for test in run.tests.into_iter().filter(|it| (it.fixed || it.error.is_some()) && !self.is_left(&it.name)) {
@@ -194,7 +214,11 @@ impl Follower<'_> {
                             let (text, new) =
                                 Repin { source: &source, test, imports: &mut imports, parameters }.rewrite(&stops)?;
                             self.followed.split.extend(new.into_iter().map(|name| (name, origin.clone())));
-                            Ok(((splice::lines(&source, test.range), style.format(&text)), Course::Repinned))
+                            let text = match self.dialect() {
+                                Dialect::Pytest => style.format(&text),
+                                Dialect::Unittest => classes::restated(&text, style),
+                            };
+                            Ok(((splice::lines(&source, test.range), text), Course::Repinned))
                         })
                     }
                 };
@@ -208,6 +232,9 @@ impl Follower<'_> {
             }
             if !is_kept {
                 return Ok(false);
+            }
+            if self.dialect() == Dialect::Unittest {
+                imports.locals.remove(&("pytest".to_owned(), None));
             }
             self.followed.text = Existing::importing(&splice::apply(&source.text, edits), imports, style);
         }
@@ -233,10 +260,9 @@ impl Follower<'_> {
     fn drop_gone(&mut self, source: &Source, gone: &[Import]) -> bool {
         let locals = Existing::read(&source.text).unwrap_or_default().imports.locals;
         let gone: Vec<_> = gone.iter().filter_map(|import| Some((import, locals.get(import)?))).collect();
-        for statement in &source.body {
-            let (Stmt::FunctionDef(test), parts) = (statement, Parts::of(std::slice::from_ref(statement))) else {
-                continue;
-            };
+        for test in splice::functions(source) {
+            let mut parts = Parts::of(&test.body);
+            test.decorator_list.iter().for_each(|decorator| parts.visit_decorator(decorator));
             let Some(((module, member), _)) = gone.iter().find(|(_, it)| !parts.uses(it).is_empty()) else { continue };
             let reason = format!("{module}{} is gone", member.as_ref().map(|it| format!(":{it}")).unwrap_or_default());
             if self.file.tests.get(test.name.as_str()).is_none_or(|liberty| *liberty == Liberty::None) {
@@ -256,7 +282,10 @@ impl Follower<'_> {
             let mut link = Link::start(self.sandbox, &self.pytest.layout, &Conditions::varied(world))?;
             let run = self.run(&mut link, &self.followed.text, world > 1)?;
             if let Some(error) = run.broken.get(&self.file.path) {
-                return Ok(self.give_up("", Course::Left(format!("pytest cannot load its new text: {error}"))));
+                return Ok(self.give_up(
+                    "",
+                    Course::Left(format!("{} cannot load its new text: {error}", self.dialect().name())),
+                ));
             }
             let mut is_kept = true;
             for test in run.tests {

@@ -19,6 +19,7 @@ use crate::{Claim, Guard, TestEnding};
 pub struct Outline {
     pub decorators: Vec<String>,
     pub fixtures: BTreeSet<&'static str>,
+    pub uses_database: bool,
     /// With holes where its literals go.
     pub body: String,
 }
@@ -32,6 +33,10 @@ pub struct Function<'a> {
     pub scope: Scope,
     pub helpers: BTreeSet<Helper>,
     pub ending: TestEnding,
+    /// The name of the class of the error with which a bug's guard fails.
+    pub error: Option<String>,
+    /// What is done with warnings.
+    pub warnings: Option<&'static str>,
 }
 
 impl<'a> Function<'a> {
@@ -49,11 +54,8 @@ impl<'a> Function<'a> {
         let fixtures = surroundings(&mut writer, guard.claim);
         writer.libraries = super::outside::libraries(guard);
         let mut decorators = Vec::new();
-        let reason = || {
-            let label = guard.evidence.bug().and_then(|bug| bug.label.as_ref());
-            let label = label.map(|label| format!(" ({label})")).unwrap_or_default();
-            literal::text(&format!("{}{label}: {}", guard.evidence.id, guard.evidence.summary), true)
-        };
+        let reason = || literal::text(&reason(&guard), true);
+        let mut raised = None;
         let mut warnings = guard.warns.then_some("ignore");
         let ending = match guard.claim {
             Claim::Change(changed, side) => {
@@ -87,17 +89,25 @@ impl<'a> Function<'a> {
                     let raises = raises.unwrap_or_default();
                     decorators.push(format!("@{pytest}.mark.xfail({raises}strict=True, reason={})", reason()));
                 }
-                let name = error.map(|class| class.name().to_owned());
-                if failing { TestEnding::Failure(name) } else { TestEnding::ExpectedFailure }
+                raised = error.map(|class| class.name().to_owned());
+                if failing { TestEnding::Failure(raised.clone()) } else { TestEnding::ExpectedFailure }
             }
         };
         if let Some(action) = warnings {
             decorators.push(format!("@{pytest}.mark.filterwarnings(\"{action}\")"));
         }
-        let outline = Outline { decorators, fixtures, body: writer.lines.join("\n") };
+        let uses_database = guard.claim.observations().any(|seen| seen.effects.contains(&Effect::Database));
+        let outline = Outline { decorators, fixtures, uses_database, body: writer.lines.join("\n") };
         let Writer { holes, scope, helpers, .. } = writer;
-        Self { guard, alone: outline.body.clone(), outline, holes, scope, helpers, ending }
+        Self { guard, alone: outline.body.clone(), outline, holes, scope, helpers, ending, error: raised, warnings }
     }
+}
+
+/// Why a guard is expected to fail.
+pub fn reason(guard: &Guard) -> String {
+    let label = guard.evidence.bug().and_then(|bug| bug.label.as_ref());
+    let label = label.map(|label| format!(" ({label})")).unwrap_or_default();
+    format!("{}{label}: {}", guard.evidence.id, guard.evidence.summary)
 }
 
 pub fn is_written_rule(target: Symbol) -> bool {

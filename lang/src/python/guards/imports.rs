@@ -16,7 +16,7 @@ const PYTHON: u8 = 13;
 const RESERVED: &[&str] = &[
     "fake_celery", "fake_django_mail", "fake_dramatiq", "fake_httpx", "fake_requests", "fake_rq", "fake_smtplib",
     "fake_urllib", "http_request", "replying", "stand_ins",
-    "after_turns", "answering_late", "failing", "fake_clock",
+    "approx", "temporary_folder", "after_turns", "answering_late", "failing", "fake_clock",
     "monkeypatch", "no_crash", "pytest", "pytestconfig", "pytestmark", "request", "self", "time_limit", "tmp_path",
 ];
 
@@ -71,7 +71,7 @@ impl Imports {
         let numbered = (2..).map(|number| format!("{}{number}", choices[2]));
         let is_usable = |name: &String| {
             let is_pytest_itself = name == "pytest" && module == "pytest" && !self.bound.contains(name);
-            is_pytest_itself || self.is_free(name) && !is_collected(name)
+            is_pytest_itself || self.is_free(name) && (module == "django.test" || !is_collected(name))
         };
         let local = choices.iter().cloned().chain(numbered).find(is_usable).unwrap_or_default();
         self.bound.insert(local.clone());
@@ -105,7 +105,7 @@ pub fn top_level(module: &str) -> &str {
     module.split('.').next().unwrap_or_default()
 }
 
-fn capitalised(word: &str) -> String {
+pub fn capitalised(word: &str) -> String {
     let mut letters = word.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

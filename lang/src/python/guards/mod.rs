@@ -1,7 +1,8 @@
-//! Guards as pytest files.
+//! Guards as test files for pytest or unittest.
 
 mod assertion;
 mod change;
+mod classes;
 mod dialect;
 mod expression;
 mod file;
@@ -13,8 +14,10 @@ mod imports;
 mod literal;
 mod outside;
 mod parameters;
+mod prelude;
 mod repin;
 mod rows;
+mod runner;
 mod scenario;
 mod script;
 mod settings;
@@ -31,20 +34,18 @@ mod writer;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use ecg_evidence::{Case, Conditions, Evidence, Observation, Value};
+use ecg_evidence::{Case, Evidence, Observation, Value};
 use ecg_sandbox::Sandbox;
-use serde::Deserialize;
-use serde_json::json;
 
 use super::Layout;
 use super::layout::is_props;
-use super::link::{Ask, Link};
 use crate::{Draft, DraftResult, Fingerprint, Guard, Guards, LangError, Syntax};
+use dialect::Dialect;
 use imports::Imports;
 use parameters::Parameters;
 use script::Script;
 use style::Style;
-use support::FOLDER;
+pub(super) use support::FOLDER;
 use writer::{Purpose, Writer};
 
 /// A last resort: the runner limits each test and each step of collection itself.
@@ -54,19 +55,17 @@ pub struct Pytest {
     layout: Arc<Layout>,
     parameters: Parameters,
     style: OnceLock<Style>,
-}
-
-#[derive(Deserialize)]
-enum Answer {
-    Results(Vec<DraftResult>),
-    NoPytest,
-    /// It does not start in this project, even without the guards.
-    Unusable(String),
+    preferred: OnceLock<Dialect>,
 }
 
 impl Pytest {
     pub fn new(layout: Arc<Layout>) -> Self {
-        Self { parameters: Parameters::new(Arc::clone(&layout)), layout, style: OnceLock::new() }
+        Self {
+            parameters: Parameters::new(Arc::clone(&layout)),
+            layout,
+            style: OnceLock::new(),
+            preferred: OnceLock::new(),
+        }
     }
 
     fn style(&self) -> &Style {
@@ -128,6 +127,14 @@ impl Syntax for Pytest {
 }
 
 impl Guards for Pytest {
+    fn prefer(&self, runner: &str) {
+        _ = self.preferred.set(if runner == "unittest" { Dialect::Unittest } else { Dialect::Pytest });
+    }
+
+    fn command(&self, _: &str) -> String {
+        self.command_for(self.dialect(None))
+    }
+
     fn path(&self, module: &str) -> String {
         format!("{FOLDER}/{}", self.style().test_file(&format!("{}_guard", module.to_lowercase().replace('.', "_"))))
     }
@@ -137,7 +144,9 @@ impl Guards for Pytest {
     }
 
     fn draft(&self, existing: Option<&str>, guards: &[Guard], failing: bool) -> Result<Draft, String> {
-        file::draft(existing, guards, failing, self.style(), &self.parameters)
+        let manner =
+            file::Manner { dialect: self.dialect(existing), django: self.layout.application().django.is_some() };
+        file::draft(existing, guards, failing, self.style(), &self.parameters, manner)
     }
 
     fn without(&self, _: &str, text: &str, tests: &[(String, Option<usize>)]) -> Result<String, String> {
@@ -149,24 +158,14 @@ impl Guards for Pytest {
     }
 
     fn support(&self, _: &[&str], read: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)> {
-        let [package, conftest] = ["__init__.py", "conftest.py"].map(|name| format!("{FOLDER}/{name}"));
-        let mut files = Vec::new();
-        match read(&conftest) {
-            None => {
-                // As a package, the folder's files and its conftest.py cannot be taken for others of the same name.
-                if read(&package).is_none() && !self.style().own_modules.contains("guard") {
-                    files.push((
-                        package,
-                        "\"\"\"Tests of observed behaviour. Select them with `pytest -m guard`.\"\"\"\n".to_owned(),
-                    ));
-                }
-                files.push((conftest, self.style().format(&support::conftest(&self.import_roots()))));
-            }
-            Some(text) if !text.contains("pytest_configure") => {
-                files.push((conftest, format!("{text}\n\n{}", self.style().format(support::REGISTER_MARKER))));
-            }
-            Some(text) => files.extend(support::with_roots(&text, &self.import_roots()).map(|text| (conftest, text))),
-        }
+        let dialect = self.dialect(None);
+        let (first, text, mut files) = match dialect {
+            Dialect::Pytest => self.for_pytest(read),
+            Dialect::Unittest => self.for_unittest(read),
+        };
+        let text = support::with_roots(&text, &self.import_roots()).unwrap_or(text);
+        let text = prelude::completed(&text, self.layout.application(), dialect, self.style());
+        files.extend((read(&first).as_ref() != Some(&text)).then_some((first, text)));
         files
     }
 
@@ -184,26 +183,15 @@ impl Guards for Pytest {
         drafts: &[(String, Draft)],
         support: &[(String, String)],
     ) -> Result<Vec<DraftResult>, LangError> {
-        let describe =
-            |(path, draft): &(String, Draft)| json!({"path": path, "text": draft.text, "tests": draft.tests});
-        let drafts: Vec<_> = drafts.iter().map(describe).collect();
-        let root = self.layout.snapshot().root().to_string_lossy();
-        let request = json!({"root": root, "folder": FOLDER, "drafts": drafts, "support": support});
-        let answer = Link::start(sandbox, &self.layout, &Conditions::baseline())?.ask("runner", request, DEADLINE)?;
-        let interpreter = self.layout.interpreter().display();
-        let (message, hint) = match serde_json::from_value(answer)
-            .map_err(|error| LangError::Worker(error.to_string()))?
-        {
-            Answer::Results(results) => return Ok(results),
-            Answer::NoPytest => (
-                format!("pytest is not installed for {interpreter}, and no guard is written before it has run"),
-                format!("run `{interpreter} -m pip install pytest`, or name an environment that has it with `--env`"),
-            ),
-            Answer::Unusable(why) => (
-                format!("pytest does not start in this project, even without guards: {why}"),
-                "install the project's test dependencies, and check that `pytest --collect-only` works".to_owned(),
-            ),
-        };
-        Err(LangError::Usage { message, hint: Some(hint) })
+        let mut results = vec![DraftResult::Ran(Vec::new()); drafts.len()];
+        for dialect in [Dialect::Pytest, Dialect::Unittest] {
+            let own = drafts.iter().enumerate().filter(|(_, (_, draft))| self.dialect(Some(&draft.text)) == dialect);
+            let (places, own): (Vec<usize>, Vec<_>) = own.unzip();
+            if !own.is_empty() {
+                let ran = self.run_under(dialect, sandbox, &own, support)?;
+                places.into_iter().zip(ran).for_each(|(at, result)| results[at] = result);
+            }
+        }
+        Ok(results)
     }
 }

@@ -4,6 +4,7 @@ use ecg_evidence::{Action, Category, Failure, Observation, Origin, Outcome, Valu
 use ruff_python_ast::{CmpOp, Expr, Stmt, StmtFunctionDef};
 use ruff_text_size::{Ranged, TextRange};
 
+use super::dialect;
 use super::imports::{Imports, is_standard};
 use super::parameters::Parameters;
 use super::splice::{self, Edit, Parts, Table};
@@ -34,7 +35,18 @@ pub struct Repin<'a> {
 
 /// What an assertion is about.
 fn subject(statement: &Stmt) -> Option<&Expr> {
-    match &*statement.as_assert_stmt()?.test {
+    if let Some((name, arguments)) = dialect::assertion(statement) {
+        return match name {
+            "Equal" | "AlmostEqual" | "Is" | "IsNone" | "IsInstance" => arguments.first(),
+            "True" => subject_of(arguments.first()?),
+            _ => None,
+        };
+    }
+    subject_of(&statement.as_assert_stmt()?.test)
+}
+
+fn subject_of(test: &Expr) -> Option<&Expr> {
+    match test {
         Expr::Compare(compare) if matches!(*compare.ops, [CmpOp::Eq | CmpOp::Is]) => Some(&compare.left),
         Expr::Call(call) => {
             let name = match &*call.func {
@@ -50,7 +62,9 @@ fn subject(statement: &Stmt) -> Option<&Expr> {
 /// The class in `with pytest.raises(class)`.
 fn expected_error(statement: &Stmt) -> Option<&Expr> {
     let call = statement.as_with_stmt()?.items.first()?.context_expr.as_call_expr()?;
-    call.arguments.args.first().filter(|_| call.func.as_attribute_expr().is_some_and(|it| &it.attr == "raises"))
+    call.arguments.args.first().filter(|_| {
+        call.func.as_attribute_expr().is_some_and(|it| matches!(it.attr.as_str(), "raises" | "assertRaises"))
+    })
 }
 
 /// The expression that a block expects to raise.
@@ -168,7 +182,7 @@ impl<'a> Repin<'a> {
         let error = format!("{}: {}", failure.lineage[0], failure.message.lines().next().unwrap_or_default());
         let Some(statement) = around.last().copied() else { return left(error) };
         let is_surprise = stop.is_own && failure.category == Category::Assertion;
-        let about = if is_surprise { subject(statement) } else { attempt(statement) };
+        let about = subject(statement).filter(|_| is_surprise).or_else(|| attempt(statement));
         if let (Some(about), Some(seen)) = (about, &stop.seen)
             && (is_surprise || failure.message.starts_with("DID NOT RAISE"))
         {
@@ -176,7 +190,11 @@ impl<'a> Repin<'a> {
             return Ok((statement.range(), self.indented(statement, &lines)));
         }
         if stop.is_own && matches!(failure.category, Category::Type | Category::Lookup) {
-            let assertions = Parts::of(&self.test.body).statements.iter().filter(|it| it.is_assert_stmt()).count();
+            let assertions = Parts::of(&self.test.body)
+                .statements
+                .iter()
+                .filter(|it| it.is_assert_stmt() || dialect::assertion(it).is_some())
+                .count();
             let is_view = subject(statement).is_some_and(|it| it.is_attribute_expr() || it.is_subscript_expr());
             let is_unfit = failure.lineage[0] == "AttributeError" || failure.message.contains(" argument");
             return match failure.category {

@@ -8,6 +8,7 @@ use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::imports::top_level;
 use super::style::Style;
+use super::{classes, dialect};
 use crate::python::source::Source;
 
 pub type Edit = (TextRange, String);
@@ -51,7 +52,16 @@ pub fn parse(text: &str) -> Source {
 }
 
 pub fn function<'a>(source: &'a Source, name: &str) -> Option<&'a StmtFunctionDef> {
-    source.body.iter().filter_map(Stmt::as_function_def_stmt).rfind(|function| function.name.as_str() == name)
+    functions(source).into_iter().rfind(|function| function.name.as_str() == name)
+}
+
+/// Those of the file itself and of its `TestCase` classes.
+pub fn functions(source: &Source) -> Vec<&StmtFunctionDef> {
+    let statements = source.body.iter().flat_map(|statement| match statement {
+        Stmt::ClassDef(class) if dialect::is_test_case(class) => &class.body[..],
+        other => std::slice::from_ref(other),
+    });
+    statements.filter_map(Stmt::as_function_def_stmt).collect()
 }
 
 /// The whole lines that a range touches.
@@ -78,7 +88,7 @@ pub fn apply(text: &str, edits: Vec<Edit>) -> String {
 /// Removes a function with the comments that lead it and the gap above.
 pub fn removal(source: &Source, function: &StmtFunctionDef) -> Edit {
     let mut first = source.line(function.start());
-    for belongs in [|line: &str| line.starts_with('#'), |line: &str| line.trim().is_empty()] {
+    for belongs in [|line: &str| line.trim_start().starts_with('#'), |line: &str| line.trim().is_empty()] {
         while first > 1 && belongs(source.line_text(first - 1)) {
             first -= 1;
         }
@@ -88,9 +98,19 @@ pub fn removal(source: &Source, function: &StmtFunctionDef) -> Edit {
 
 /// Removes an expected-failure mark.
 pub fn unmarking(source: &Source, function: &StmtFunctionDef) -> Option<Edit> {
-    let is_mark = |range: &TextRange| source.text[*range].split('(').next().is_some_and(|it| it.ends_with(".xfail"));
+    let is_mark = |range: &TextRange| {
+        source.text[*range]
+            .split('(')
+            .next()
+            .is_some_and(|it| it.ends_with(".xfail") || it.ends_with("expectedFailure"))
+    };
     let mark = function.decorator_list.iter().map(Ranged::range).find(is_mark)?;
-    Some((lines(source, mark), String::new()))
+    let (mut gone, above) = (lines(source, mark), source.line(mark.start()) - 1);
+    // unittest's mark has its reason in a comment.
+    if above > 0 && ["# bug-", "# change-"].iter().any(|id| source.line_text(above).trim_start().starts_with(id)) {
+        gone = gone.cover_offset(source.line_start(above));
+    }
+    Some((gone, String::new()))
 }
 
 /// A test's cases, where they are written out as a list.
@@ -161,9 +181,14 @@ pub fn tidied(before: &str, after: &str, style: &Style) -> String {
     let used = |source: &Source| -> BTreeSet<String> {
         Parts::of(&source.body).names.iter().map(|name| name.id.to_string()).collect()
     };
+    let after = &classes::without_empty(after);
     let (earlier, source) = (used(&parse(before)), parse(after));
     let idle: BTreeSet<_> = earlier.difference(&used(&source)).cloned().collect();
-    let helpers = HELPERS.iter().filter(|name| idle.contains(**name)).filter_map(|name| function(&source, name));
+    let helpers = HELPERS
+        .iter()
+        .chain(&["approx", "temporary_folder"])
+        .filter(|name| idle.contains(**name))
+        .filter_map(|name| function(&source, name));
     let source = parse(&apply(after, helpers.map(|helper| removal(&source, helper)).collect()));
     without_imports(&source, &earlier.difference(&used(&source)).cloned().collect(), style)
 }

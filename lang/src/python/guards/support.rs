@@ -138,6 +138,8 @@ const RECURSIONS: &str = r#"def recursions(function, arguments, limit):
     return count
 "#;
 
+pub const PLAIN_PACKAGE: &str = "\"\"\"Tests of observed behaviour. Select them with `pytest -m guard`.\"\"\"\n";
+
 pub const REGISTER_MARKER: &str = r#"def pytest_configure(config):
     config.addinivalue_line("markers", "guard: pins behaviour that was observed")
 "#;
@@ -152,16 +154,25 @@ def pytest_make_collect_report():
 
 /// `roots` are the folders that the project is imported from, relative to it.
 pub fn conftest(roots: &[String]) -> String {
-    let mut text = "\"\"\"Set-up for the guards in this folder.\"\"\"\n\n".to_owned();
-    if roots.is_empty() {
-        text += "import warnings\n\nimport pytest\n";
-    } else {
-        text += "import sys\nimport warnings\nfrom pathlib import Path\n\nimport pytest\n\n";
+    let imports =
+        if roots.is_empty() { "import warnings\n" } else { "import sys\nimport warnings\nfrom pathlib import Path\n" };
+    let head = with_paths(&format!("{imports}\nimport pytest\n"), roots);
+    format!("{head}\n\n{REGISTER_MARKER}\n\n{QUIET_IMPORTS}")
+}
+
+/// The `__init__.py` of guards for unittest, which has no conftest.py.
+pub fn package(roots: &[String]) -> String {
+    with_paths(if roots.is_empty() { "" } else { "import sys\nfrom pathlib import Path\n" }, roots)
+}
+
+fn with_paths(imports: &str, roots: &[String]) -> String {
+    let mut text = format!("\"\"\"Set-up for the guards in this folder.\"\"\"\n\n{imports}\n");
+    if !roots.is_empty() {
         text += "# So that the project can be imported without being installed.\n";
         text += "PROJECT = Path(__file__).resolve().parent.parent.parent\n";
     }
     text.extend(roots.iter().rev().map(|root| path_line(root)));
-    format!("{text}\n\n{REGISTER_MARKER}\n\n{QUIET_IMPORTS}")
+    text
 }
 
 fn path_line(root: &str) -> String {

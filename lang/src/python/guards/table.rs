@@ -12,7 +12,12 @@ use crate::Test;
 const MOST_COLUMNS: usize = 5;
 
 /// The source of each test, and the test of each function.
-pub fn tests(functions: &[Function], imports: &mut Imports, extra_decorator: Option<&str>) -> (Vec<String>, Vec<Test>) {
+pub fn tests(
+    functions: &[Function],
+    imports: &mut Imports,
+    extra_decorator: Option<&str>,
+    django: bool,
+) -> (Vec<String>, Vec<Test>) {
     let groups = group(functions);
     let title = |group: &Vec<usize>| group.iter().map(|index| Title::of(&functions[*index].guard)).reduce(Title::merge);
     let titles: Vec<_> = groups.iter().filter_map(title).collect();
@@ -43,6 +48,7 @@ pub fn tests(functions: &[Function], imports: &mut Imports, extra_decorator: Opt
             tests[*index].row = (!columns.is_empty()).then_some(place);
         }
         let mut lines = Vec::from_iter(extra_decorator.map(str::to_owned));
+        lines.extend((django && first.outline.uses_database).then(|| format!("@{pytest}.mark.django_db")));
         lines.extend(first.outline.decorators.iter().cloned());
         if !columns.is_empty() {
             let headings = tuple(headings.iter().map(|heading| format!("\"{heading}\"")));

@@ -65,10 +65,14 @@ impl PythonSuite<'_> {
             true => self.layout.is_test_module(file),
             false => paths.iter().any(|path| path == file || is_within(file, path) && self.layout.is_test_module(file)),
         };
+        let mut files: Vec<_> = self.layout.code_files().filter(is_wanted).collect();
+        let added = self.plan.overlay.iter().map(|(path, _)| path.as_str());
+        files.extend(added.filter(|path| is_wanted(path) && !files.contains(path)).collect::<Vec<_>>());
         let request = json!({
             "step": "collect",
             "paths": paths,
-            "files": self.layout.code_files().filter(is_wanted).collect::<Vec<_>>(),
+            "files": files,
+            "guards": crate::python::guards::FOLDER,
             "ignored": ignored,
             "instrumented": instrumented,
             "switching": instrumented && mutated.is_null(),

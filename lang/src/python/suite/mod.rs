@@ -130,6 +130,7 @@ impl<'a> PythonSuite<'a> {
             "overlay": overlay,
             "own": self.files.own,
             "build": self.files.build,
+            "managed": self.layout.tests_with_manager(&self.plan.overlay),
         });
         let (_, view) = self.send::<IgnoredAny, _>(0, Place::Stay, request)?;
         self.view = view.map_err(|death| LangError::Worker(format!("the test runner {}", death.why)))?;

@@ -1,4 +1,4 @@
-"""Runs guards under the project's own pytest, and tells where each one fails and what it saw there."""
+"""Runs guards under the project's own runner, and tells where each one fails and what it saw there."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ import importlib
 import io
 import os
 import sys
+import unittest
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
-from . import clock, effects, names, passes, runner, suite_world, values
+from . import application, clock, effects, names, passes, runner, suite_world, values
 
 # The last value that an assertion was about.
 _seen: list[Any] = []
@@ -77,7 +78,7 @@ class Session(runner.Session):
             return {**result, "fixed": True}
         result["Unfit"] = runner.brief(raised.exconly())
         failure = passes._raised(raised.value, False)["Raised"]
-        frames = failure["frames"]
+        frames = [frame for frame in failure["frames"] if frame[0] != unittest.case.__file__]
         own = [at for at, frame in enumerate(frames) if frame[0] == str(runner.path_of(item))]
         if report.when == "call" and own and not item.get_closest_marker("xfail"):
             root = self.request["root"]
@@ -104,6 +105,9 @@ def handle(request: Any) -> Any:
         names.own_files.update(request["own"], map(moved, request["own"]))
         os.chdir(view)
         vars(builtins)["_ecg_see"] = see
+        application.prepare(runner=True)
+        if request["runner"] == "unittest":
+            return runner.under_unittest(Session(request, emit), list(request["files"]))
         try:
             pytest: Any = importlib.import_module("pytest")
         except ImportError as error:

@@ -1,4 +1,4 @@
-"""Runs new guards under the project's own pytest, in a throw-away view of the project.
+"""Runs new guards under the project's own runner, in a throw-away view of the project.
 
 Each start of pytest is a fork, and so is each pass over the tests: one that hangs or kills its process costs
 only itself, and every pass begins with freshly imported state.
@@ -21,9 +21,11 @@ from pathlib import Path
 from select import select
 from typing import Any
 
-from . import workspace
+from . import application, django_runner, workspace
 
 Emit = Callable[[Any], None]
+# The runner's name.
+under = "pytest"
 # Seconds without news.
 TEST_PATIENCE, SESSION_PATIENCE = 10, 120
 
@@ -140,7 +142,7 @@ class Session:
             # A fixture may have made several items of one test.
             if item in self.endings and "Unfit" not in results.get(keys[item], ()):
                 results[keys[item]] = result
-        missing = unfit("pytest did not run its test: the project's settings leave it out")
+        missing = unfit(f"{under} did not run its test: the project's settings leave it out")
         ran = [
             [results.get((d["path"], test["name"], test["row"]), missing) for test in d["tests"]] for d in self.drafts
         ]
@@ -230,25 +232,32 @@ def problem_with(reports: list[tuple[Any, Any]], ending: Any) -> str | None:
     if report is None or (report.skipped and not hasattr(report, "wasxfail")):
         return f"its test was skipped{detail(raised)}"
     if ending == "Pass":
-        return None if report.passed else f"its test failed under pytest{detail(raised)}"
+        return None if report.passed else f"its test failed under {under}{detail(raised)}"
     if raised is None:
-        return "its test passed under pytest, so it does not show what was found"
+        return f"its test passed under {under}, so it does not show what was found"
     if ending == "ExpectedFailure":
         is_the_bug = hasattr(report, "wasxfail")
     else:
         is_the_bug = ending["Failure"] in [None, *(kind.__name__ for kind in raised.type.__mro__)]
-    return None if is_the_bug else f"its test failed under pytest in another way than the bug does{detail(raised)}"
+    return None if is_the_bug else f"its test failed under {under} in another way than the bug does{detail(raised)}"
 
 
 def detail(raised: Any) -> str:
     return f" ({brief(raised.exconly())})" if raised else ""
 
 
+def under_unittest(session: Session, paths: list[str]) -> None:
+    try:
+        django_runner.start()
+    except Exception as error:
+        return session.emit({"failure": brief(f"{type(error).__name__}: {error}")})
+    importlib.import_module("_ecg.unittest_items").main(session, paths)
+
+
 def start(request: Any, drafts: list[Any], whole: bool) -> dict[str, Any]:
     """One start of pytest, with these drafts in place. `whole` collects the project's own tests too."""
 
     def work(emit: Emit) -> None:
-        pytest: Any = importlib.import_module("pytest")
         files = {**dict(request["support"]), **{draft["path"]: draft["text"] for draft in drafts}} if drafts else {}
         root = request["root"]
         view = build_view(Path(root), request["folder"], files)
@@ -256,6 +265,12 @@ def start(request: Any, drafts: list[Any], whole: bool) -> dict[str, Any]:
             f"{view}{entry[len(root) :]}" if f"{entry}/".startswith(f"{root}/") else entry for entry in sys.path
         ]
         os.chdir(view)
+        application.prepare(runner=True)
+        if under == "unittest":
+            guards = sorted(path.relative_to(view).as_posix() for path in (view / request["folder"]).glob("*.py"))
+            guards = [path for path in guards if not path.endswith(("/__init__.py", "/conftest.py"))]
+            return under_unittest(Session(request["folder"], drafts, whole, emit), guards)
+        pytest: Any = importlib.import_module("pytest")
 
         class Plugin(Session):
             @pytest.hookimpl(hookwrapper=True, tryfirst=True)  # type: ignore[untyped-decorator]
@@ -282,24 +297,26 @@ def start(request: Any, drafts: list[Any], whole: bool) -> dict[str, Any]:
 def harm(request: Any, outcome: dict[str, Any], baseline: dict[str, Any]) -> str | None:
     """What goes wrong in the rest of the suite that does not go wrong without the guards."""
     if "ran" not in outcome:
-        return f"pytest cannot collect its file: {outcome['failure']}"
+        return f"{under} cannot collect its file: {outcome['failure']}"
     own = {draft["path"] for draft in request["drafts"]}
     for node, error in outcome["broken"].items():
         if node not in own and node not in baseline["broken"]:
-            return f"with its file, pytest cannot collect {node or 'the suite'}: {error}"
+            return f"with its file, {under} cannot collect {node or 'the suite'}: {error}"
     return None
 
 
 def results_of(drafts: list[Any], outcome: dict[str, Any]) -> list[Any]:
     errors = [outcome["broken"].get(draft["path"]) for draft in drafts]
     pairs = zip(errors, outcome["ran"])
-    return [{"Unloadable": f"pytest cannot load its test: {error}"} if error else {"Ran": ran} for error, ran in pairs]
+    return [{"Unloadable": f"{under} cannot load its test: {error}"} if error else {"Ran": ran} for error, ran in pairs]
 
 
 def handle(request: Any) -> Any:
+    global under
     gc.disable()
+    under = request["runner"]
     try:
-        importlib.import_module("pytest")
+        importlib.import_module(under)
     except ModuleNotFoundError as error:
         return "NoPytest" if error.name == "pytest" else {"Unusable": str(error)}
     drafts = request["drafts"]

@@ -12,7 +12,7 @@ from contextlib import closing, nullcontext
 from time import perf_counter
 from typing import Any, NoReturn, Protocol
 
-from . import channel, effects, loader, names, probes, serve, suite_world, switch
+from . import application, channel, effects, loader, names, probes, serve, suite_world, switch
 from .channel import BEAT, CASE, DEADLINE
 
 _UNLIMITED = 1 << 60
@@ -47,7 +47,8 @@ def prepare(request: Any) -> str:
     gc.disable()
     suite_world.enter(request)
     probes.allowance = _UNLIMITED
-    name = "pytest" if importlib.util.find_spec("pytest") else "unittest"
+    application.prepare(runner=True)
+    name = "pytest" if importlib.util.find_spec("pytest") and not request["managed"] else "unittest"
     with effects.unwatched():
         _framework = importlib.import_module(f"_ecg.suite_{name}")
     gc.freeze()

@@ -1,4 +1,4 @@
-"""A suite under plain `unittest`, for a project that has no pytest."""
+"""A suite under plain `unittest` or Django's runner, for a project that does not use pytest."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from . import channel, probes, suite_world
+from . import channel, django_runner, probes, suite_world
 
 
 def _words(error: BaseException) -> str:
@@ -51,12 +51,17 @@ class Result(unittest.TestResult):
         self.end = "ExpectedFailure"
 
     def addUnexpectedSuccess(self, test: Any) -> None:
-        self.end = {"Failed": "it is marked as failing, but passed"}
+        self.end = {"Failed": "it is marked as failing, but passed (XPASS)"}
 
 
 class Tests:
-    def __init__(self, cases: list[tuple[Any, str]]) -> None:
-        self.cases, self.ids = cases, [case.id() for case, _ in cases]
+    def __init__(self, cases: list[tuple[Any, str]], guards: str) -> None:
+        self.cases = cases
+        # The lock names a guard by its file, and alike under every runner.
+        self.ids = [
+            f"{path}::{type(case).__name__}::{case._testMethodName}" if path.startswith(f"{guards}/") else case.id()
+            for case, path in cases
+        ]
         self.result = Result()
 
     def place(self, test: int) -> tuple[str, int, None]:
@@ -98,21 +103,25 @@ class Tests:
         return result.end
 
 
-def _flat(suite: Any) -> list[Any]:
-    return [case for inner in suite for case in _flat(inner)] if isinstance(suite, unittest.TestSuite) else [suite]
+def flat(suite: Any) -> list[Any]:
+    return [case for inner in suite for case in flat(inner)] if isinstance(suite, unittest.TestSuite) else [suite]
 
 
-def _import(path: str) -> Any:
-    base, name = os.path.split(f"{suite_world.view}/{path[:-3]}")
-    while base != suite_world.view and os.path.exists(f"{base}/__init__.py"):
+def cases_in(view: str, path: str) -> list[Any]:
+    base, name = os.path.split(f"{view}/{path[:-3]}")
+    while base != view and os.path.exists(f"{base}/__init__.py"):
         base, package = os.path.split(base)
         name = f"{package}.{name}"
     if base not in sys.path:
         sys.path.insert(0, base)
-    return importlib.import_module(name)
+    return flat(unittest.TestLoader().loadTestsFromModule(importlib.import_module(name)))
 
 
 def collect(request: Any, ready: Callable[[Any], None]) -> str:
+    try:
+        django_runner.start()
+    except Exception as error:
+        return _words(error)
     cases = []
     for path in request["files"]:
         if path in request["ignored"]:
@@ -120,10 +129,10 @@ def collect(request: Any, ready: Callable[[Any], None]) -> str:
         channel.progress[channel.BEAT] += 1
         channel.send("Part", {"Entered": path})
         try:
-            cases += [(case, path) for case in _flat(unittest.TestLoader().loadTestsFromModule(_import(path)))]
+            cases += [(case, path) for case in cases_in(suite_world.view, path)]
         except unittest.SkipTest:
             continue
         except BaseException as error:
             channel.send("Part", {"Broken": [path, _words(error)]})
-    ready(Tests(cases))
+    ready(Tests(cases, request["guards"]))
     return ""
