@@ -67,7 +67,7 @@ pub fn promote(context: &Context, request: &Promote) -> Result<Exit> {
         terminal::print_json(&json)?;
     } else {
         let first = promotion.files.iter().find(|file| file.tests > 0).map_or("", |file| &file.path);
-describe(context, request, &promotion, &waiting, pending, &bench.language.guards().command(first)).print();
+        describe(context, request, &promotion, &waiting, pending, &bench.language.guards().command(first)).print();
     }
     let guarded = promotion.promoted.len() + promotion.already.len() + waiting.len();
     Ok(if guarded == 0 || !request.all && guarded < current.len() { Exit::Usage } else { Exit::Clean })

@@ -22,18 +22,18 @@ impl Workspace {
 }
 
 impl Guards for Workspace {
-fn prefer(&self, runner: &str) {
-    self.parts.iter().for_each(|part| part.language.guards().prefer(runner));
-}
-
-fn command(&self, path: &str) -> String {
-    let (at, inner) = self.holder_or_first(path);
-    let command = self.guards_at(at).command(inner);
-    match path.strip_suffix(inner).unwrap_or_default().trim_end_matches('/') {
-        "" => command,
-        folder => format!("cd {folder} && {command}"),
+    fn prefer(&self, runner: &str) {
+        self.parts.iter().for_each(|part| part.language.guards().prefer(runner));
     }
-}
+
+    fn command(&self, path: &str) -> String {
+        let (at, inner) = self.holder_or_first(path);
+        let command = self.guards_at(at).command(inner);
+        match path.strip_suffix(inner).unwrap_or_default().trim_end_matches('/') {
+            "" => command,
+            folder => format!("cd {folder} && {command}"),
+        }
+    }
 
     fn path(&self, module: &str) -> String {
         let part = self.part(module);
