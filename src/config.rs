@@ -143,7 +143,7 @@ impl Source<'_> {
             data: sandbox.data.iter().map(|path| self.existing(project, path)).collect::<Result<_>>()?,
             programs: sandbox.programs.iter().map(program).collect::<Result<_>>()?,
             limits: sandbox.limits.limits(),
-            setup: Setup { django, function: setup, variables: sandbox.variables.clone() },
+            setup: Setup { django, function: setup, variables: sandbox.variables.clone(), in_image: image.is_some() },
             variables: sandbox.variables,
             image,
             policy,

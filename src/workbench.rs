@@ -110,6 +110,7 @@ impl<'a> Workbench<'a> {
             readable: [needs.readable, config.data.clone()].concat(),
             programs: [needs.programs, config.programs.clone()].concat(),
             variables: needs.variables.into_iter().chain(config.variables.clone()).collect(),
+            has_server: needs.has_server,
             limits: config.limits,
             image: config.image.clone(),
             ..Policy::new(snapshot)

@@ -10,6 +10,8 @@ use crate::Lab;
 /// How many plain workers stay warm. Further worlds get a worker for one use.
 pub const WARM: u32 = 3;
 
+const DEAR: Duration = Duration::from_millis(250);
+
 pub struct Worlds<'a> {
     pub lab: &'a Lab<'a>,
     pub probed: Box<dyn Session + 'a>,
@@ -19,6 +21,8 @@ pub struct Worlds<'a> {
     until: Option<Instant>,
     /// What the last new world took to start and load.
     pub cost: Duration,
+    /// Whether a world has been slow to start, as one that sets an application up is. Then more stay warm.
+    is_dear: bool,
 }
 
 /// The conditions of the plain world with this number. The first two lie on either side of the baseline's clock.
@@ -30,7 +34,15 @@ impl<'a> Worlds<'a> {
     pub fn start(lab: &'a Lab<'a>, until: Option<Instant>) -> Result<Self, LangError> {
         let mut probed = lab.language.start(lab.sandbox, &Conditions::baseline(), Build::Instrumented)?;
         probed.give_up_at(until);
-        Ok(Self { lab, probed, plain: Vec::new(), selection: Selection::module(""), until, cost: Duration::ZERO })
+        Ok(Self {
+            lab,
+            probed,
+            plain: Vec::new(),
+            selection: Selection::module(""),
+            until,
+            cost: Duration::ZERO,
+            is_dear: false,
+        })
     }
 
     /// How code about the selected module is written.
@@ -62,7 +74,8 @@ impl<'a> Worlds<'a> {
 
     pub fn plain(&mut self, world: u32) -> Result<&mut dyn Session, LangError> {
         let started = Instant::now();
-        self.plain.retain(|(number, ..)| *number < WARM || *number == world);
+        let warm = if self.is_dear { 2 * WARM } else { WARM };
+        self.plain.retain(|(number, ..)| *number < warm || *number == world);
         let at = match self.plain.iter().position(|(number, ..)| *number == world) {
             Some(at) => at,
             None => {
@@ -76,6 +89,7 @@ impl<'a> Worlds<'a> {
         if !*loaded {
             session.load(&self.selection)?;
             (*loaded, self.cost) = (true, started.elapsed());
+            self.is_dear |= self.cost > DEAR;
         }
         Ok(&mut **session)
     }

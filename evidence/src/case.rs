@@ -77,6 +77,8 @@ pub enum Action {
     File,
     /// Gives its argument a name, so that later steps can share it.
     Hold,
+    /// Its first argument, with the named ones set as its attributes.
+    Amend,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -70,4 +70,6 @@ pub struct Needs {
     pub readable: Vec<PathBuf>,
     pub programs: Vec<PathBuf>,
     pub variables: BTreeMap<String, String>,
+    /// Whether a worker runs a database server for itself.
+    pub has_server: bool,
 }

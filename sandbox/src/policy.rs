@@ -66,6 +66,8 @@ pub struct Policy {
     pub limits: Limits,
     /// A Docker image to use in place of the host's system libraries. `programs` may then be paths in it.
     pub image: Option<String>,
+    /// Whether a worker may run a database server for itself, on a socket in its scratch folder.
+    pub has_server: bool,
 }
 
 impl Policy {
@@ -78,6 +80,7 @@ impl Policy {
             variables: BTreeMap::new(),
             limits: Limits::default(),
             image: None,
+            has_server: false,
         }
     }
 

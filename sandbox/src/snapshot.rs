@@ -299,7 +299,18 @@ fn is_hidden_folder(name: &str, path: &Path) -> bool {
 fn is_hidden_file(name: &str, path: &Path, size: u64) -> bool {
     // A PEM file may as well be a bundle of public certificates that the code needs.
     let holds_key = || fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains("PRIVATE KEY"));
-    is_secret(name) || (size > FILE_LIMIT && !is_native_library(name)) || (name.ends_with(".pem") && holds_key())
+    // Its rows are the user's, whatever the settings call it.
+    let is_database = || {
+        let mut head = [0; 16];
+        File::open(path).and_then(|mut file| io::Read::read_exact(&mut file, &mut head)).is_ok()
+            && &head == b"SQLite format 3\0"
+    };
+    let is_journal = name.contains('.') && ["-wal", "-shm", "-journal"].iter().any(|suffix| name.ends_with(suffix));
+    is_secret(name)
+        || is_journal
+        || (size >= 512 && size.is_multiple_of(512) && is_database())
+        || (size > FILE_LIMIT && !is_native_library(name))
+        || (name.ends_with(".pem") && holds_key())
 }
 
 fn is_secret(name: &str) -> bool {

@@ -2,6 +2,7 @@
 
 mod django;
 mod postgres;
+pub(super) mod remedy;
 mod variables;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,8 @@ pub struct Setup {
     pub django: Django,
     /// `module:function`.
     pub function: Option<String>,
+    /// The runtime is an image's, where this machine's programs do not run.
+    pub in_image: bool,
     pub variables: BTreeMap<String, String>,
 }
 
@@ -50,8 +53,13 @@ impl Application {
         let django = django::find(layout, setup.django, &variables);
         let settings = django.as_ref().and_then(|django| django.settings.as_deref());
         let wants_postgres = postgres::is_wanted(layout, settings, &variables);
-        let postgres = wants_postgres.then(postgres::installed).flatten();
+        let postgres = (wants_postgres && !setup.in_image).then(postgres::installed).flatten();
         Self { django, variables, setup: setup.function, postgres, wants_postgres }
+    }
+
+    /// Whether some of the project's code runs before any module is imported.
+    pub(super) fn has_setup(&self) -> bool {
+        self.django.is_some() || self.setup.is_some()
     }
 
     pub(super) fn added_to(&self, mut needs: Needs) -> Needs {

@@ -220,6 +220,7 @@ impl Encoder {
             Action::StandIn(base) => self.int(7).text(base.as_str()),
             Action::File => self.int(8).none(),
             Action::Hold => self.int(9).none(),
+            Action::Amend => self.int(10).none(),
         };
         self.arguments(step);
     }

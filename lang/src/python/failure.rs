@@ -259,6 +259,16 @@ pub fn failure(raised: Raised, lookup: Lookup) -> Failure {
     Failure { class: raised.class, lineage: raised.lineage, message: raised.message, frames, category, origin }
 }
 
+/// Django has its shortcuts raise these for the project, and turns them into a response or a form's message.
+fn is_an_answer(raised: &Raised) -> bool {
+    const ANSWERS: [&str; 4] = ["Http404", "ObjectDoesNotExist", "SuspiciousOperation", "APIException"];
+    let is_djangos = raised.class.module().starts_with("django.");
+    raised.lineage.iter().any(|name| {
+        ANSWERS.contains(&name.as_str())
+            || is_djangos && ["ValidationError", "PermissionDenied"].contains(&name.as_str())
+    })
+}
+
 fn origin(raised: &Raised, category: Category, depth: usize, lookup: Lookup) -> Origin {
     let own = raised.frames.iter().enumerate().rev().find_map(|(at, frame)| Some((at, lookup(&frame.0)?, frame.1)));
     let Some((at, source, line)) = own else { return Origin::Caller };
@@ -282,6 +292,8 @@ fn origin(raised: &Raised, category: Category, depth: usize, lookup: Lookup) -> 
         Origin::Dependency
     } else if raised.outside {
         Origin::Outside
+    } else if is_an_answer(raised) {
+        Origin::Raise
     } else if beyond.is_empty() && raised.on_purpose {
         match place.statement {
             Some(Stmt::Assert(_)) if place.is_precondition() => Origin::Precondition,

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::application::remedy;
 use super::codec::Encoder;
 use super::layout::Layout;
 use crate::{LangError, Project};
@@ -61,6 +62,8 @@ enum Message<T> {
     Part(serde_json::Value),
     Died(Death),
     Unloadable(String),
+    /// The variables that an import needs.
+    Lacking(Vec<String>),
     Broken(String),
     Source(Wanted),
     /// Asks for the compiled form of a file, by its path and its build.
@@ -195,7 +198,8 @@ impl Link {
                     self.depth = death.depth;
                     return Ok(Err(death));
                 }
-                Message::Unloadable(reason) => return Err(LangError::Blocked { reason, hint: None }),
+                Message::Unloadable(reason) => return Err(remedy::blocked(reason)),
+                Message::Lacking(variables) => return Err(remedy::lacking(variables)),
                 Message::Broken(trace) => return Err(LangError::Worker(trace)),
             }
         }

@@ -35,6 +35,8 @@ pub struct PythonSession<'a> {
     own: HashMap<PathBuf, (u32, String)>,
     /// A fork would lose threads that the import started, so each request imports for itself.
     cold: bool,
+    /// The fork in which the application is set up, which serves one module after another.
+    ground: Option<Ground>,
     /// What the fork above the imported module is being kept for.
     kept: Option<Kept>,
     known: Reached,
@@ -57,6 +59,13 @@ struct Imported {
     effects: Vec<Effect>,
     probes: Vec<Probe>,
     dependencies: BTreeMap<String, String>,
+    threads: bool,
+}
+
+#[derive(Deserialize)]
+struct Ground {
+    /// The project's files that it has imported.
+    files: Vec<PathBuf>,
     threads: bool,
 }
 
@@ -95,6 +104,7 @@ impl<'a> PythonSession<'a> {
             selection: Selection::module(""),
             own: HashMap::new(),
             cold: false,
+            ground: None,
             kept: None,
             known: Reached::default(),
             overlay: None,
@@ -135,7 +145,23 @@ impl<'a> PythonSession<'a> {
         if matches!(answer, Ok(_) | Err(LangError::Blocked { .. })) {
             self.link = Some(link);
         }
+        if depth == 0 || self.link.as_ref().is_none_or(|link| link.depth == 0) {
+            self.ground.take_if(|ground| !ground.threads);
+        }
         answer
+    }
+
+    /// The depth of the process whose forks import a module.
+    fn base(&self) -> u8 {
+        self.ground.as_ref().is_some_and(|ground| !ground.threads).into()
+    }
+
+    /// Sets the application up, unless that is done, and gives `base`.
+    fn grounded(&mut self) -> Result<u8, LangError> {
+        if self.ground.is_none() && self.python.layout.application().has_setup() {
+            self.ground = Some(self.importing(0, "ground")?);
+        }
+        Ok(self.base())
     }
 
     fn load_arguments(&self, mutated: Option<(&Path, &str)>) -> Vec<u8> {
@@ -155,9 +181,14 @@ impl<'a> PythonSession<'a> {
     }
 
     fn import(&mut self) -> Result<Imported, LangError> {
+        let base = self.grounded()?;
+        self.importing(base, "load")
+    }
+
+    fn importing<T: DeserializeOwned>(&mut self, depth: u8, name: &'static str) -> Result<T, LangError> {
         let arguments = self.load_arguments(None);
-        let load = Request { place: Place::Stay, name: "load", arguments, deadline: IMPORT_DEADLINE, load: None };
-        self.send(0, &load)?.map_err(|death| {
+        let load = Request { place: Place::Stay, name, arguments, deadline: IMPORT_DEADLINE, load: None };
+        self.send(depth, &load)?.map_err(|death| {
             let how = if death.stalled() {
                 "does not finish importing".to_owned()
             } else {
@@ -171,18 +202,19 @@ impl<'a> PythonSession<'a> {
     fn fresh<T: DeserializeOwned>(&mut self, request: Request) -> Result<Result<T, Death>, LangError> {
         if self.cold {
             let load = self.load_arguments(None);
-            return self.send(0, &Request { load: Some(&load), ..request });
+            let base = self.grounded()?;
+            return self.send(base, &Request { load: Some(&load), ..request });
         }
-        if self.link.as_ref().is_none_or(|link| link.depth == 0) {
+        if self.link.as_ref().is_none_or(|link| link.depth <= self.base()) {
             self.import()?;
         }
-        self.send(1, &request)
+        self.send(self.base() + 1, &request)
     }
 
     /// Sends a request to the fork that is kept for `purpose`, or starts one with it.
     fn kept<T: DeserializeOwned>(&mut self, purpose: Kept, request: Request) -> Result<Result<T, Death>, LangError> {
         if self.kept == Some(purpose) {
-            return self.send(if self.cold { 1 } else { 2 }, &Request { place: Place::Here, ..request });
+            return self.send(self.base() + if self.cold { 1 } else { 2 }, &Request { place: Place::Here, ..request });
         }
         let answer = self.fresh(Request { place: Place::Stay, ..request })?;
         self.kept = answer.is_ok().then_some(purpose);
@@ -270,11 +302,15 @@ impl Session for PythonSession<'_> {
     fn overlay(&mut self, files: Vec<(String, String)>) {
         let name = blake3::hash(format!("{files:?}").as_bytes()).to_hex().to_string();
         self.overlay = Some((name, files.into_iter().collect()));
+        self.ground = None;
     }
 
     fn load(&mut self, selection: &Selection) -> Result<Loaded, LangError> {
         let files = self.python.layout.own_files(&selection.module).into_iter().zip(0..);
-        self.own = files.map(|((path, file), index)| (file, (index, path))).collect();
+        let own = files.map(|((path, file), index)| (file, (index, path))).collect();
+        if self.own != own {
+            (self.own, self.ground) = (own, None);
+        }
         self.selection = selection.clone();
         self.mutants.clear();
         let Imported { file, effects, probes, dependencies, threads } = self.import()?;
@@ -388,7 +424,8 @@ impl Session for PythonSession<'_> {
             Switch::Fresh => self.fresh(differ)?,
             Switch::Import => {
                 let load = self.load_arguments(Some((&file, &mutate::file_text(edit, &source))));
-                match self.send(0, &Request { load: Some(&load), ..differ }) {
+                let is_later = self.ground.as_ref().is_some_and(|ground| !ground.files.contains(&file));
+                match self.send(if is_later { self.base() } else { 0 }, &Request { load: Some(&load), ..differ }) {
                     Err(LangError::Blocked { reason, .. }) => return Ok(vec![(0, report::unloadable(reason))]),
                     answer => answer?,
                 }

@@ -1,8 +1,9 @@
 //! What a process gives up before it becomes a worker.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use landlock::{ABI, Access, AccessFs, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope};
@@ -35,7 +36,7 @@ pub(super) fn this_process(plan: &Plan) -> Result<OwnedFd, Refusal> {
     match restrict_files(plan).map_err(|error| FILES.broken(error))? {
         RulesetStatus::NotEnforced => Err(FILES.broken("this kernel does not enforce Landlock")),
         // Seccomp covers what the first versions of Landlock lack.
-        _ => seccomp::install(plan.namespaces).map_err(|error| NETWORK.broken(error)),
+        _ => seccomp::install(plan).map_err(|error| NETWORK.broken(error)),
     }
 }
 
@@ -56,7 +57,13 @@ fn settle(plan: &Plan) -> io::Result<()> {
     // With no_new_privs, not even root regains a capability by executing a program.
     thread::set_no_new_privs(true)?;
     let none = CapabilitySet::empty();
-    Ok(thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?)
+    let mut kept = none;
+    // A server refuses to run as root. Seccomp lets it become nobody and no other user, in the same group.
+    if plan.helps_server && process::geteuid().is_root() {
+        kept = thread::capabilities(None)?.permitted & CapabilitySet::SETUID;
+        fs::set_permissions(&plan.run_folder, Permissions::from_mode(0o710))?;
+    }
+    Ok(thread::set_capabilities(None, CapabilitySets { effective: kept, permitted: kept, inheritable: none })?)
 }
 
 fn restrict_files(plan: &Plan) -> Result<RulesetStatus, RulesetError> {

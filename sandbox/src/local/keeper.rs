@@ -39,6 +39,8 @@ pub(super) struct Plan {
     pub command: Option<Command>,
     pub view: View,
     pub namespaces: bool,
+    /// A server without namespaces, which the keeper must help.
+    pub helps_server: bool,
     pub limits: Limits,
     pub snapshot: PathBuf,
     pub run_folder: PathBuf,

@@ -8,6 +8,7 @@ pub(crate) mod keeper;
 mod namespaces;
 mod referee;
 pub(crate) mod seccomp;
+mod server;
 mod tree;
 
 use std::io::{self, BufRead, BufReader, IoSlice, PipeReader, PipeWriter, Write};
@@ -63,6 +64,7 @@ impl Local {
             command: command.map(|command| policy.complete(command, &scratch)),
             view: self.view.clone(),
             namespaces: self.namespaces,
+            helps_server: policy.has_server && !self.namespaces,
             limits: policy.limits,
             snapshot: policy.snapshot.root().to_owned(),
             run_folder,

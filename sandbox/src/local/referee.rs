@@ -15,6 +15,7 @@ use libc::*;
 use rustix::fs::{Mode, OFlags};
 
 use super::keeper::Plan;
+use super::server::{self, Server};
 use super::tree;
 
 /// _IOW('!', 4, u64), from Linux 6.6: run the keeper on the core of the caller that waits for it.
@@ -97,6 +98,7 @@ pub(super) struct Referee {
     /// The last count of processes and threads, plus the forks allowed since. Counting is slow, so we wait until
     /// this reaches the cap.
     at_most: usize,
+    server: Server,
 }
 
 impl AsFd for Referee {
@@ -109,7 +111,13 @@ impl Referee {
     pub fn new(listener: OwnedFd, plan: &Plan) -> Self {
         // SAFETY: the argument is a plain number. Older kernels refuse it, and are only slower.
         unsafe { ioctl(listener.as_raw_fd(), SET_FLAGS as _, SYNC_WAKE_UP) };
-        Self { listener, scratch: plan.scratch.clone(), cap: plan.limits.processes as usize, at_most: 1 }
+        Self {
+            listener,
+            scratch: plan.scratch.clone(),
+            cap: plan.limits.processes as usize,
+            at_most: 1,
+            server: Server::default(),
+        }
     }
 
     /// Judges one waiting call. Its caller may have died meanwhile, and then there is nothing to do.
@@ -119,11 +127,16 @@ impl Referee {
         if unsafe { ioctl(self.listener.as_raw_fd(), SECCOMP_IOCTL_NOTIF_RECV, &mut call) } != 0 {
             return;
         }
-        let (error, flags) = match self.judge(&call) {
-            Ok(()) => (0, SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-            Err(error) => (-error.raw_os_error().unwrap_or(EPERM), 0),
+        let verdict = match server::CALLS.contains(&call.data.nr.into()) {
+            true => self.server.judge(&call, self.listener.as_fd(), &self.scratch),
+            false => self.judge(&call).map(|()| None),
         };
-        let answer = seccomp_notif_resp { id: call.id, val: 0, error, flags };
+        let (val, error, flags) = match verdict {
+            Ok(None) => (0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            Ok(Some(result)) => (result, 0, 0),
+            Err(error) => (0, -error.raw_os_error().unwrap_or(EPERM), 0),
+        };
+        let answer = seccomp_notif_resp { id: call.id, val, error, flags };
         // SAFETY: the answer outlives the call.
         unsafe { ioctl(self.listener.as_raw_fd(), SECCOMP_IOCTL_NOTIF_SEND, &answer) };
     }

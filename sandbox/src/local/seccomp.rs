@@ -8,7 +8,9 @@ use libc::*;
 use seccompiler::{BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp};
 use seccompiler::{SeccompCondition, SeccompFilter, SeccompRule};
 
-use super::referee;
+use super::keeper::Plan;
+use super::{referee, server};
+use crate::policy::NOBODY;
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 /// A call with no rules always matches.
@@ -31,7 +33,8 @@ const DENIED_ON_HOST: &[i64] = &[
 const UNIMPLEMENTED: &[i64] = &[SYS_clone3, SYS_io_uring_setup, 452, 463, 466, 469];
 
 /// Returns the listener for the calls that the referee judges.
-pub(super) fn install(namespaces: bool) -> Outcome<OwnedFd> {
+pub(super) fn install(plan: &Plan) -> Outcome<OwnedFd> {
+    let namespaces = plan.namespaces;
     let mut denied = namespace_rules()?;
     denied.extend(always(ALWAYS_DENIED.iter().copied()));
     if namespaces {
@@ -44,9 +47,18 @@ pub(super) fn install(namespaces: bool) -> Outcome<OwnedFd> {
         let of_type = |kind| Ok(SeccompRule::new(vec![argument(1, SeccompCmpOp::MaskedEq(0xf), kind)?])?);
         denied.insert(SYS_socketpair, [SOCK_DGRAM, SOCK_RAW].into_iter().map(of_type).collect::<Outcome<_>>()?);
     }
+    if plan.helps_server {
+        denied.retain(|call, _| !server::CALLS.contains(call));
+        let unless = |index, comparison, value| Ok(SeccompRule::new(vec![argument(index, comparison, value)?])?);
+        let other_types = (0..16).filter(|kind| *kind != SOCK_STREAM);
+        let others = other_types.map(|kind| unless(1, SeccompCmpOp::MaskedEq(0xf), kind));
+        denied.insert(SYS_socket, others.chain([unless(0, SeccompCmpOp::Ne, AF_UNIX)]).collect::<Outcome<_>>()?);
+        denied.insert(SYS_setuid, vec![unless(0, SeccompCmpOp::Ne, NOBODY as c_int)?]);
+        denied.extend(always([SYS_setreuid, SYS_setresuid, SYS_setfsuid].into_iter()));
+    }
     seccompiler::apply_filter(&compile(denied, SeccompAction::Errno(EPERM as u32))?)?;
     seccompiler::apply_filter(&compile(always(UNIMPLEMENTED.iter().copied()), SeccompAction::Errno(ENOSYS as u32))?)?;
-    listen(always(referee::calls(namespaces)))
+    listen(always(referee::calls(namespaces).chain(server::CALLS.into_iter().filter(|_| plan.helps_server))))
 }
 
 /// Applies to the calling thread and all that it starts.

@@ -34,6 +34,7 @@ pub fn installed() -> Option<PathBuf> {
 }
 
 pub fn add(folder: &Path, needs: &mut Needs) {
+    needs.has_server = true;
     needs.programs.extend(["postgres", "initdb"].map(|name| folder.join(name)));
     // initdb starts the server through the shell, which can itself start only what is allowed.
     needs.programs.push("/bin/sh".into());

@@ -22,6 +22,7 @@ mod ranges;
 mod recursion;
 mod references;
 mod rules;
+mod site;
 mod snippets;
 mod standard;
 mod surroundings;
@@ -84,6 +85,10 @@ pub fn catalog(
     let builder =
         Builder { facts: &facts, code: &code, usage: &usage, selection, catalog, user_makers, synthetic, inferred };
     let mut catalog = builder.build();
+    if layout.application().django.is_some() {
+        let site: site::Site = decoded(worker.ask("django_site", json!(null), REFLECTION_DEADLINE)?)?;
+        site.install(&mut catalog, &facts, &files);
+    }
     surroundings::install(&mut catalog, &facts, &code);
     catalog.recursive = recursion::leading_to_it(&code);
     rules::install(&mut catalog, &facts, &code)?;

@@ -214,6 +214,13 @@ impl Writer<'_> {
             }
             Action::StandIn(base) => self.stand_in(*base, step, &arguments),
             Action::Hold => Code::new(Form::Atom, at(0).text.clone()),
+            Action::Amend => {
+                let amended = self.assign(at(0), &self.argument_name(step, 0));
+                for (argument, code) in step.arguments.iter().zip(&arguments) {
+                    self.lines.extend(argument.name.map(|name| format!("{}.{name} = {}", amended.text, code.text)));
+                }
+                amended
+            }
             Action::File => {
                 let path = Code::call(&self.imports.symbol("pathlib:Path".into()), &at(0).text).text;
                 self.lines.push(match step.values().nth(1) {

@@ -144,7 +144,7 @@ pub fn verb(step: &Step) -> String {
         Action::Operate(operation) => snake(&format!("{operation:?}")),
         Action::Invoke => "call".to_owned(),
         Action::Check(_) => "check".to_owned(),
-        Action::Hold => "given".to_owned(),
+        Action::Hold | Action::Amend => "given".to_owned(),
         Action::File => "writing_a_file".to_owned(),
     }
 }

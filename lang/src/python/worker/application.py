@@ -76,9 +76,28 @@ def prepare(runner: bool = False) -> None:
     when_imported("django.conf", lambda module: _adapter("django_settings").install(module))
 
 
-def start() -> None:
-    """Runs the project's own set-up: Django's apps, then the `setup` function."""
+def start_framework() -> None:
     if settings["django"]:
         _adapter("django_settings").start()
+
+
+def call_setup() -> None:
     if settings["setup"]:
         names.resolve(settings["setup"])()
+
+
+def start() -> None:
+    """Runs the project's own set-up: Django's apps, then the `setup` function."""
+    start_framework()
+    call_setup()
+
+
+def warm_up() -> None:
+    if settings["django"]:
+        _adapter("django_settings").warm_up()
+
+
+def settle() -> None:
+    with effects.unwatched():
+        while when_loaded:
+            when_loaded.pop(0)()

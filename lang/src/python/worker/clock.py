@@ -116,7 +116,7 @@ def _or_now(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _select(selector: Any, timeout: float | None = None) -> Any:
-    if timeout and timeout > 0 and len(sys._current_frames()) == 1:
+    if timeout and timeout > 0 and effects._watching and len(sys._current_frames()) == 1:
         _sleep(timeout)
         timeout = 0
     return _real_select(selector, timeout)

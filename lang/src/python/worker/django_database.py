@@ -44,7 +44,13 @@ def _migrate(connection: Any) -> None:
 def _sqlite_images(connections: list[Any], path: str) -> bytes:
     images = {}
     for connection in connections:
-        _migrate(connection)
+        try:
+            _migrate(connection)
+        except Exception as error:
+            if application.settings["wants_postgres"] and not application.settings["postgres"]:
+                reason = f"its migrations fail on SQLite ({type(error).__name__})"
+                raise once.Failed(f"{reason}: it needs PostgreSQL, whose server ecg did not find") from error
+            raise
         with closing(names.resolve("sqlite3:connect")(path)) as copy:
             connection.connection.backup(copy)
         with open(path, "rb") as file:

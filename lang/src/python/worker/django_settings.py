@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import importlib
 import os
+from contextlib import suppress
 from typing import Any
 
-from . import application, effects
+from . import application, effects, names
 
 SQLITE = "django.db.backends.sqlite3"
 _TEMPLATES = "django.template.backends.django.DjangoTemplates"
@@ -25,7 +26,7 @@ def _for_apps(given: dict[str, Any]) -> dict[str, Any]:
         "INSTALLED_APPS": list(dict.fromkeys([*(f"django.contrib.{name}" for name in usual), *given["apps"]])),
         "DATABASES": {"default": {"ENGINE": SQLITE, "NAME": ":memory:"}},
         "TEMPLATES": [{"BACKEND": _TEMPLATES, "APP_DIRS": True, "OPTIONS": {"context_processors": processors}}],
-        "ROOT_URLCONF": given["urls"],
+        "ROOT_URLCONF": (),
         "SITE_ID": 1,
         "STATIC_URL": "/static/",
         "USE_TZ": True,
@@ -54,13 +55,29 @@ def _tame(settings: Any) -> None:
         settings.DATABASES = importlib.import_module("_ecg.django_database").redirected(settings.DATABASES)
 
 
+def _if_allowed(mkdir: Any) -> Any:
+    """Settings often make a folder for logs or uploads, which will not be used."""
+
+    def attempt(*arguments: Any, **named: Any) -> None:
+        with suppress(PermissionError):
+            mkdir(*arguments, **named)
+
+    return attempt
+
+
 def install(conf: Any) -> None:
     """Whoever loads the settings and the apps, ecg or the project, they are tamed first."""
     django: Any = importlib.import_module("django")
     load, configure, setup = conf.Settings.__init__, conf.LazySettings.configure, django.setup
 
     def loaded(settings: Any, module: str) -> None:
-        load(settings, module)
+        # The test runner loads them whatever a guard does, so what they look for is not held against it.
+        seen, mkdir, os.mkdir = effects.seen[:], os.mkdir, _if_allowed(os.mkdir)
+        try:
+            load(settings, module)
+        finally:
+            os.mkdir = mkdir
+        effects.seen[:] = seen
         _tame(settings)
 
     def configured(settings: Any, *arguments: Any, **named: Any) -> None:
@@ -82,3 +99,19 @@ def start() -> None:
     if not given["settings"] and not settings.configured:
         settings.configure(**_for_apps(given))
     importlib.import_module("django").setup()
+    if not given["settings"] and given["urls"]:
+        urls = importlib.import_module("django.urls")
+        settings.ROOT_URLCONF = (urls.path("", urls.include(given["urls"])),)
+
+
+def warm_up() -> None:
+    """Does once what the first request, query or template of every fork would do."""
+    for step in (
+        lambda: names.resolve("django.test:RequestFactory")().post("/"),
+        lambda: names.resolve("django.db.models.sql.compiler:"),
+        lambda: names.resolve("django.utils.translation:gettext")("yes"),
+        lambda: names.resolve("django.urls:get_resolver")().reverse_dict,
+        lambda: names.resolve("django.template:engines").all(),
+    ):
+        with effects.unwatched(), suppress(Exception):
+            step()  # type: ignore[no-untyped-call]

@@ -8,12 +8,13 @@ import marshal
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from importlib.util import cache_from_source, decode_source
 from types import CodeType
 from typing import Any
 
-from . import application, channel, clock, conditions, effects, names, outside, preload, probes
+from . import application, channel, clock, conditions, effects, names, obstacles, once, outside, preload, probes
 
 IMPORT_FUEL = 20_000
 _COROUTINE = 0x80
@@ -21,11 +22,18 @@ _COROUTINE = 0x80
 loaded: dict[str, CodeType] = {}
 _build = "plain"
 _mutated: tuple[str, str] | None = None
+# The modules from before the project's first import, and why its framework could not be set up.
+_before: set[str] | None = None
+_unready: Exception | None = None
 _real_get_code = SourceFileLoader.get_code
 
 
 class Unloadable(Exception):
     pass
+
+
+class Lacking(Exception):
+    """Its arguments are the variables that an import needs."""
 
 
 def compiled(text: str, path: str, flags: int = 0) -> CodeType:
@@ -121,7 +129,7 @@ def prepare(own: list[str], build: str) -> None:
 
 def before_fork(first_load: Any, request: str, arguments: Any) -> None:
     """What the first process does once for all its forks."""
-    if first_load or request == "load":
+    if first_load or request in ("load", "ground"):
         SourceFileLoader.get_code = _get_code  # type: ignore[method-assign,assignment]
         preload.libraries(*(first_load or arguments)[:2])
         SourceFileLoader.get_code = _real_get_code  # type: ignore[method-assign]
@@ -132,43 +140,50 @@ def mutate(path: str, text: str) -> None:
     _mutated = path, text
 
 
-def load(
-    module: str, own: list[str], named: list[str], build: str, mutated: tuple[str, str] | None, tracing: bool
-) -> Any:
-    if mutated:
-        mutate(*mutated)
-    names.named.update(named)
-    before = set(sys.modules)
-    prepare(own, build)
-    probes.allowance = IMPORT_FUEL
+def _obstacle(error: BaseException, again: Callable[[], object], subject: str = "its import") -> Exception:
+    if isinstance(error, once.Failed):
+        return Unloadable(str(error))
+    reason = _explain(error)
+    if missing := obstacles.missing_variables(error, again):
+        return Lacking(*missing)
+    return Unloadable(reason if subject == "its import" else f"{subject} {reason.removeprefix('its import ')}")
+
+
+def _set_up(own: list[str], build: str) -> None:
+    """All that comes before a module's import, unless the process that this is a fork of has done it."""
+    global _before, _unready
     # A cold start imports before the deadline of its own request applies.
     channel.progress[channel.DEADLINE] = channel.progress[channel.DEADLINE] or 10_000
+    if _before is not None:
+        return
+    _before = set(sys.modules)
+    prepare(own, build)
+    probes.allowance = IMPORT_FUEL
     preload.reseed()
     effects.importing = True
+    application.prepare()
+    outside.install()
     try:
-        application.prepare()
-        outside.install()
-        application.start()
-        imported = importlib.import_module(module)
-        with effects.unwatched():
-            for callback in application.when_loaded:
-                callback()
+        application.start_framework()
     except BaseException as error:
-        raise Unloadable(_explain(error)) from None
-    effects.importing = False
-    conditions.imported()
-    with effects.unwatched():
-        report = {
-            "file": getattr(imported, "__file__", None),
-            "effects": [effect for effect in effects.seen if effect != "dry"],
-            "probes": list(probes.hit),
-            "dependencies": _dependencies(before - preload.used_by(loaded)),
-            "threads": len(sys._current_frames()) > 1,
-        }
-        # Or else every fork that awaits something would import it for itself.
-        if any(map(_has_coroutine, loaded.values())):
-            importlib.import_module("asyncio")
-    effects.seen.clear()
+        _unready = _obstacle(error, application.start_framework, "Django cannot be set up:")
+        if isinstance(_unready, Lacking) or application.settings["setup"]:
+            raise _unready from None
+        # A module that does without Django can still be worked on.
+        for name, module in list(sys.modules.items()):
+            if name.partition(".")[0] == "django" or names.is_own(vars(module).get("__file__") or ""):
+                del sys.modules[name]
+        for kept in (loaded, probes.hit, effects.seen, application.when_loaded):
+            kept.clear()
+        return
+    try:
+        application.call_setup()
+    except BaseException as error:
+        raise _obstacle(error, application.call_setup, "the `setup` function fails:") from None
+    application.settle()
+
+
+def _freeze(tracing: bool) -> None:
     from . import switch
 
     switch.index()
@@ -177,4 +192,46 @@ def load(
     # Frozen objects are never traversed, so forks share their pages.
     gc.freeze()
     gc.set_threshold(20_000, 20, 100)
+
+
+def ground(_module: str, own: list[str], _named: list[str], build: str, _mutated: None, _tracing: bool) -> Any:
+    """Sets the application up, for forks that each `load` a module."""
+    _set_up(own, build)
+    if not _unready:
+        application.warm_up()
+    _freeze(False)
+    return {"files": list(loaded), "threads": len(sys._current_frames()) > 1}
+
+
+def load(
+    module: str, own: list[str], named: list[str], build: str, mutated: tuple[str, str] | None, tracing: bool
+) -> Any:
+    if mutated:
+        mutate(*mutated)
+    names.named.update(named)
+    _set_up(own, build)
+    try:
+        imported = importlib.import_module(module)
+        application.settle()
+    except BaseException as error:
+        if _unready and "django" in sys.modules:
+            raise _unready from None
+        raise _obstacle(error, lambda: importlib.import_module(module)) from None
+    if _unready and "django" in sys.modules:
+        raise _unready
+    effects.importing = False
+    conditions.imported()
+    with effects.unwatched():
+        report = {
+            "file": getattr(imported, "__file__", None),
+            "effects": [effect for effect in effects.seen if effect != "dry"],
+            "probes": list(probes.hit),
+            "dependencies": _dependencies((_before or set()) - preload.used_by(loaded)),
+            "threads": len(sys._current_frames()) > 1,
+        }
+        # Or else every fork that awaits something would import it for itself.
+        if any(map(_has_coroutine, loaded.values())):
+            importlib.import_module("asyncio")
+    effects.seen.clear()
+    _freeze(tracing)
     return report

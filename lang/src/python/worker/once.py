@@ -32,30 +32,35 @@ def made(key: str, make: Callable[[], bytes]) -> bytes:
         channel.send("Code", [key, "made"])
         if kept := channel.receive():
             return kept
-        reading, writing = os.pipe()
-        child = os.fork()
-        if not child:
-            try:
-                probes.allowance *= 100
-                with open(writing, "wb") as pipe:
-                    pipe.write(_outcome(make))
-            finally:
-                os._exit(0)
-        os.close(writing)
-        with open(reading, "rb") as answer:
-            worked, data = answer.read(1) == b"+", answer.read()
-        os.waitpid(child, 0)
-        if not worked:
-            raise Failed(data.decode() or "the process that migrates the database died")
+        data = apart(make, "migrating the database")
         channel.keep(key, "made", data)
         return data
 
 
-def _outcome(make: Callable[[], bytes]) -> bytes:
+def apart(work: Callable[[], bytes], doing: str) -> bytes:
+    reading, writing = os.pipe()
+    child = os.fork()
+    if not child:
+        try:
+            probes.allowance *= 100
+            with open(writing, "wb") as pipe:
+                pipe.write(_outcome(work, doing))
+        finally:
+            os._exit(0)
+    os.close(writing)
+    with open(reading, "rb") as answer:
+        worked, data = answer.read(1) == b"+", answer.read()
+    os.waitpid(child, 0)
+    if not worked:
+        raise Failed(data.decode() or f"{doing} ends its process")
+    return data
+
+
+def _outcome(work: Callable[[], bytes], doing: str) -> bytes:
     try:
-        return b"+" + make()
+        return b"+" + work()
     except Failed as error:
         reason = str(error)
     except BaseException as error:
-        reason = f"migrating the database raises {type(error).__name__}: " + str(error).partition("\n")[0][:300]
+        reason = f"{doing} raises {type(error).__name__}: " + str(error).partition("\n")[0][:300]
     return b"-" + reason.encode(errors="replace")

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from . import effects, names, rows
+from . import django_site, effects, names, rows
 from .reflect_hints import Namespace, Reader, bounds, hints_of, literal, text
 from .reflect_scope import Looker, layers, names_in, own_function, place
 
@@ -267,6 +267,8 @@ def handle(request: dict[str, Any]) -> Any:
                 broken.append((props, text(f"{type(error).__name__}: {error}")))
                 continue
             makers += [reflection.export(props, *item) for item in functions if (_name(item[1]) or "")[:5] == "make_"]
+        if user := django_site.user_model():
+            reflection.push(user, 1)
         reflection.follow()
         models = rows.models()
     return {

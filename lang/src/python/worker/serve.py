@@ -28,6 +28,7 @@ def ask(module: str, request: str) -> object:
 
 HANDLERS: dict[str, Any] = {
     "ask": ask,
+    "ground": loader.ground,
     "load": loader.load,
     "begin": passes.begin,
     "sweep": passes.sweep,
@@ -46,6 +47,8 @@ def answer(frame: bytes) -> None:
         channel.progress[BEAT] += 1
         channel.progress[DEADLINE] = deadline
         kind, body = "Done", HANDLERS[name](*arguments)
+    except loader.Lacking as error:
+        kind, body = "Lacking", error.args
     except loader.Unloadable as error:
         kind, body = "Unloadable", str(error)
     except BaseException:

@@ -143,6 +143,12 @@ def _file(_: None, name: str, content: str | bytes) -> str:
     return name
 
 
+def _amend(_: None, thing: Any, /, **attributes: Any) -> Any:
+    for name, value in attributes.items():
+        setattr(thing, name, value)
+    return thing
+
+
 ACTIONS: list[Callable[..., Any]] = [
     lambda symbol, /, *arguments, **named: resolve(symbol)(*arguments, **named),
     lambda name, receiver, /, *arguments, **named: getattr(receiver, name)(*arguments, **named),
@@ -154,6 +160,7 @@ ACTIONS: list[Callable[..., Any]] = [
     _stand_in,
     _file,
     lambda _, *values: values[0],
+    _amend,
 ]
 _code: dict[str, Any] = {}
 
