@@ -16,6 +16,7 @@ under_every_set_up!(
     nothing_outside_the_scratch_folder_can_be_changed,
     each_worker_has_an_empty_scratch_folder_of_its_own,
     servers_on_the_host_are_out_of_reach,
+    a_workers_own_server_opens_no_way_to_others,
     the_environment_holds_only_named_variables,
     a_worker_has_no_privileges,
     processes_on_the_host_cannot_be_signalled,
@@ -118,6 +119,24 @@ say(
     stream.set_nonblocking(true).and(datagram.set_nonblocking(true)).unwrap();
     assert!(tcp.accept().is_err() && stream.accept().is_err());
     assert!(udp.recv(&mut [0]).is_err() && datagram.recv(&mut [0]).is_err());
+}
+
+fn a_workers_own_server_opens_no_way_to_others(set_up: SetUp) {
+    let project = Project::new();
+    let sandbox = set_up.open(Policy { has_server: true, ..project.policy() });
+    let (path, tcp) = (project.join("db.sock"), TcpListener::bind("127.0.0.1:0").unwrap());
+    let _listening = UnixListener::bind(&path).unwrap();
+    let code = format!(
+        r#"
+own = socket.socket(socket.AF_UNIX)
+own.bind("own.sock")
+own.listen()
+os.symlink({path:?}, "link.sock")
+reach = lambda path: attempt(socket.socket(socket.AF_UNIX).connect, path)
+say(*map(reach, ["own.sock", {path:?}, "link.sock"]), attempt(socket.create_connection, ("127.0.0.1", {})), attempt(os.setuid, 54321))"#,
+        tcp.local_addr().unwrap().port()
+    );
+    assert_eq!(ask(&sandbox, &code), "done refused refused refused refused");
 }
 
 fn the_environment_holds_only_named_variables(set_up: SetUp) {

@@ -3,6 +3,7 @@
 #[macro_use]
 mod harness;
 
+mod applications;
 mod bad_input;
 mod bases;
 mod changes;
