@@ -106,6 +106,7 @@ impl<'a> Workbench<'a> {
         let snapshot = Arc::new(snapshot(&parts.source())?);
         let language = parts.language(&snapshot, &config);
         let needs = language.project().needs();
+        needs.notes.iter().for_each(|note| Text::default().line(FAINT, note).eprint());
         let policy = Policy {
             readable: [needs.readable, config.data.clone()].concat(),
             programs: [needs.programs, config.programs.clone()].concat(),

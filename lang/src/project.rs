@@ -72,4 +72,6 @@ pub struct Needs {
     pub variables: BTreeMap<String, String>,
     /// Whether a worker runs a database server for itself.
     pub has_server: bool,
+    /// What the user should know of how the project will be run.
+    pub notes: Vec<String>,
 }

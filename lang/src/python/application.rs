@@ -69,6 +69,10 @@ impl Application {
         }
         if let Some(folder) = &self.postgres {
             postgres::add(folder, &mut needs);
+        } else if self.wants_postgres {
+            needs
+                .notes
+                .push(format!("SQLite stands in for PostgreSQL, which may behave otherwise: {}", remedy::NO_SERVER));
         }
         needs
     }

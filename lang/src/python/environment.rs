@@ -78,7 +78,7 @@ impl Environment {
         if let Some(base) = &self.user_base {
             variables.insert("PYTHONUSERBASE".to_owned(), base.display().to_string());
         }
-        Needs { readable, programs, variables, has_server: false }
+        Needs { readable, programs, variables, ..Needs::default() }
     }
 
     /// A prefix that holds the project, or is someone's home, holds their secrets too.

@@ -165,7 +165,10 @@ pub fn backstage(layout: &Layout, sources: &Sources, selection: &Selection, cata
             && !name.starts_with("__")
             && !is_shown
     };
-    let own = catalog.signatures.values().filter(|signature| signature.location.is_some());
+    // Whoever sends a request can reach a view.
+    let is_view =
+        |it: &Signature| layout.application().django.is_some() && it.parameters.iter().any(|it| it.name == "request");
+    let own = catalog.signatures.values().filter(|signature| signature.location.is_some() && !is_view(signature));
     let hidden = own.filter(|it| {
         is_helper(it) || is_of_an_error(it) || matches!(it.action, Action::Call(callee) if is_in_the_wings(callee))
     });

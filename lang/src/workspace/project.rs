@@ -78,7 +78,11 @@ impl Project for Workspace {
     fn needs(&self) -> Needs {
         let mut all = Needs::default();
         // Each part gives its variables to its own workers.
-        for Needs { readable, programs, .. } in self.parts.iter().map(|part| part.project().needs()) {
+        for Needs { readable, programs, has_server, notes, .. } in self.parts.iter().map(|part| part.project().needs())
+        {
+            all.has_server |= has_server;
+            all.notes.extend(notes);
+            all.notes.dedup();
             for (paths, mut more) in [(&mut all.readable, readable), (&mut all.programs, programs)] {
                 more.retain(|path| !paths.contains(path));
                 paths.extend(more);

@@ -5,7 +5,7 @@ use crate::LangError;
 
 const NO_SETTINGS: &str = "name the settings in ecg.ron: `django: (settings: \"mysite.settings\")`, or for an app \
                            that has none: `django: (apps: [\"its_name\"])`";
-const NO_SERVER: &str = "install PostgreSQL's server (`apt install postgresql`) or put its `postgres` on PATH; ecg \
+pub const NO_SERVER: &str = "install PostgreSQL's server (`apt install postgresql`) or put its `postgres` on PATH; ecg \
                          starts its own, but not in an `image`";
 /// By words of the reason. The first that fits counts.
 const REMEDIES: [(&str, &str); 8] = [

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ecg_evidence::{Action, Basis, Catalog, Field, Known, Name, Parameter, Passing, Shape, Signature, Symbol, Value};
+use ecg_evidence::{
+    Action, Basis, Catalog, Field, Known, Name, Parameter, Passing, ROWS, Shape, Signature, Symbol, Value,
+};
 use regex::Regex;
 use serde::Deserialize;
 
 use super::code::Files;
 use super::facts::{ClassFacts, Facts};
-use super::parameters::receiver;
+use super::parameters::{parts, receiver};
 use super::standard::{between, call, instance, keyword, optional, required, signature, texts};
 
 const REQUEST: &str = "django.http:HttpRequest";
@@ -62,7 +64,7 @@ impl Site {
             }
             let data = (!keys.is_empty()).then(|| optional(required("data", record(keys))));
             let parameters = [factory(), required("path", texts(&["/"]))].into_iter().chain(data).collect();
-            let made = signature(Symbol::new("made", method), Action::Method(method.into()), parameters);
+            let made = signature(Symbol::new(ROWS, method), Action::Method(method.into()), parameters);
             plain.push(Shape::Made(made.symbol));
             catalog.signatures.insert(made.symbol, made);
         }
@@ -82,7 +84,7 @@ impl Site {
         let added = added.into_iter().filter(|(word, ..)| text.contains(word));
         parameters.extend(added.map(|(_, name, value)| keyword(name, Shape::OneOf(vec![value]))));
         let returns = Some(Known::new(instance(REQUEST), Basis::Observed));
-        let made = Signature { returns, ..signature("made:request".into(), Action::Amend, parameters) };
+        let made = Signature { returns, ..signature(Symbol::new(ROWS, "request"), Action::Amend, parameters) };
         for class in [REQUEST, "django.core.handlers.wsgi:WSGIRequest"] {
             catalog.classes.entry(class.into()).or_default().makers = vec![made.symbol];
         }
@@ -107,9 +109,9 @@ impl Site {
             };
             if let Some(shape) = shape {
                 // A row's key, where one was found, gets further than a number would.
-                parameter.shapes.retain(|known| part.is_some() && matches!(known.shape, Shape::Made(_)));
-                parameter.shapes.push(Known::new(shape, Basis::Observed));
-                parameter.shapes.sort_by_key(|known| known.basis);
+                let known = parameter.shapes.iter().flat_map(|known| parts(&known.shape)).cloned();
+                let keys = known.filter(|shape| part.is_some() && matches!(shape, Shape::Made(_)));
+                parameter.shapes = vec![Known::new(Shape::union(keys.chain([shape])), Basis::Observed)];
                 parameter.values.retain(|_| part.is_some_and(|converter| converter != "IntConverter"));
             }
         }

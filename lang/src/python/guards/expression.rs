@@ -215,7 +215,7 @@ impl Writer<'_> {
             Action::StandIn(base) => self.stand_in(*base, step, &arguments),
             Action::Hold => Code::new(Form::Atom, at(0).text.clone()),
             Action::Amend => {
-                let amended = self.assign(at(0), &self.argument_name(step, 0));
+                let amended = self.assign(at(0), step.signature.map_or("given", |it| it.name()));
                 for (argument, code) in step.arguments.iter().zip(&arguments) {
                     self.lines.extend(argument.name.map(|name| format!("{}.{name} = {}", amended.text, code.text)));
                 }

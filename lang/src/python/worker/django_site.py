@@ -29,7 +29,8 @@ def _routes(patterns: Any, outer: dict[str, str]) -> Iterator[Any]:
 
 
 def _heirs(kind: type) -> Iterator[Any]:
-    for heir in type.__subclasses__(kind):
+    heirs: list[type] = type.__subclasses__(kind)
+    for heir in heirs:
         yield heir
         yield from _heirs(heir)
 

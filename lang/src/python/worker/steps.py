@@ -143,7 +143,7 @@ def _file(_: None, name: str, content: str | bytes) -> str:
     return name
 
 
-def _amend(_: None, thing: Any, /, **attributes: Any) -> Any:
+def _amend(_: None, thing: Any, /, **attributes: Any) -> object:
     for name, value in attributes.items():
         setattr(thing, name, value)
     return thing
