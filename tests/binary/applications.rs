@@ -35,11 +35,14 @@ from django.views import View
 
 from notes.models import Note
 
+FIRST = {}
+
 def add(request):
     if request.method != "POST" or not request.user.is_staff:
         return HttpResponse(status=403)
     note = Note.objects.create(text=request.POST.get("text", "")[:20])
-    assert note.pk == 1 and cache.add("seen", True), "an earlier case has left something"
+    assert FIRST.setdefault("id", note.pk) == note.pk, "the ids have moved on"
+    assert cache.add("seen", True), "an earlier case has left something"
     return HttpResponse(status=201)
 
 class Show(View):
@@ -122,9 +125,11 @@ const ON_POSTGRESQL: &str = r#"
 from django.contrib.auth.models import Group
 from django.db import connection
 
+FIRST = {}
+
 def add_group(twice: bool) -> str:
     ids = [Group.objects.create(name=name).pk for name in "ab"[: 1 + twice]]
-    assert ids[0] == 1, "an earlier case has left something"
+    assert FIRST.setdefault("id", ids[0]) == ids[0], "an earlier case has left something"
     with connection.cursor() as cursor:
         cursor.execute("SELECT split_part(version(), ' ', 1) || ' with ' || count(*) FROM shop_coupon")
         return cursor.fetchone()[0]

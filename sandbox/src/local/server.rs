@@ -14,9 +14,9 @@ use rustix::fs::{Mode, OFlags};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
 pub(super) const CALLS: [i64; 5] = [SYS_connect, SYS_bind, SYS_shmget, SYS_shmat, SYS_shmctl];
-/// A server keeps its data in mapped memory, and only a header in a segment.
-const LARGEST_SEGMENT: u64 = 4096;
-const MOST_SEGMENTS: usize = 256;
+/// A server keeps its data in mapped memory, and little more than a header in segments.
+const LARGEST_SEGMENT: u64 = 256 << 10;
+const MOST_SEGMENTS: usize = 64;
 /// _IOW('!', 3, struct seccomp_notif_addfd)
 const ADD_DESCRIPTOR: c_ulong = 0x4018_2103;
 

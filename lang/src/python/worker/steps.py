@@ -143,7 +143,7 @@ def _file(_: None, name: str, content: str | bytes) -> str:
     return name
 
 
-def _amend(_: None, thing: Any, /, **attributes: Any) -> object:
+def _amend(thing: Any, attributes: dict[str, Any]) -> Any:
     for name, value in attributes.items():
         setattr(thing, name, value)
     return thing
@@ -160,7 +160,7 @@ ACTIONS: list[Callable[..., Any]] = [
     _stand_in,
     _file,
     lambda _, *values: values[0],
-    _amend,
+    lambda _, *things, **attributes: _amend(things[0], attributes),
 ]
 _code: dict[str, Any] = {}
 
