@@ -122,6 +122,9 @@ pub fn sample(module: &Module, worlds: &mut Worlds, generator: &mut Generator, b
         }
     }
 
+    // What fails for want of a row may work with one.
+    near.extend((0..OTHERS / 2).filter_map(|_| generator.with_another_row(base)));
+
     // Only a rule is tested in general. A crash is judged by inputs of its own types.
     let signature =
         base.subject().and_then(|subject| index.signature(subject)).filter(|_| bug.case.derivation().is_some());

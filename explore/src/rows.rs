@@ -82,6 +82,17 @@ impl Generator<'_> {
         }
     }
 
+    /// The same calls, with one more of the rows that their code looks for.
+    pub fn with_another_row(&mut self, case: &Case) -> Option<Case> {
+        let wanted = self.wanted(case);
+        if wanted.is_empty() || case.is_scenario() {
+            return None;
+        }
+        let (maker, mut case) = (*pick(&mut self.rng, &wanted), case.clone());
+        self.name_rows(&mut case);
+        self.add_row(&mut case, maker).then_some(case)
+    }
+
     fn wanted(&self, case: &Case) -> Vec<Symbol> {
         let queried = case.steps.iter().filter_map(|step| self.index.catalog.queried.get(&step.signature?));
         let mut wanted: Vec<Symbol> = queried.flatten().copied().collect();

@@ -9,6 +9,7 @@ mod bases;
 mod changes;
 mod ci;
 mod commands;
+mod databases;
 mod diff;
 mod documented;
 mod example;

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from . import names
+from . import names, rows
 from .rows import Field, Model
 from .steps import Discarded
 from .values import describe
@@ -148,6 +148,8 @@ def checked(found: Any) -> Any:
 
     @functools.wraps(found)
     def create(**given: Any) -> Any:
+        if not rows.checking:
+            return found(**given)
         try:
             for name, value in given.items():
                 if name in fields and value is not None:

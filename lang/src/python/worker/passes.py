@@ -353,7 +353,7 @@ def differ(mutant: tuple[str, str, int, str] | None, cases: list[tuple[bytes, in
         return {"live": False}
     probes.allowance = FUEL
     found: list[tuple[int, Any]] = []
-    with swap:
+    with swap, rows.unchecked():
         for index, (case, expected) in enumerate(cases):
             channel.progress[CASE] = index
             if _digest(case)[0] != expected:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol
 
@@ -86,6 +87,18 @@ class Library(Protocol):
 
 
 libraries: list[Library] = []
+# A guard creates its rows unchecked, so a mutant must not be caught by a check that only the worker makes.
+checking = True
+
+
+@contextmanager
+def unchecked() -> Iterator[None]:
+    global checking
+    checking = False
+    try:
+        yield
+    finally:
+        checking = True
 
 
 def models() -> list[dict[str, Any]]:
