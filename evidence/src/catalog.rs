@@ -46,6 +46,8 @@ pub struct Catalog {
     pub references: Vec<Reference>,
     /// Classes outside the project whose instances compare by value.
     pub comparable: Vec<Symbol>,
+    /// Callees outside the project that give just what a target gets in use, such as a request.
+    pub ordinary: Vec<Symbol>,
     /// The targets that are rules which a user wrote. They fail by an assertion.
     pub properties: Vec<Symbol>,
     /// The project's functions that those rules lead to.

@@ -193,7 +193,8 @@ pub fn carelessness(index: &Index, case: &Case, error: Option<Category>) -> Opti
     };
     let is_a_prop = |step: &Step| {
         let is_foreign = index.signature_of(step).is_some_and(|it| it.location.is_none());
-        is_foreign && !matches!(step.action, Action::Call(class) if index.catalog.comparable.contains(&class))
+        let is_plain = |it| index.catalog.comparable.contains(it) || index.catalog.ordinary.contains(it);
+        is_foreign && !matches!(&step.action, Action::Call(class) if is_plain(class))
     };
     let has_empty_row = |value: &Value| {
         let is_empty = |row: &Value| matches!(row, Value::List(cells) | Value::Tuple(cells) if cells.is_empty());

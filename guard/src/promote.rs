@@ -109,7 +109,8 @@ pub fn promote_under(
 
     let read = |path: &str| files::read(project, path).ok().flatten();
     let paths = candidates.iter().filter(|it| !it.guards.is_empty()).map(|it| it.path.as_str());
-    let support = syntax.support(&Vec::from_iter(paths), &read);
+    let wanted: Vec<Guard> = candidates.iter().flat_map(|file| file.guards.iter().copied()).collect();
+    let support = [syntax.support(&Vec::from_iter(paths), &read), syntax.companions(&wanted, &read)].concat();
     let mut changes: Vec<_> = (support.iter())
         .map(|(path, text)| Change { path: path.clone(), before: read(path), after: text.clone() })
         .collect();

@@ -62,6 +62,9 @@ pub trait Guards {
     /// The paths and texts of other files that the guards at `paths` need and `read` does not yet give.
     fn support(&self, paths: &[&str], read: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)>;
 
+    /// Likewise, the files that only some guards need, if these do.
+    fn companions(&self, guards: &[Guard], read: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)>;
+
     /// One for each test in a file's text, and for each row of a table.
     fn fingerprints(&self, path: &str, text: &str) -> Vec<Fingerprint>;
 

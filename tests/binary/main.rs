@@ -4,6 +4,7 @@
 mod harness;
 
 mod applications;
+mod alchemy;
 mod bad_input;
 mod bases;
 mod changes;

@@ -284,7 +284,12 @@ fn origin(raised: &Raised, category: Category, depth: usize, lookup: Lookup) -> 
     // Native code has no `raise` to show, but a library does not reach an error class of its own by accident.
     let is_a_librarys = category == Category::Other && !beyond.is_empty() && raised.class.module() != "builtins";
     let in_tables = beyond.iter().any(|(file, ..)| file.contains("/pandas/") || file.contains("/numpy/"));
-    if beyond.iter().any(|(file, ..)| file == "<case>") || !raised.missing_columns().is_empty() {
+    // A request that was made for the call has no application, session or body behind it.
+    let is_of_the_request = |file: &str| {
+        file.ends_with("starlette/requests.py")
+            || file.ends_with("starlette/datastructures.py") && says(&["'State' object"])
+    };
+    if beyond.iter().any(|(file, ..)| file == "<case>" || is_of_the_request(file)) || !raised.missing_columns().is_empty() {
         Origin::Caller
     } else if in_tables && says(super::tables::SLIPS) {
         Origin::Accident

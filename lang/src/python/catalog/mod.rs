@@ -3,6 +3,7 @@
 //! The worker reports what is there (`facts`). Annotations, docstrings, the syntax of the code and the calls that
 //! examples make each add shapes. docs/shapes.md says which is trusted how far.
 
+mod alchemy;
 mod callables;
 mod classes;
 mod code;
@@ -29,6 +30,7 @@ mod surroundings;
 mod tables;
 mod types;
 mod usage;
+mod web;
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -65,6 +67,7 @@ pub fn catalog(
     let mut catalog = Catalog { callables: callables::taking(None), ..Catalog::default() };
     standard::install(&mut catalog);
     references::install(&mut catalog);
+    web::install(&mut catalog);
     let request = json!({
         "module": selection.module,
         "symbols": selection.symbols,

@@ -92,7 +92,8 @@ impl Builder<'_> {
             "IO" if argument(0) == Shape::Bytes => instance("io:BytesIO"),
             "IO" if argument(0) == Shape::Text => instance("io:StringIO"),
             "IO" => instance("io:IOBase"),
-            _ => self.of_class(hint.of.as_str().into()),
+            name @ ("Session" | "AsyncSession") => self.session(name == "AsyncSession"),
+            _ => super::web::text_of(hint).unwrap_or_else(|| self.of_class(hint.of.as_str().into())),
         }
     }
 

@@ -195,6 +195,7 @@ impl Writer<'_> {
             all.map(|(argument, code)| passed(argument.name, code)).collect::<Vec<_>>().join(", ")
         };
         match &step.action {
+            Action::Call(symbol) if symbol.as_str().ends_with(super::SAVED) => self.saved(*symbol, &passed(0)),
             Action::Call(symbol) => Code::call(&self.imports.symbol(*symbol), &passed(0)),
             Action::Method(name) => Code::call(&attribute(&at(0).tight(), name), &passed(1)),
             Action::Invoke => Code::call(&at(0).tight(), &passed(1)),

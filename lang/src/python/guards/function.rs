@@ -53,6 +53,7 @@ impl<'a> Function<'a> {
         let pytest = writer.imports.module("pytest");
         let fixtures = surroundings(&mut writer, guard.claim);
         writer.libraries = super::outside::libraries(guard);
+        let start = writer.lines.len();
         let mut decorators = Vec::new();
         let reason = || literal::text(&reason(&guard), true);
         let mut raised = None;
@@ -93,6 +94,10 @@ impl<'a> Function<'a> {
                 if failing { TestEnding::Failure(raised.clone()) } else { TestEnding::ExpectedFailure }
             }
         };
+        if super::alchemy::is_needed(&guard) {
+            let head = format!("with {}():", writer.throwaway("database"));
+            writer.enclose(start, &head);
+        }
         if let Some(action) = warnings {
             decorators.push(format!("@{pytest}.mark.filterwarnings(\"{action}\")"));
         }

@@ -40,6 +40,7 @@ impl Imports {
     pub fn symbol(&mut self, symbol: Symbol) -> String {
         let mut parts = symbol.path().split('.');
         let root = match (symbol.module(), parts.next().unwrap_or_default()) {
+            (super::THROWAWAY, name) => attribute(&self.import((".".to_owned(), Some("throwaway".to_owned()))), name),
             (module, "") => self.module(module),
             ("builtins", "NoneType") => "type(None)".to_owned(),
             ("builtins", name) => name.to_owned(),
@@ -121,7 +122,9 @@ fn is_collected(name: &str) -> bool {
 /// Import statements as isort orders them.
 pub fn render(locals: &BTreeMap<Import, String>, style: &Style) -> String {
     let own = &style.own_modules;
-    let mut sorted: Vec<_> = locals.iter().collect();
+    let is_support =
+        |((module, member), _): &(&Import, &String)| module == "." && member.as_deref() == Some("throwaway");
+    let (support, mut sorted): (Vec<_>, Vec<_>) = locals.iter().partition(is_support);
     let section = |module: &str| if is_standard(module) { 0 } else { 1 + usize::from(own.contains(top_level(module))) };
     sorted.sort_by_cached_key(|((module, member), _)| {
         let rank = |name: &str| match is_class_name(name) {
@@ -149,7 +152,8 @@ pub fn render(locals: &BTreeMap<Import, String>, style: &Style) -> String {
         }
     }
     let filled = sections.iter().filter(|lines| !lines.is_empty());
-    filled.map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
+    let first = support.iter().map(|(_, local)| super::alchemy::import(local));
+    first.chain(filled.map(|lines| lines.join("\n") + "\n")).collect::<Vec<_>>().join("\n")
 }
 
 /// Sorts without regard to case, and digits by their number.

@@ -1,5 +1,6 @@
 //! Guards as test files for pytest or unittest.
 
+mod alchemy;
 mod assertion;
 mod change;
 mod classes;
@@ -41,6 +42,7 @@ use super::Layout;
 use super::layout::is_props;
 use crate::{Draft, DraftResult, Fingerprint, Guard, Guards, LangError, Syntax};
 use dialect::Dialect;
+pub(super) use alchemy::{SAVED, THROWAWAY};
 use imports::Imports;
 use parameters::Parameters;
 use script::Script;
@@ -167,6 +169,12 @@ impl Guards for Pytest {
         let text = prelude::completed(&text, self.layout.application(), dialect, self.style());
         files.extend((read(&first).as_ref() != Some(&text)).then_some((first, text)));
         files
+    }
+
+    fn companions(&self, guards: &[Guard], read: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)> {
+        let (path, source) = alchemy::support();
+        let is_missing = guards.iter().any(alchemy::is_needed) && read(&path).is_none();
+        Vec::from_iter(is_missing.then(|| (path, self.style().format(source))))
     }
 
     fn fingerprints(&self, _: &str, text: &str) -> Vec<Fingerprint> {

@@ -33,9 +33,15 @@ impl Writer<'_> {
         for Watched { rows, query } in watched {
             let name = format!("{}_rows", words::snake(rows.model.name()));
             let (mut columns, mut count) = (Vec::new(), None);
+            let is_stored = rows.query.library == super::alchemy::LIBRARY;
             for (path, expect) in script.about(Subject::Rows(rows.model)) {
                 match (path, expect) {
                     ([Access::Attribute(field)], Expect::Equal(Value::List(values))) => columns.push((*field, values)),
+                    ([Access::Attribute(field)], _) if is_stored => {
+                        let stored = self.stored(rows.model, &[*field]).text;
+                        let column = format!("[row[{}] for row in {stored}]", literal::text(field, false));
+                        self.assert_facts(Code::new(Form::Atom, column), false, &name, &name, &[(&[], expect)]);
+                    }
                     ([Access::Attribute(field)], _) => {
                         let column = format!("{query}.values_list({}, flat=True)", literal::text(field, false));
                         self.assert_facts(Code::new(Form::Call, column), false, &name, &name, &[(&[], expect)]);
@@ -52,6 +58,11 @@ impl Writer<'_> {
                 let expect = Expect::Equal(Value::List((0..first.len()).map(row).collect()));
                 let fields: Vec<Name> = columns.iter().map(|column| column.0).collect();
                 let column = format!("expected_{name}");
+                if is_stored {
+                    let stored = self.stored(rows.model, &fields);
+                    self.assert_facts(stored, false, &name, &column, &[(&[], &expect)]);
+                    continue;
+                }
                 let (start, scope, holes) = (self.lines.len(), self.scope.clone(), self.holes.len());
                 let values = selection(query, &rows.query, &fields);
                 self.assert_facts(Code::call("list", &values), false, &name, &column, &[(&[], &expect)]);
@@ -64,7 +75,11 @@ impl Writer<'_> {
                     self.assert_facts(Code::call("list", &bound.text), false, &name, &column, &[(&[], &expect)]);
                 }
             } else if let Some(expect) = count {
-                let counted = Code::call(&format!("{query}.count"), "");
+                let counted = if is_stored {
+                    Code::call("len", &self.stored(rows.model, &[]).text)
+                } else {
+                    Code::call(&format!("{query}.count"), "")
+                };
                 self.assert_facts(counted, false, "count", "expected_count", &[(&[], expect)]);
             }
         }

@@ -74,6 +74,8 @@ def prepare(runner: bool = False) -> None:
     global under_runner
     under_runner = runner
     when_imported("django.conf", lambda module: _adapter("django_settings").install(module))
+    if not runner:
+        when_imported("sqlalchemy", lambda _: _adapter("alchemy").install())
 
 
 def start_framework() -> None:

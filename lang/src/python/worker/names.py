@@ -41,6 +41,11 @@ def resolve(symbol: str) -> Any:
         return found
 
 
+def provide(symbol: str, thing: object) -> None:
+    """Gives a meaning to a symbol that no module holds."""
+    _resolved[symbol] = thing
+
+
 def _exports(module: str, path: str, thing: object) -> bool:
     found: Any = sys.modules.get(module)
     for part in path.split("."):

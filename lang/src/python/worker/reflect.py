@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from . import django_site, effects, names, rows
+from . import django_site, effects, names, reflect_routes, reflect_sessions, rows
 from .reflect_hints import Namespace, Reader, bounds, hints_of, literal, text
 from .reflect_scope import Looker, layers, names_in, own_function, place
 
@@ -109,7 +109,10 @@ class Reflection:
         if bound and parameters and parameters[0].kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD:
             del parameters[0]
         report["parameters"] = [self.parameter(parameter, reader) for parameter in parameters]
-        if signature.return_annotation is not signature.empty:
+        for found, parameter in zip(report["parameters"], parameters):
+            reflect_routes.amend(found, parameter, reader)
+            reflect_sessions.amend(found, own)
+        if signature.return_annotation is not signature.empty and not reflect_routes.is_route(own):
             report["returns"] = reader.read(signature.return_annotation)
         return report
 
