@@ -82,6 +82,15 @@ impl Guards for Workspace {
         shares.into_iter().flat_map(of).collect()
     }
 
+    fn companions(&self, guards: &[Guard], read: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)> {
+        let of = |(at, part): (usize, &super::Part)| {
+            let own = guards.iter().filter(|guard| self.owner(guard.evidence.target.module()) == at).copied();
+            let files = self.guards_at(at).companions(&Vec::from_iter(own), &|path| read(&part.joined(path)));
+            files.into_iter().map(|(path, text)| (part.joined(&path), text)).collect::<Vec<_>>()
+        };
+        self.parts.iter().enumerate().flat_map(of).collect()
+    }
+
     fn fingerprints(&self, path: &str, text: &str) -> Vec<Fingerprint> {
         let (at, inner) = self.holder_or_first(path);
         self.guards_at(at).fingerprints(inner, text)
