@@ -3,8 +3,8 @@
 #[macro_use]
 mod harness;
 
-mod applications;
 mod alchemy;
+mod applications;
 mod bad_input;
 mod bases;
 mod changes;

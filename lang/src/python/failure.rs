@@ -289,7 +289,9 @@ fn origin(raised: &Raised, category: Category, depth: usize, lookup: Lookup) -> 
         file.ends_with("starlette/requests.py")
             || file.ends_with("starlette/datastructures.py") && says(&["'State' object"])
     };
-    if beyond.iter().any(|(file, ..)| file == "<case>" || is_of_the_request(file)) || !raised.missing_columns().is_empty() {
+    if beyond.iter().any(|(file, ..)| file == "<case>" || is_of_the_request(file))
+        || !raised.missing_columns().is_empty()
+    {
         Origin::Caller
     } else if in_tables && says(super::tables::SLIPS) {
         Origin::Accident
