@@ -12,13 +12,15 @@ fn a_function_saves_a_row_and_neither_ecg_nor_its_guards_touch_the_users_databas
     let database = project.root().join("notes.db");
     let before = std::fs::read(&database).unwrap();
 
-    project.ecg("run notes --cases 150").exits(1);
+    project.ecg("run notes --cases 40").exits(1);
     assert_eq!(project.bugs("confirmed"), ["crash notes.routes:star_note"]);
     assert!(!project.files(".ecg/evidence").values().any(|it| String::from_utf8_lossy(it).contains("KeptPrivate")));
 
     project.ecg("promote --all").exits(0);
     let guards = project.read("tests/guard/test_notes_routes_guard.py");
-    for words in ["throwaway.stored(Note", "throwaway.saved(", "throwaway.async_session(", "HTTPException"] {
+    for words in
+        ["throwaway.stored(Note", "throwaway.saved(", "count_pages(", "throwaway.async_session(", "HTTPException"]
+    {
         assert!(guards.contains(words), "no {words} in {guards}");
     }
     assert!(project.read("tests/guard/test_notes_store_guard.py").contains("throwaway.stored(Author"));

@@ -91,7 +91,9 @@ def _draw(seedable: bool = False) -> None:
     global _drawn, unseedable
     _drawn = True
     # A fresh UUID always shows in a result that depends on it. Other randomness may show only rarely.
-    if sys._getframe(2).f_code.co_name != "uuid4":
+    # SQLAlchemy draws the names of its subqueries, which show in no result.
+    caller = sys._getframe(2)
+    if caller.f_code.co_name != "uuid4" and caller.f_globals.get("__name__") != "sqlalchemy.sql.selectable":
         effects.note("Random")
         unseedable += not seedable
 
