@@ -129,6 +129,7 @@ impl Ledger {
             if let Some(breach) = breach.filter(|breach| breach.cause == bug.cause) {
                 let doubt = Doubt::of(module.index, case).unwrap_or(Doubt::MOST);
                 self.known.remove(&bug.cause);
+                generator.add_libraries(&bug.libraries);
                 self.examine(
                     module,
                     worlds,
@@ -191,6 +192,7 @@ impl Ledger {
             return Ok(());
         }
         let mut bug = wording::bug(module, breach, original, observation);
+        bug.libraries = generator.libraries();
         let (mut verdict, mut worlds_agreed) = (triage::triage(module, worlds, generator, &mut bug)?, 0);
         if let Some(root) = self.root_of(&bug).filter(|_| verdict.0 == Verdict::Confirmed) {
             verdict = (Verdict::Duplicate, format!("it needs the call that {root} is about"));

@@ -144,6 +144,7 @@ pub fn bug(module: &Module, breach: Breach, original: Case, mut observation: Obs
         rank,
         flake: None,
         broke_in: None,
+        libraries: Vec::new(),
         label: None,
     }
 }

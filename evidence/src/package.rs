@@ -101,6 +101,9 @@ pub struct Bug {
     /// For the evidence of a fix: the revision or environment in which the rule broke.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub broke_in: Option<String>,
+    /// Through which its module calls outside. Once the bug is fixed, its case may get as far as such a call.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub libraries: Vec<crate::Name>,
 }
 
 /// What makes two failures one finding. It holds no case, line number or seed.

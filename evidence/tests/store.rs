@@ -70,6 +70,7 @@ fn bug(id: &str, verdict: Verdict, rank: u32, value: Value) -> Evidence {
         flake: None,
         label: None,
         broke_in: None,
+        libraries: Vec::new(),
     };
     Evidence { body: Body::Bug(Box::new(bug)), ..pin(id, verdict) }
 }

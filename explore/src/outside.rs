@@ -1,7 +1,9 @@
 //! The replies that a case gives to outside calls: other ones, simpler ones, and what a made-up one can prove.
 
 use ecg_evidence::Value;
-use ecg_evidence::{Action, Case, Category, Observation, Oracle, Origin, Reply, Shape, Step, Symbol};
+use std::collections::BTreeSet;
+
+use ecg_evidence::{Action, Case, Category, Name, Observation, Oracle, Origin, Reply, Shape, Step, Symbol};
 use rustc_hash::FxHashMap;
 
 use crate::dictionary::{Pool, pick};
@@ -24,11 +26,13 @@ pub struct Known {
     replies: FxHashMap<Symbol, Pool<Vec<Reply>>>,
     /// With which any case did, since the targets of a module tend to call one service.
     bodies: Pool<Value>,
+    libraries: BTreeSet<Name>,
 }
 
 impl Known {
     pub fn learn(&mut self, case: &Case, observation: &Observation) {
         let Some(subject) = case.subject().filter(|_| !observation.outside.is_empty()) else { return };
+        self.libraries.extend(observation.outside.iter().map(|call| call.library));
         let calls = self.calls.entry(subject).or_default();
         *calls = observation.outside.len().clamp(*calls, MOST_REPLIES);
         if observation.returned().is_some() && case.replies().iter().all(Reply::is_success) {
@@ -84,6 +88,16 @@ fn is_nested(value: &Value) -> bool {
 }
 
 impl Generator<'_> {
+    /// Those that an earlier run saw.
+    pub fn add_libraries(&mut self, libraries: &[Name]) {
+        self.outside.libraries.extend(libraries);
+    }
+
+    /// Through which the module's targets were seen to call outside.
+    pub fn libraries(&self) -> Vec<Name> {
+        self.outside.libraries.iter().copied().collect()
+    }
+
     /// If the case's target is known to call outside: with replies that worked, and now and then a change to one.
     pub(crate) fn answered(&mut self, mut case: Case) -> Case {
         if self.outside.calls.is_empty() {
@@ -153,6 +167,16 @@ pub(crate) fn simplify(index: &Index, case: &Case, cases: &mut Vec<Case>) {
         if let Some(body) = reply.body() {
             plainer.extend([200, 500].map(|status| Reply::Answers { status, body: body.clone() }));
             let bodies = simpler(index, &held(body)).into_iter().filter_map(released);
+            // What is only iterated is likelier to be a list.
+            let mut listed = body.clone();
+            for part in listed.children_mut() {
+                part.walk_mut(&mut |it| {
+                    if *it == Value::Map(Vec::new()) {
+                        *it = Value::List(Vec::new());
+                    }
+                });
+            }
+            let bodies = bodies.chain([listed]);
             // A bare number or word is lighter than a map, but no service answers so.
             cases.extend(bodies.filter(|it| is_nested(it) || !is_nested(body)).map(|it| with_body(case, at, it)));
         }

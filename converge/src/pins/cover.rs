@@ -64,6 +64,8 @@ enum Duty {
     Kill(usize),
     /// All that the last step wrote is asserted.
     Row(usize),
+    /// So is what it sent, where the calls went well.
+    Sent(usize),
 }
 
 /// The facts that a guard asserts: what the last step gave or did, and the fewest more that keep its kills.
@@ -85,6 +87,8 @@ fn assertions(facts: &[Fact], case: &Case, seen: &Observation, kills: &[&[Fact]]
     let set = |(place, fact): (usize, &Fact)| {
         let broken = (0..kills.len()).filter(|kill| kills[*kill].contains(fact));
         let broken = broken.map(Duty::Kill).chain(about.contains(&fact).then_some(Duty::Result));
+        let is_sent = fact.subject == Subject::Sent && fact.path.len() <= 2 && case.reply(0).is_success();
+        let broken = broken.chain(is_sent.then_some(Duty::Sent(place)));
         (awkwardness(place, fact, case), broken.chain(seen.is_written(fact).then_some(Duty::Row(place))).collect())
     };
     let mut places: Vec<usize> =

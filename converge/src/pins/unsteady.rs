@@ -80,6 +80,7 @@ impl Pool<'_> {
             rank: 200,
             label: None,
             broke_in: None,
+            libraries: Vec::new(),
             flake: Some(flake),
         }))
     }

@@ -154,6 +154,7 @@ impl Project {
             flake,
             label,
             broke_in: None,
+            libraries: Vec::new(),
         };
         package(id, target, &format!("{} breaks the {} rule", target.path(), oracle.name()), Body::Bug(Box::new(bug)))
     }

@@ -37,7 +37,8 @@ pub fn source(name: &str) -> &'static str {
 /// Those that any case of the guard's evidence uses: a case that is turned away today may get further one day.
 pub fn libraries(guard: Guard) -> BTreeSet<Name> {
     let claims = Guard::all(guard.evidence).into_iter().map(|it| it.claim).chain([guard.claim]);
-    claims.flat_map(|claim| claim.observations()).flat_map(|it| &it.outside).map(|call| call.library).collect()
+    let used = claims.flat_map(|claim| claim.observations()).flat_map(|it| &it.outside).map(|call| call.library);
+    used.chain(guard.evidence.bug().into_iter().flat_map(|bug| bug.libraries.iter().copied())).collect()
 }
 
 /// For a test's name, where its outside calls are what it is about.
