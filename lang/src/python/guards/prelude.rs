@@ -7,7 +7,7 @@ use super::literal;
 use super::style::Style;
 use crate::python::application::{Application, Django};
 
-const TEST_DATABASES: &str = r#"# Django's runner and pytest-django do this themselves. No other runner may reach the real database.
+const TEST_DATABASES: &str = r#"# A test database, for a runner that makes none of its own.
 if not hasattr(mail, "outbox") and "pytest_django" not in sys.modules:
     utils.setup_test_environment()
     atexit.register(utils.teardown_databases, utils.setup_databases(0, False), 0)
