@@ -181,7 +181,11 @@ impl Table {
             };
             // A missing value is light to read, but a case should hold one only if it needs it.
             let missing = it.cells.iter().filter(|cell| **cell == Value::Null).count() as u64;
-            it.name.weight() + element + 8 * u64::from(it.storage.is_some()) + 40 * missing.min(1) + 8 * missing
+            // Zeros and empty text prove little.
+            let is_blank =
+                |cell: &&Value| cell.as_number() == Some(0.0) || matches!(cell, Value::Text(it) if it.is_empty());
+            let blank = 6 * it.cells.iter().filter(is_blank).count() as u64;
+            it.name.weight() + blank + element + 8 * u64::from(it.storage.is_some()) + 40 * missing.min(1) + 8 * missing
         };
         let rank = if let TableForm::Array(inner) = &self.form { inner.len() as u64 } else { 0 };
         // Likewise for having no rows.

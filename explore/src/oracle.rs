@@ -164,6 +164,9 @@ pub(crate) fn crash(index: &Index, case: Case, failure: &Failure) -> Judgement {
     match (failure.origin, failure.category) {
         (Origin::Outside, _) => Judgement::Expected("an outside call went wrong, and the library's error says so"),
         (origin, category) if origin == Origin::Caller || is_the_machines(category) => Judgement::Noise,
+        (Origin::Dependency | Origin::Accident, _) if crate::tables::is_misuse(index, &case, failure) => {
+            Judgement::Noise
+        }
         (Origin::Raise, _) => Judgement::Expected("the project raises it on purpose"),
         (Origin::Precondition, _) => Judgement::Expected("it comes from an assertion on the arguments"),
         // What a wrong type does to a conversion is no behaviour to pin.

@@ -3,7 +3,9 @@
 mod generate;
 mod shrink;
 
-use ecg_evidence::{Case, Category, Element, Shape, Step, Table, TableForm, TableShape, Value};
+use ecg_evidence::{
+    Case, Category, Column, Element, Failure, Origin, Shape, Step, Table, TableForm, TableShape, Value,
+};
 
 use crate::Index;
 use crate::fit::Fit;
@@ -45,17 +47,16 @@ fn steps(case: &Case) -> Vec<&Step> {
     steps
 }
 
+fn disagrees(step: &Step) -> bool {
+    let tables: Vec<&Table> = step.values().filter_map(Value::as_table).filter(|it| is_aligned(it)).collect();
+    tables.windows(2).any(|it| it[0].rows() != it[1].rows() || it[0].form == it[1].form && it[0].labels != it[1].labels)
+}
+
 pub(crate) fn oddity(case: &Case) -> Option<&'static str> {
     if !case.base().values().any(Value::has_table) {
         return None;
     }
     let is_mixed = |it: &Value| it.as_table().is_some_and(|it| it.parts().any(|it| it.element == Element::Mixed));
-    let disagrees = |step: &Step| {
-        let tables: Vec<&Table> = step.values().filter_map(Value::as_table).filter(|it| is_aligned(it)).collect();
-        tables
-            .windows(2)
-            .any(|it| it[0].rows() != it[1].rows() || it[0].form == it[1].form && it[0].labels != it[1].labels)
-    };
     if case.base().values().any(|value| value.any(&is_mixed)) {
         Some("it needs a column of mixed types")
     } else {
@@ -67,12 +68,7 @@ pub(crate) fn oddity(case: &Case) -> Option<&'static str> {
 pub(crate) fn guess(index: &Index, case: &Case, error: Category) -> Option<&'static str> {
     for step in steps(case) {
         for (at, table) in step.values().enumerate().filter_map(|(at, value)| Some((at, value.as_table()?))) {
-            let known = index.parameter(step, at).into_iter().flat_map(|(_, it)| &it.shapes);
-            let shapes: Vec<&TableShape> = known
-                .flat_map(|it| alternatives(&it.shape))
-                .filter_map(|it| if let Shape::Table(it) = it { Some(&**it) } else { None })
-                .filter(|it| it.is_kind_of(&table.form))
-                .collect();
+            let shapes = shapes_for(index, step, at, table);
             let is_guessed = |name: &Value| !shapes.iter().any(|it| it.column(name).is_some_and(|it| it.firm));
             let mut guessed = table.columns.iter().filter(|it| is_guessed(&it.name));
             if guessed.any(|it| error == Category::Type || it.cells.contains(&Value::Null)) {
@@ -89,4 +85,45 @@ pub(crate) fn guess(index: &Index, case: &Case, error: Category) -> Option<&'sta
         }
     }
     None
+}
+
+fn shapes_for<'i>(index: &'i Index, step: &Step, at: usize, table: &Table) -> Vec<&'i TableShape> {
+    let known = index.parameter(step, at).into_iter().flat_map(|(_, it)| &it.shapes);
+    let tables = known
+        .flat_map(|it| alternatives(&it.shape))
+        .filter_map(|it| if let Shape::Table(it) = it { Some(&**it) } else { None });
+    tables.filter(|it| it.is_kind_of(&table.form)).collect()
+}
+
+/// Whether an error says only that the search passed the wrong thing. Libraries for tables have many ways to say so.
+pub(crate) fn is_misuse(index: &Index, case: &Case, failure: &Failure) -> bool {
+    if failure.category == Category::Unbound || !case.base().values().any(Value::has_table) {
+        return false;
+    }
+    let (mut is_rough, mut has_no_count) = (false, false);
+    for step in steps(case) {
+        has_no_count |= step.values().any(|it| it.as_number().is_some_and(|number| number <= 0.0));
+        for (at, table) in step.values().enumerate().filter_map(|(at, value)| Some((at, value.as_table()?))) {
+            let shapes = shapes_for(index, step, at, table);
+            // Numbers are the guess where there is no other.
+            let is_stray = |column: &Column| {
+                let suits =
+                    |wanted: Element| wanted == column.element || wanted.is_number() && column.element.is_number();
+                column.element != Element::Mixed
+                    && !shapes
+                        .iter()
+                        .any(|it| suits(it.column(&column.name).and_then(|it| it.element).unwrap_or(Element::Float)))
+            };
+            if shapes.is_empty() || failure.category != Category::Lookup && table.columns.iter().any(is_stray) {
+                return true;
+            }
+            is_rough |= table.rows() == 0
+                || !table.labels.is_empty()
+                || table.parts().any(|it| it.cells.contains(&Value::Null));
+        }
+    }
+    let is_turned_away = failure.origin == Origin::Dependency && failure.category != Category::Type;
+    is_turned_away && (has_no_count || !is_rough)
+        || steps(case).into_iter().any(disagrees)
+        || !index.misfits(case).is_empty()
 }

@@ -26,7 +26,9 @@ impl Builder<'_> {
         for (at, used) in uses.iter().enumerate() {
             if !has_table(&all[at]) {
                 let is_stated = |it: &Known| it.basis < Basis::Guessed && !matches!(it.shape, Shape::Null | Shape::Any);
-                let is_declared = all[at].shapes.iter().any(|it| is_stated(it) && it.basis == Basis::Declared);
+                let has_default = !all[at].required && all[at].values.first().is_some_and(|it| *it != Value::Null);
+                let is_declared =
+                    all[at].shapes.iter().any(|it| is_stated(it) && (it.basis == Basis::Declared || has_default));
                 let form = guessed_form(used, &all[at].name, pandas, numpy).filter(|_| !is_declared);
                 let Some(form) = form else { continue };
                 // What these uses suggested before: a map with such keys, or an object with such members.

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use ecg_evidence::{ColumnShape, Element, Parameter, Symbol, Value};
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{CmpOp, Expr, Operator, Stmt, UnaryOp};
+use ruff_python_ast::{CmpOp, Expr, ExprGenerator, ExprListComp, ExprSetComp, Operator, Stmt, UnaryOp};
 
 use super::methods::{self, lists};
 use crate::python::catalog::code::{Code, Definition, dotted, literal};
@@ -231,6 +231,17 @@ impl<'a> Walker<'a> {
             }
             Expr::Subscript(item) => self.item(&item.value, &item.slice),
             Expr::Call(call) => self.call(call),
+            Expr::ListComp(ExprListComp { elt, generators, .. })
+            | Expr::SetComp(ExprSetComp { elt, generators, .. })
+            | Expr::Generator(ExprGenerator { elt, generators, .. }) => {
+                for each in generators {
+                    let it = self.value(&each.iter);
+                    self.assign(&each.target, it);
+                    each.ifs.iter().for_each(|test| _ = self.value(test));
+                }
+                self.value(elt);
+                It::Unknown
+            }
             Expr::BinOp(both) if !matches!(both.op, Operator::BitAnd | Operator::BitOr) => {
                 let (left, right) = (self.value(&both.left), self.value(&both.right));
                 for (it, other) in [(&left, &right), (&right, &left)] {
