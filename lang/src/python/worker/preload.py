@@ -20,7 +20,7 @@ _modules: set[str] = set()
 
 
 def _imported_by(files: Iterable[str]) -> set[str]:
-    found = set()
+    found: set[str] = set()
     for path in files:
         with effects.unwatched(), suppress(OSError), open(path, "rb") as file:
             found.update(name.decode() for name in _IMPORT.findall(file.read()))
