@@ -128,7 +128,10 @@ impl Encoder {
             Value::Set(items) => self.built("set").list(items.iter(), Self::value),
             Value::Map(_) => self.built("map").list(value.children().into_iter(), Self::value),
             Value::Callback(result) => self.built("callback").list([&**result].into_iter(), Self::value),
-            Value::Table(table) => return self.value(&super::tables::construction(table)),
+            Value::Table(table) => {
+                self.value(&super::tables::construction(table));
+                self
+            }
             Value::Named(symbol) => self.built("named").text(symbol.as_str()),
             Value::Code(code) => self.built("code").text(code),
             Value::Result(step) => self.built("result").int(*step as i64),
