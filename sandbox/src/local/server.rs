@@ -14,8 +14,8 @@ use rustix::fs::{Mode, OFlags};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
 pub(super) const CALLS: [i64; 5] = [SYS_connect, SYS_bind, SYS_shmget, SYS_shmat, SYS_shmctl];
-/// A server keeps its data in mapped memory, and little more than a header in segments.
-const LARGEST_SEGMENT: u64 = 256 << 10;
+/// A server keeps its data in mapped memory, but uses segments while it makes its files.
+const MOST_BYTES: u64 = 32 << 20;
 const MOST_SEGMENTS: usize = 64;
 /// _IOW('!', 3, struct seccomp_notif_addfd)
 const ADD_DESCRIPTOR: c_ulong = 0x4018_2103;
@@ -23,6 +23,7 @@ const ADD_DESCRIPTOR: c_ulong = 0x4018_2103;
 #[derive(Default)]
 pub(super) struct Server {
     segments: Vec<c_int>,
+    bytes: u64,
 }
 
 impl Server {
@@ -46,9 +47,13 @@ impl Server {
     /// It has no key, and is marked as removed at once, so it lasts only as long as the keeper holds it.
     fn segment(&mut self, call: &seccomp_notif) -> io::Result<c_int> {
         let [_, size, flags, ..] = call.data.args;
-        if flags as c_int & IPC_CREAT == 0 || size > LARGEST_SEGMENT || self.segments.len() >= MOST_SEGMENTS {
+        if flags as c_int & IPC_CREAT == 0 {
+            return Err(io::Error::from_raw_os_error(ENOENT));
+        }
+        if size > MOST_BYTES - self.bytes || self.segments.len() >= MOST_SEGMENTS {
             return Err(io::Error::from_raw_os_error(EPERM));
         }
+        self.bytes += size;
         let owner = fs::metadata(format!("/proc/{}", call.pid))?.uid();
         // SAFETY: all zeroes is a valid `shmid_ds`, which outlives the call. The mapping is never read.
         unsafe {

@@ -9,7 +9,7 @@ use regex::Regex;
 use serde::Deserialize;
 
 use super::code::Files;
-use super::facts::{ClassFacts, Facts};
+use super::facts::{ClassFacts, Facts, Thing};
 use super::parameters::{parts, receiver};
 use super::standard::{between, call, instance, keyword, optional, required, signature, texts};
 
@@ -126,6 +126,7 @@ impl Site {
         let is_inherited = class.constructor.as_ref().is_none_or(|it| it.code.is_none());
         let first = targets.iter().filter(|it| **it != constructor || !is_inherited);
         let location = first.filter_map(|it| catalog.signatures[it].location.clone()).min();
+        let queried: BTreeSet<_> = targets.iter().filter_map(|it| catalog.queried.get(it)).flatten().copied().collect();
         let entry = |name: &str, action, parameters| Signature {
             location: location.clone(),
             ..signature(format!("{constructor}.{name}").as_str().into(), action, parameters)
@@ -134,7 +135,7 @@ impl Site {
         let (entry, is_hook): (_, fn(&str) -> bool) = if is_a("AppConfig") {
             (None, |_| true)
         } else if is_a("View") && !class.attributes.iter().any(|name| *name == "get_extra_actions") {
-            (Some(entry("as_view", Action::Invoke, self.of_view(class, constructor))), |_| true)
+            (Some(entry("as_view", Action::Invoke, self.of_view(catalog, class, constructor))), |_| true)
         } else if let Some(fields) = self.forms.get(&class.symbol) {
             let data = record(fields.iter().map(|(name, kind)| (*name, entered(kind))).collect());
             let parameters = &mut catalog.signatures.get_mut(&constructor).expect("it was just found").parameters;
@@ -161,12 +162,13 @@ impl Site {
         known.makers = vec![constructor];
         if let Some(entry) = entry.filter(|it| it.location.is_some() && !catalog.signatures.contains_key(&it.symbol)) {
             known.members.extend(entry.receiver.map(|_| entry.symbol));
+            catalog.queried.insert(entry.symbol, queried.into_iter().collect());
             catalog.targets.push(entry.symbol);
             catalog.signatures.insert(entry.symbol, entry);
         }
     }
 
-    fn of_view(&self, class: &ClassFacts, callee: Symbol) -> Vec<Parameter> {
+    fn of_view(&self, catalog: &mut Catalog, class: &ClassFacts, callee: Symbol) -> Vec<Parameter> {
         let view = required("view", Shape::OneOf(vec![call(&format!("{callee}.as_view"), [])]));
         let mut request = required("request", instance(REQUEST));
         let route = self.routes.iter().find(|route| route.view == class.symbol);
@@ -174,8 +176,18 @@ impl Site {
             // It may be a base for others, or take parts of a URL that is not known.
             request.shapes[0].basis = Basis::Guessed;
         }
-        let parts = route.into_iter().flat_map(|route| &route.parts);
-        [view, request].into_iter().chain(parts.map(|(name, converter)| keyword(name, converted(converter)))).collect()
+        let mut parameters = vec![view, request];
+        for (name, converter) in route.into_iter().flat_map(|route| &route.parts) {
+            let mut shapes = vec![converted(converter)];
+            if let (Some(Thing::Class(model)), "pk" | "slug") = (class.scope.get("model"), name.as_str()) {
+                let key = Symbol::new(ROWS, &format!("{callee}.{name}").replace(':', "."));
+                let row = required("row", Shape::Instance(*model));
+                catalog.signatures.insert(key, signature(key, Action::Read(*name), vec![row]));
+                shapes.insert(0, Shape::Made(key));
+            }
+            parameters.push(keyword(name, Shape::union(shapes)));
+        }
+        parameters
     }
 }
 
@@ -184,7 +196,7 @@ fn record(keys: BTreeMap<Name, Shape>) -> Shape {
     Shape::Record(fields.collect())
 }
 
-/// What a part of a URL gives its view. Low numbers are those that rows have.
+/// What a part of a URL gives its view.
 fn converted(converter: &str) -> Shape {
     match converter {
         "IntConverter" => between(1, 3),
