@@ -84,12 +84,21 @@ def _limits(field: Any) -> Iterator[tuple[str, Any]]:
                     yield term[0].rpartition("__")[2], term[1]
 
 
+def _may_be_empty(relation: Any) -> bool:
+    """Forms demand one that is not `blank`, so only a deletion or a circle of relations leaves it empty."""
+    reached = [relation.related_model]
+    for model in reached:
+        reached += {it.related_model for it in model._meta.fields if it.is_relation and not it.blank} - set(reached)
+    is_kept = getattr(relation.remote_field.on_delete, "__name__", "") in ("CASCADE", "PROTECT", "RESTRICT")
+    return relation.blank or not relation.editable or not is_kept or relation.model in reached
+
+
 def _field(field: Any) -> Field:
     kind = kind_of(field)
     found = Field(field.name, kind, null=field.null, unique=field.unique)
     if kind == "Row":
         found.to, found.back = names.symbol_of(field.related_model), field.remote_field.get_accessor_name()
-        found.optional = field.null
+        found.optional = field.null and _may_be_empty(field)
         return found
     has_default = field.has_default() or "NOT_PROVIDED" not in repr(getattr(field, "db_default", "NOT_PROVIDED"))
     is_blank = field.blank and field.empty_strings_allowed
