@@ -95,6 +95,8 @@ pub fn sample(module: &Module, worlds: &mut Worlds, generator: &mut Generator, b
         .iter()
         .enumerate()
         .rev()
+        // What a valid row holds is data that a target must stand, and no choice of its caller's.
+        .filter(|(_, step)| !step.is_about_rows())
         .flat_map(|(at, step)| (0..step.arguments.len()).map(move |place| (at, place)));
     let places = places.filter(|(at, place)| {
         !matches!(base.steps[*at].arguments[*place].value, Value::Result(_) | Value::Null | Value::Bool(_))

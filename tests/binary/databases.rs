@@ -97,7 +97,7 @@ fn rules_take_valid_rows_and_guards_depend_on_no_id_or_migrated_row() {
     let promotion = project.ecg("promote --all --kind pin --runner pytest --json").exits(0).json();
     assert_eq!(promotion["skipped"], serde_json::json!([]));
     let text = guards(&project);
-    for wanted in ["existing_coupon_ids", "Product.tags.through.objects", "[\"status\"]"] {
+    for wanted in ["existing_coupon_ids", "Product.tags.through.objects"] {
         assert!(text.contains(wanted), "no `{wanted}` in:\n{text}");
     }
     assert!(!["WELCOME", "/orders/", "[\"id\"]"].iter().any(|it| text.contains(it)), "{text}");
@@ -112,5 +112,8 @@ fn diff_sees_a_row_that_is_no_longer_saved() {
     project.git("add .");
     project.git("-c user.name=test -c user.email=test@example.com commit -qm base");
     project.edit("shop/orders.py", "    order.coupon = coupon\n    order.save()\n", "    order.coupon = coupon\n");
-    project.ecg("diff shop.orders:apply_coupon --base HEAD --cases 200").exits(1).says("leaves the rows of Order as");
+    project
+        .ecg("diff shop.orders:apply_coupon --base HEAD --cases 200")
+        .exits(1)
+        .says("rows of shop.orders:apply_coupon");
 }

@@ -21,7 +21,7 @@ impl Writer<'_> {
             let mut query = self.imports.symbol(rows.query.source);
             if rows.query.seeded {
                 let keys = Code::call("list", &format!("{query}.values_list(\"pk\", flat=True)"));
-                let name = format!("existing_{}_ids", words::snake(rows.model.name()));
+                let name = format!("existing_{}_ids", noun(rows));
                 query += &format!(".exclude(pk__in={})", self.assign(&keys, &name).text);
             }
             Watched { rows, query }
@@ -31,7 +31,7 @@ impl Writer<'_> {
 
     pub fn assert_rows(&mut self, script: Script, watched: &[Watched]) {
         for Watched { rows, query } in watched {
-            let name = format!("{}_rows", words::snake(rows.model.name()));
+            let name = format!("{}_rows", noun(rows));
             let (mut columns, mut count) = (Vec::new(), None);
             let is_stored = rows.query.library == super::alchemy::LIBRARY;
             for (path, expect) in script.about(Subject::Rows(rows.model)) {
@@ -63,17 +63,12 @@ impl Writer<'_> {
                     self.assert_facts(stored, false, &name, &column, &[(&[], &expect)]);
                     continue;
                 }
-                let (start, scope, holes) = (self.lines.len(), self.scope.clone(), self.holes.len());
-                let values = selection(query, &rows.query, &fields);
-                self.assert_facts(Code::call("list", &values), false, &name, &column, &[(&[], &expect)]);
-                // The query gets a line of its own where the formatter would tear it apart.
-                if self.lines[start..].iter().any(|line| line.len() > self.room) {
-                    self.lines.truncate(start);
-                    self.holes.truncate(holes);
-                    self.scope = scope;
-                    let bound = self.assign(&Code::new(Form::Call, values), &name);
-                    self.assert_facts(Code::call("list", &bound.text), false, &name, &column, &[(&[], &expect)]);
+                let mut values = Code::new(Form::Call, selection(query, &rows.query, &fields));
+                // The query gets a line of its own where the formatter would tear the assertion apart.
+                if values.text.len() + "assert list() == expected".len() > self.room {
+                    values = self.assign(&values, &name);
                 }
+                self.assert_facts(Code::call("list", &values.text), false, &name, &column, &[(&[], &expect)]);
             } else if let Some(expect) = count {
                 let counted = if is_stored {
                     Code::call("len", &self.stored(rows.model, &[]).text)
@@ -89,4 +84,12 @@ impl Writer<'_> {
 fn selection(query: &str, terms: &Query, fields: &[Name]) -> String {
     let listed = |names: &[Name]| names.iter().map(|name| literal::text(name, false)).collect::<Vec<_>>().join(", ");
     format!("{query}.order_by({}).values({})", listed(&terms.order), listed(fields))
+}
+
+/// What a test calls one of these rows. Those behind a many-to-many field go by that field.
+pub fn noun(rows: &Rows) -> String {
+    match rows.model.path().strip_suffix(".through") {
+        Some(field) => field.split('.').map(words::snake).collect::<Vec<_>>().join("_"),
+        None => words::snake(rows.model.name()),
+    }
 }

@@ -273,7 +273,7 @@ fn behaviour(pin: &Pin, edges: &mut Vec<String>, input: Option<&Value>) -> Vec<S
         _ => None,
     });
     if let Some(rows) = written {
-        return vec![format!("{}_{}", rows.verb(), snake(rows.model.name()))];
+        return vec![format!("{}_{}", rows.verb(), super::rows::noun(rows))];
     }
     if let Some((at, fact)) = left.filter(|_| result.is_none() || *returned == Value::Null) {
         let given = step.arguments.get(at).map(|argument| &argument.value);
