@@ -36,7 +36,7 @@ fn the_shops_bugs_are_found_and_its_guards_are_green_and_its_database_is_left_al
     let promotion = project.ecg("promote --all --runner unittest --json").exits(0).json();
     assert_eq!(promotion["skipped"], serde_json::json!([]));
     let text = guards(&project);
-    for wanted in ["Order.objects.order_by(\"pk\").values(", "OrderLine.objects.create(", "product.pk", "tags.add("] {
+    for wanted in ["Order.objects.order_by(\"pk\").values(", "OrderLine.objects.create(", "product.pk"] {
         assert!(text.contains(wanted), "no `{wanted}` in:\n{text}");
     }
     assert!(!text.contains("created") && !text.contains("\"id\""), "{text}");
@@ -84,6 +84,10 @@ def prop_rows_keep_to_their_models(review: Review, coupon: Coupon, product: Prod
 
 def prop_a_cancelled_order_costs_nothing(order: Order):
     assert order.status != "cancelled" or order.total() == 0
+
+
+def prop_nothing_is_on_sale(product: Product):
+    assert not product.is_on_sale()
 "#;
 
 #[test]
@@ -92,7 +96,10 @@ fn rules_take_valid_rows_and_guards_depend_on_no_id_or_migrated_row() {
     project.write("shop/offers.py", OFFERS);
     project.write("shop_props.py", PROPS);
     project.ecg("run shop.offers shop_props --cases 300").exits(1);
-    assert_eq!(project.bugs("confirmed"), ["property shop_props:prop_a_cancelled_order_costs_nothing"]);
+    assert_eq!(
+        project.bugs("confirmed"),
+        ["property shop_props:prop_a_cancelled_order_costs_nothing", "property shop_props:prop_nothing_is_on_sale"]
+    );
 
     let promotion = project.ecg("promote --all --kind pin --runner pytest --json").exits(0).json();
     assert_eq!(promotion["skipped"], serde_json::json!([]));

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import re
 from collections.abc import Callable
@@ -100,12 +101,18 @@ class Django:
         kind = type(value)
         if issubclass(kind, self.row):
             shown = [field.name for field in value._meta.concrete_fields if _is_shown(field)]
-            return [({"Attribute": name}, functools.partial(getattr, value, name)) for name in shown]
+            return [({"Attribute": name}, functools.partial(_stored, value, name)) for name in shown]
         if issubclass(kind, self.query):
             # Rows come in any order unless the query gives one. A copy is read, since reading fills its cache.
             items: rows.Readers = [("Items", lambda: _in_order(value.all()))]
             return [*items, ("Length", lambda: len(value.all()))]
         return [] if issubclass(kind, self.manager) else None
+
+
+def _stored(row: Any, name: str) -> Any:
+    """A choice is a member of its enum only until the row is read again."""
+    value = getattr(row, name)
+    return value.value if isinstance(value, enum.Enum) and isinstance(value, (str, int)) else value
 
 
 def _in_order(query: Any) -> list[Any]:
