@@ -27,6 +27,11 @@ fn a_function_saves_a_row_and_neither_ecg_nor_its_guards_touch_the_users_databas
     project.pytest("tests/guard").exits(0);
     assert_eq!(std::fs::read(&database).unwrap(), before);
 
+    // The project's own tests find the tables of an import that a guard made first.
+    std::fs::remove_file(&database).unwrap();
+    project.write("tests/test_own.py", "import notes.store\n\ndef test_own():\n    notes.store.register('a')\n");
+    project.pytest("tests/guard tests/test_own.py").exits(0);
+
     // Not even the import creates it.
     std::fs::remove_file(&database).unwrap();
     project.edit("notes/routes.py", "    db.delete(note)\n", "");

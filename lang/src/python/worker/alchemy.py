@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import functools
-import sqlite3
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from . import alchemy_database as throwaway
-from . import alchemy_models, application, database, effects, names, rows
+from . import alchemy_models, alchemy_postgres, application, database, effects, names, rows
 from .alchemy_database import orm, scratch, sqlalchemy
 from .steps import Discarded
 
 _UNFIT = {"Hidden": "a database feature that SQLite lacks"}
+_REFUSED = {"Hidden": "a statement or a value that the throw-away PostgreSQL refuses"}
+_ERRORS = ("OperationalError", "ProgrammingError", "InterfaceError", "DataError", "NotSupportedError")
 
 
 class Alchemy:
@@ -23,13 +25,16 @@ class Alchemy:
         self.changes = 0
 
     def begin(self) -> None:
-        pass
+        if alchemy_postgres.is_serving():
+            alchemy_postgres.begin()
 
     def rollback(self) -> None:
         scratch.reset()
 
     def after_fork(self) -> None:
         """A database in memory is copied with its process."""
+        if alchemy_postgres.is_serving():
+            alchemy_postgres.after_fork()
 
     def models(self) -> list[rows.Model]:
         return alchemy_models.models()
@@ -42,7 +47,7 @@ class Alchemy:
         _written.clear()
 
     def written(self) -> list[rows.Table]:
-        if scratch.live.total_changes == self.changes:
+        if scratch.live.total_changes == self.changes and not alchemy_postgres.is_serving():
             return []
         tables = []
         for mapper in alchemy_models.mappers():
@@ -72,14 +77,24 @@ _OPAQUE = ("sqlalchemy.", "sqlmodel.", "starlette.requests")
 _written: set[str] = set()
 
 
+def _in_own_import() -> bool:
+    codes = (frame.f_code for frame, _ in traceback.walk_stack(None))
+    return any(code.co_name == "<module>" and names.is_own(code.co_filename) for code in codes)
+
+
 def _noting(execute: Callable[..., Any]) -> Callable[..., Any]:
     def wrapper(cursor: Any, statement: str, *more: Any, **named: Any) -> Any:
         if not statement.startswith("SELECT"):
             _written.update(table.name for table in scratch.tables if table.name in statement)
+        if effects.importing and statement.lstrip()[:6].upper() == "INSERT" and _in_own_import():
+            # If a guard imported it first, the project's own tests would lack these rows.
+            effects.note({"Write": "rows of the database"})
         try:
             return execute(cursor, statement, *more, **named)
-        except (sqlite3.OperationalError, sqlite3.ProgrammingError, sqlite3.InterfaceError):
-            effects.note(_UNFIT)
+        except Exception as error:
+            # psycopg2 refuses a text with a null character by a ValueError.
+            if any(kind.__name__ in (*_ERRORS, "ValueError") for kind in type(error).__mro__):
+                effects.note(_REFUSED if alchemy_postgres.is_serving() else _UNFIT)
             raise
 
     return wrapper
@@ -100,11 +115,28 @@ def _saved(model: type, /, **fields: Any) -> Any:
         raise Discarded from error
 
 
+def _take_over() -> bool:
+    # Making the tables is no case's use of them.
+    importing, effects.importing = effects.importing, True
+    try:
+        return alchemy_postgres.take_over()
+    finally:
+        effects.importing = importing
+
+
+def _note_statements(wrap: Callable[[Any], Any]) -> None:
+    dialect = scratch.engine.dialect
+    for name in ("do_execute", "do_executemany", "do_execute_no_params"):
+        setattr(dialect, name, wrap(getattr(dialect, name)))
+
+
 def _loaded() -> None:
     """Does once what every fork would otherwise do for itself."""
     with effects.unwatched():
         for mapper in alchemy_models.mappers():
             names.provide(alchemy_models.maker(mapper), functools.partial(_saved, mapper.class_))
+        if _take_over():
+            _note_statements(lambda execute: _noting(throwaway.awaiting(execute)))
         scratch.enter(scratch.engine)
         with suppress(sqlalchemy.exc.SQLAlchemyError):
             orm.configure_mappers()
@@ -117,9 +149,7 @@ def install() -> None:
     database.register(alchemy)
     rows.libraries.append(alchemy)
     application.when_loaded.append(_loaded)
-    dialect = scratch.engine.dialect
-    for name in ("do_execute", "do_executemany", "do_execute_no_params"):
-        setattr(dialect, name, _noting(getattr(dialect, name)))
+    _note_statements(_noting)
     sqlalchemy.pool.Pool.connect = _touching(sqlalchemy.pool.Pool.connect)
     sqlalchemy.pool.SingletonThreadPool.connect = _touching(sqlalchemy.pool.SingletonThreadPool.connect)
     vars(throwaway)["session"] = _touching(throwaway.session)

@@ -3,7 +3,8 @@
 Inside `database()`, and while a file of this folder imports the project,
 every engine reaches one SQLite database in memory, whatever its URL says.
 It has the tables of the project's models, and each use starts with no rows.
-Other tests keep their engines as they are.
+Other tests keep their engines as they are. If an import here called
+`create_all`, that is made up for when one of them first uses the engine.
 """
 
 from __future__ import annotations
@@ -35,6 +36,8 @@ class Scratch:
         self.session: Any = None
         self.tables: list[Any] = []
         self.created = 0
+        self.owed: dict[Any, list[Callable[[], object]]] = {}
+        self.refusal: BaseException | None = None
         self.empty = sqlite3.connect(":memory:", check_same_thread=False)
         self.live = sqlite3.connect(":memory:", check_same_thread=False)
         self.live.execute("PRAGMA foreign_keys = ON")
@@ -45,11 +48,17 @@ class Scratch:
             "sqlite://", creator=lambda: self.live, poolclass=sqlalchemy.pool.StaticPool
         )
         self.engine.connect().close()
+        sqlalchemy.event.listen(self.engine, "handle_error", self.note)
         dialect = self.engine.dialect
         for name in FOREIGN_TYPES:
             setattr(dialect.type_compiler, f"visit_{name}", lambda *_, **__: "TEXT")
         for name in ("do_execute", "do_executemany", "do_execute_no_params"):
             setattr(dialect, name, awaiting(getattr(dialect, name)))
+
+    def note(self, context: Any) -> None:
+        unfit = (sqlite3.OperationalError, sqlite3.ProgrammingError, sqlite3.InterfaceError)
+        if isinstance(context.original_exception, unfit):
+            self.refusal = context.original_exception
 
     def is_wanted(self) -> bool:
         frame: FrameType | None = sys._getframe()
@@ -116,9 +125,14 @@ def redirect() -> None:
     def connect_to_scratch(pool: Any) -> Any:
         return connect(scratch.engine.pool if scratch.is_wanted() else pool)
 
-    def start_on_scratch(connection: Any, engine: Any, *more: Any, **named: Any) -> None:
+    def start_on_scratch(connection: Any, /, engine: Any, *more: Any, **named: Any) -> None:
         if not scratch.is_wanted():
+            for create in scratch.owed.pop(engine, ()):
+                create()
             start(connection, engine, *more, **named)
+            return
+        if named.get("connection") and engine is scratch.engine:
+            start(connection, engine, *more, **named)  # The dialect's first look.
             return
         done = len(scratch.undo)
         scratch.enter(engine)
@@ -135,10 +149,20 @@ def redirect() -> None:
             raise RuntimeError("this connection to a real database was opened before the test")
         return execute(connection, *more, **named)
 
+    create_all = sqlalchemy.MetaData.create_all
+
+    def create_now_and_later(metadata: Any, bind: Any = None, *more: Any, **named: Any) -> None:
+        """A module is imported only once, and other tests may count on its tables."""
+        if bind is not None and not scratch.active and scratch.is_wanted():
+            later = functools.partial(create_all, metadata, bind.engine, *more[:1] or [named.get("tables")])
+            scratch.owed.setdefault(bind.engine, []).append(later)
+        create_all(metadata, bind, *more, **named)
+
     def close_later(used: Any, *_: Any) -> None:
         if scratch.active and used.close not in scratch.undo:
             scratch.undo.append(used.close)
 
+    sqlalchemy.MetaData.create_all = create_now_and_later
     sqlalchemy.pool.Pool.connect = connect_to_scratch
     sqlalchemy.pool.SingletonThreadPool.connect = functools.partialmethod(
         either, connect_to_scratch, sqlalchemy.pool.SingletonThreadPool.connect
@@ -160,12 +184,14 @@ def either(pool: Any, wanted: Callable[[Any], Any], usual: Callable[[Any], Any])
 def database() -> Iterator[None]:
     """Nothing that happens inside reaches the project's database, or lasts."""
     scratch.reset()
-    scratch.active = True
+    scratch.active, scratch.refusal = True, None
     try:
         yield
     finally:
         scratch.reset()
         scratch.active = False
+        if scratch.refusal:
+            raise RuntimeError(f"guards run on SQLite, which cannot run this: {scratch.refusal}")
 
 
 def session() -> Any:

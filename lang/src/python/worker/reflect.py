@@ -23,6 +23,14 @@ _AS_TEXT: dict[str, Any] = {"annotation_format": 4} if sys.version_info >= (3, 1
 # What comes from these modules is known by name.
 _PLAIN = ("builtins", "typing", "collections", "collections.abc", "numbers")
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__attrs_post_init__", "model_post_init")
+_HOOKS = (
+    "validators",
+    "field_validators",
+    "root_validators",
+    "model_validators",
+    "field_serializers",
+    "model_serializers",
+)
 
 
 def _file(kind: type) -> str | None:
@@ -33,6 +41,20 @@ def _file(kind: type) -> str | None:
 
 def _doc(thing: Any) -> str:
     return inspect.cleandoc(text(getattr(thing, "__doc__", None)))
+
+
+def _validators(kind: type) -> set[str]:
+    """Only pydantic calls these, and only with what it has already checked."""
+    found: set[str] = set()
+    for base in kind.__mro__:
+        marked = vars(base).get("__pydantic_decorators__")
+        for group in _HOOKS:
+            found.update(getattr(marked, group, ()))
+        for name, value in vars(base).items():
+            # Version 1 marks the method itself.
+            if isinstance(value, classmethod) and any(key.endswith("validator_config__") for key in vars(value)):
+                found.add(name)
+    return found
 
 
 class Reflection:
@@ -177,7 +199,10 @@ class Reflection:
         return {**report, "code": after and place(after), "generated": True}
 
     def members(self, kind: type, attributes: dict[str, tuple[type, Any]]) -> Iterator[Any]:
+        hooks = _validators(kind)
         for name, (base, value) in attributes.items():
+            if name in hooks:
+                continue
             special = name.startswith("__") and name.endswith("__")
             wanted = name in getattr(kind, "__abstractmethods__", ())
             hidden = name.startswith("_") and not special and f"{names.symbol_of(kind)}.{name}" not in names.named
