@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use ecg_evidence::nearest;
 use ecg_guard::Policy;
-use ecg_lang::python::{Django, Setup};
+use ecg_python::{Django, Setup};
 use ecg_sandbox::Limits;
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use ron::error::SpannedError;

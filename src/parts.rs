@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ecg_lang::Language;
-use ecg_lang::python::{self, Environment, Python};
 use ecg_lang::workspace::{Part, Workspace, survey};
+use ecg_python::{self as python, Environment, Python};
 use ecg_sandbox::{Snapshot, Source};
 
 use crate::config::Config;

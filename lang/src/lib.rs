@@ -1,4 +1,4 @@
-//! Languages, each in one folder behind [`Language`]: discover, instrument, mutate, render and run tests.
+//! What languages share. Each is a crate in a folder beside this one, behind [`Language`]: discover, instrument, mutate, render and run tests.
 //!
 //! This crate knows nothing of search or verdicts.
 
@@ -8,7 +8,6 @@ mod guards;
 mod interface;
 mod outline;
 mod project;
-pub mod python;
 mod rewrite;
 mod session;
 mod suite;

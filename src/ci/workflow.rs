@@ -16,11 +16,11 @@ pub fn draft(project: &Path) -> Result<(PathBuf, String)> {
     }
     let depth = prefix.matches('/').count();
     let top = project.ancestors().nth(depth).unwrap_or(project);
-    let install = ecg_lang::python::install::commands(project, top).join("\n          ");
+    let install = ecg_python::install::commands(project, top).join("\n          ");
     let text = include_str!("workflow.yml")
         .replace("@SET_UP@\n", include_str!("set_up.yml"))
         .replace("@RUST@", env!("CARGO_PKG_RUST_VERSION"))
-        .replace("@RUNTIME@", &ecg_lang::python::install::version(project))
+        .replace("@RUNTIME@", &ecg_python::install::version(project))
         .replace("@INSTALL@", &install)
         .replace("@FOLDER@", prefix.strip_suffix('/').unwrap_or("."))
         .replace("@PREFIX@", &prefix);

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use ecg_evidence::*;
 use ecg_guard::{GuardError, Options, Promotion};
-use ecg_lang::python::{Environment, Python};
 use ecg_lang::{Build, Language, Run};
+use ecg_python::{Environment, Python};
 use ecg_sandbox::{Choice, Policy, Sandbox, Snapshot};
 
 pub const SHOP: &str = include_str!("fixtures/shop.py");

@@ -1,0 +1,479 @@
+//! A [`Session`] over a link: which fork each request runs in, and how a batch goes on after a death.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ecg_evidence::{Case, Catalog, Conditions, Effect, Location, Mutant, Observation, Probe, Selection};
+use ecg_sandbox::Sandbox;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::codec::Encoder;
+use super::instrument::{Mode, Outermost, instrument};
+use super::link::{self, Ask, Death, Link, Place, Request, Wanted};
+use super::report::{self, Report};
+use super::source::Source;
+use super::{Python, catalog, facade, mutate};
+use ecg_lang::{Build, Digest, Ending, Function, LangError, Loaded, Reached, Run, Session, Sweep, Switch, Trial};
+
+/// Of processor time with no further import.
+const IMPORT_DEADLINE: Duration = Duration::from_secs(3);
+const SWEEP_DEADLINE: Duration = Duration::from_millis(100);
+
+pub struct PythonSession<'a> {
+    python: &'a Python,
+    sandbox: &'a Sandbox,
+    conditions: Conditions,
+    build: Build,
+    /// Gone after a failure that leaves the worker's state unknown. The next request starts another.
+    link: Option<Link>,
+    until: Option<Instant>,
+    selection: Selection,
+    /// The project's files, by their path in the sandbox: their index and their path for people.
+    own: HashMap<PathBuf, (u32, String)>,
+    /// A fork would lose threads that the import started, so each request imports for itself.
+    cold: bool,
+    /// The fork in which the application is set up, which serves one module after another.
+    ground: Option<Ground>,
+    /// What the fork above the imported module is being kept for.
+    kept: Option<Kept>,
+    known: Reached,
+    /// The name under which its compiled code is shared, and its texts.
+    overlay: Option<(String, HashMap<String, String>)>,
+    suggested: Option<String>,
+    /// Where each offered mutant is: its file, its function there, and its edit in that.
+    mutants: HashMap<String, (Arc<Source>, usize, usize)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kept {
+    Sweeps,
+    Mutants,
+}
+
+#[derive(Deserialize)]
+struct Imported {
+    file: Option<PathBuf>,
+    effects: Vec<Effect>,
+    probes: Vec<Probe>,
+    dependencies: BTreeMap<String, String>,
+    threads: bool,
+}
+
+#[derive(Deserialize)]
+struct Ground {
+    /// The project's files that it has imported.
+    files: Vec<PathBuf>,
+    threads: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Differences {
+    live: bool,
+    marked: bool,
+    found: Vec<(usize, Report)>,
+}
+
+fn request<'a>(
+    name: &'static str,
+    deadline: Duration,
+    encode: impl FnOnce(&mut Encoder) -> &mut Encoder,
+) -> Request<'a> {
+    let mut arguments = Encoder::default();
+    encode(&mut arguments);
+    Request { place: Place::Fork, name, arguments: arguments.0, deadline, load: None }
+}
+
+impl<'a> PythonSession<'a> {
+    pub fn start(
+        python: &'a Python,
+        sandbox: &'a Sandbox,
+        conditions: &Conditions,
+        build: Build,
+    ) -> Result<Self, LangError> {
+        Ok(Self {
+            python,
+            sandbox,
+            conditions: conditions.clone(),
+            build,
+            link: Some(Link::start(sandbox, &python.layout, conditions)?),
+            until: None,
+            selection: Selection::module(""),
+            own: HashMap::new(),
+            cold: false,
+            ground: None,
+            kept: None,
+            known: Reached::default(),
+            overlay: None,
+            suggested: None,
+            mutants: HashMap::new(),
+        })
+    }
+
+    fn source(&self, file: &str) -> Option<Arc<Source>> {
+        self.python.sources.get(Path::new(file))
+    }
+
+    fn file_of(&self, path: &str) -> Option<&Path> {
+        self.own.iter().find(|(_, own)| own.1 == path).map(|(file, _)| file.as_path())
+    }
+
+    /// Sends a request to the process at `depth`.
+    fn send<T: DeserializeOwned>(&mut self, depth: u8, request: &Request) -> Result<Result<T, Death>, LangError> {
+        let mut link = match self.link.take() {
+            Some(link) => link,
+            None => Link::start(self.sandbox, &self.python.layout, &self.conditions)?,
+        };
+        link.until = self.until;
+        link.leave_to(depth)?;
+        let answer = link.call(request, &|Wanted { path, text, build }| {
+            let Some((index, label)) = self.own.get(Path::new(&path)) else { return String::new() };
+            let overlaid = self.overlay.as_ref().and_then(|(_, texts)| texts.get(label));
+            let source = self.python.sources.add(Path::new(&path), || Source::parse(label, text, *index));
+            match build.as_str() {
+                "probed" => source.probed().text.clone(),
+                "traced" => instrument(&source, Mode::Traced).text,
+                _ => overlaid.cloned().unwrap_or_default(),
+            }
+        });
+        if request.place != Place::Here || !matches!(answer, Ok(Ok(_))) {
+            self.kept = None;
+        }
+        if matches!(answer, Ok(_) | Err(LangError::Blocked { .. })) {
+            self.link = Some(link);
+        }
+        if depth == 0 || self.link.as_ref().is_none_or(|link| link.depth == 0) {
+            self.ground.take_if(|ground| !ground.threads);
+        }
+        answer
+    }
+
+    /// The depth of the process whose forks import a module.
+    fn base(&self) -> u8 {
+        self.ground.as_ref().is_some_and(|ground| !ground.threads).into()
+    }
+
+    /// Sets the application up, unless that is done, and gives `base`.
+    fn grounded(&mut self) -> Result<u8, LangError> {
+        if self.ground.is_none() && self.python.layout.application().has_setup() {
+            self.ground = Some(self.importing(0, "ground")?);
+        }
+        Ok(self.base())
+    }
+
+    fn load_arguments(&self, mutated: Option<(&Path, &str)>) -> Vec<u8> {
+        let Selection { module, symbols, .. } = &self.selection;
+        let named: Vec<String> =
+            symbols.iter().map(|path| format!("{module}:{path}")).chain([module.clone()]).collect();
+        let mut encoder = Encoder::default();
+        encoder.tuple(6).text(module).texts(self.own.keys().map(|file| file.to_string_lossy())).texts(named.iter());
+        let plain = self.overlay.as_ref().map_or("plain", |(name, _)| name);
+        encoder.text(if self.build == Build::Plain { plain } else { "probed" });
+        match mutated {
+            Some((file, text)) => encoder.tuple(2).text(&file.to_string_lossy()).text(text),
+            None => encoder.none(),
+        };
+        encoder.flag(self.build == Build::Instrumented && mutated.is_none());
+        encoder.0
+    }
+
+    fn import(&mut self) -> Result<Imported, LangError> {
+        let base = self.grounded()?;
+        self.importing(base, "load")
+    }
+
+    fn importing<T: DeserializeOwned>(&mut self, depth: u8, name: &'static str) -> Result<T, LangError> {
+        let arguments = self.load_arguments(None);
+        let load = Request { place: Place::Stay, name, arguments, deadline: IMPORT_DEADLINE, load: None };
+        self.send(depth, &load)?.map_err(|death| {
+            let how = if death.stalled() {
+                "does not finish importing".to_owned()
+            } else {
+                format!("{} on import", death.why)
+            };
+            LangError::Blocked { reason: format!("it {how}"), hint: None }
+        })
+    }
+
+    /// Sends a request to a fork of the freshly imported module.
+    fn fresh<T: DeserializeOwned>(&mut self, request: Request) -> Result<Result<T, Death>, LangError> {
+        if self.cold {
+            let load = self.load_arguments(None);
+            let base = self.grounded()?;
+            return self.send(base, &Request { load: Some(&load), ..request });
+        }
+        if self.link.as_ref().is_none_or(|link| link.depth <= self.base()) {
+            self.import()?;
+        }
+        self.send(self.base() + 1, &request)
+    }
+
+    /// Sends a request to the fork that is kept for `purpose`, or starts one with it.
+    fn kept<T: DeserializeOwned>(&mut self, purpose: Kept, request: Request) -> Result<Result<T, Death>, LangError> {
+        if self.kept == Some(purpose) {
+            return self.send(self.base() + if self.cold { 1 } else { 2 }, &Request { place: Place::Here, ..request });
+        }
+        let answer = self.fresh(Request { place: Place::Stay, ..request })?;
+        self.kept = answer.is_ok().then_some(purpose);
+        Ok(answer)
+    }
+
+    fn in_sweep<T: DeserializeOwned>(&mut self, wanted: Request) -> Result<Result<T, Death>, LangError> {
+        if self.kept != Some(Kept::Sweeps) {
+            let probes = |encoder: &mut Encoder, probes: &[Probe]| {
+                encoder.list(probes.iter(), |encoder, probe| _ = encoder.int(i64::from(*probe)));
+            };
+            let begin = request("begin", IMPORT_DEADLINE, |encoder| {
+                probes(encoder.tuple(2), &self.known.returning);
+                probes(encoder, &self.known.failing);
+                encoder
+            });
+            if let Err(death) = self.kept::<IgnoredAny>(Kept::Sweeps, begin)? {
+                return Ok(Err(death));
+            }
+        }
+        self.kept(Kept::Sweeps, wanted)
+    }
+
+    /// One answer for each item. A death costs its own case only: those before it run again, those after go on.
+    fn resuming<I, T>(
+        &mut self,
+        mut items: &[I],
+        mut run: impl FnMut(&mut Self, &[I]) -> Result<Result<Vec<T>, Death>, LangError>,
+        dead: impl Fn(&Death) -> T,
+    ) -> Result<Vec<T>, LangError> {
+        let mut answers = Vec::with_capacity(items.len());
+        while !items.is_empty() {
+            let (mut alive, mut deaths) = (items.len(), Vec::new());
+            while alive > 0 {
+                match run(self, &items[..alive])? {
+                    Ok(some) => {
+                        answers.extend(some);
+                        break;
+                    }
+                    Err(death) => {
+                        alive = death.case.min(alive - 1);
+                        deaths = vec![death];
+                    }
+                }
+            }
+            answers.extend(deaths.iter().map(&dead));
+            items = &items[alive + deaths.len()..];
+        }
+        Ok(answers)
+    }
+
+    fn observing(&mut self, cases: &[&Case], run: Run, tracing: bool) -> Result<Vec<Observation>, LangError> {
+        let batch = |this: &mut Self, cases: &[&Case]| {
+            let observe = request("observe", run.deadline, |encoder| {
+                encoder.tuple(4).list(cases.iter(), |encoder, case| _ = encoder.sealed(case));
+                encoder.int(i64::from(run.fuel)).flag(tracing).flag(run.outline)
+            });
+            let reports: Result<Vec<Report>, _> = if tracing { this.in_sweep(observe)? } else { this.fresh(observe)? };
+            Ok(reports.map(|all| all.into_iter().map(|report| report.observation(&|file| this.source(file))).collect()))
+        };
+        let mut observations = Vec::new();
+        for chunk in cases.chunks(if run.apart { 1 } else { 200 }) {
+            observations.extend(self.resuming(chunk, batch, report::of_death)?);
+        }
+        Ok(observations)
+    }
+}
+
+impl Ask for PythonSession<'_> {
+    fn ask(
+        &mut self,
+        module: &str,
+        request: serde_json::Value,
+        deadline: Duration,
+    ) -> Result<serde_json::Value, LangError> {
+        link::answered(self.fresh(link::asking(module, &request, deadline))?)
+    }
+}
+
+impl Session for PythonSession<'_> {
+    fn give_up_at(&mut self, until: Option<Instant>) {
+        self.until = until;
+    }
+
+    fn overlay(&mut self, files: Vec<(String, String)>) {
+        let name = blake3::hash(format!("{files:?}").as_bytes()).to_hex().to_string();
+        self.overlay = Some((name, files.into_iter().collect()));
+        self.ground = None;
+    }
+
+    fn load(&mut self, selection: &Selection) -> Result<Loaded, LangError> {
+        let files = self.python.layout.own_files(&selection.module).into_iter().zip(0..);
+        let own = files.map(|((path, file), index)| (file, (index, path))).collect();
+        if self.own != own {
+            (self.own, self.ground) = (own, None);
+        }
+        self.selection = selection.clone();
+        self.mutants.clear();
+        let Imported { file, effects, probes, dependencies, threads } = self.import()?;
+        self.cold = threads;
+        let path = file.and_then(|file| self.own.get(&file)).map(|own| own.1.clone());
+        Ok(Loaded { path, effects, probes, dependencies })
+    }
+
+    fn suggest(&mut self, code: Option<&str>) {
+        self.suggested = code.map(str::to_owned);
+    }
+
+    fn catalog(&mut self, patience: Option<Duration>) -> Result<Catalog, LangError> {
+        let (python, selection) = (self.python, self.selection.clone());
+        let suggested = self.suggested.clone();
+        let catalog = catalog::catalog(self, &python.layout, &python.sources, &selection, patience, suggested)?;
+        Ok(Catalog { backstage: facade::backstage(&python.layout, &python.sources, &selection, &catalog), ..catalog })
+    }
+
+    fn offers(&mut self, sought: &[&str]) -> Result<Vec<ecg_lang::Offer>, LangError> {
+        let (python, module) = (self.python, self.selection.module.clone());
+        super::interface::offers(self, &python.sources, &module, sought)
+    }
+
+    fn begin(&mut self, known: &Reached) {
+        self.known = known.clone();
+        self.kept = None;
+    }
+
+    fn sweep(&mut self, cases: &[Case]) -> Result<Sweep, LangError> {
+        let mut alive = cases.len();
+        let mut died = false;
+        let mut sweep = loop {
+            match self.in_sweep(request("sweep", SWEEP_DEADLINE, |encoder| encoder.tuple(2).batch(&cases[..alive])))? {
+                Ok(sweep) => break sweep,
+                Err(_) if alive == 0 => break Sweep::default(),
+                Err(death) => (alive, died) = (death.case.min(alive - 1), true),
+            }
+        };
+        if died && sweep.ran == alive {
+            sweep.died = Some(alive);
+            sweep.ran += 1;
+        }
+        Ok(sweep)
+    }
+
+    fn trace(&mut self, cases: &[&Case]) -> Result<Vec<Observation>, LangError> {
+        self.observing(cases, Run::OUTLINE, true)
+    }
+
+    fn observe(&mut self, cases: &[&Case], run: Run) -> Result<Vec<Observation>, LangError> {
+        self.observing(cases, run, false)
+    }
+
+    fn digest(&mut self, cases: &[&Case]) -> Result<Vec<Digest>, LangError> {
+        let batch = |this: &mut Self, cases: &[&Case]| {
+            this.fresh(request("digest", SWEEP_DEADLINE, |encoder| {
+                encoder.tuple(1).list(cases.iter(), |encoder, case| _ = encoder.sealed(case))
+            }))
+        };
+        self.resuming(cases, batch, |_| Digest { digest: 0, ending: Ending::Failed, probes: Vec::new() })
+    }
+
+    fn glance(&mut self, cases: &[&Case], watched: &[Probe]) -> Result<Vec<Digest>, LangError> {
+        let mut alive = cases.len();
+        loop {
+            let glance = request("glance", SWEEP_DEADLINE, |encoder| {
+                encoder.tuple(2).list(cases[..alive].iter(), |encoder, case| _ = encoder.sealed(case));
+                encoder.list(watched.iter(), |encoder, probe| _ = encoder.int(i64::from(*probe)))
+            });
+            let mut digests: Vec<Digest> = match self.fresh(glance)? {
+                Ok(digests) => digests,
+                Err(_) if alive == 0 => return Ok(Vec::new()),
+                Err(death) => {
+                    alive = death.case.min(alive - 1);
+                    continue;
+                }
+            };
+            if digests.len() == alive && alive < cases.len() {
+                digests.push(Digest { digest: 0, ending: Ending::Failed, probes: Vec::new() });
+            }
+            return Ok(digests);
+        }
+    }
+
+    fn differ(
+        &mut self,
+        mutant: &Mutant,
+        cases: &[(&Case, u32)],
+        trial: Trial,
+    ) -> Result<Vec<(usize, Observation)>, LangError> {
+        let unknown = || LangError::Worker(format!("no mutant {} was offered", mutant.id));
+        let (source, function, edit) = self.mutants.get(&mutant.id).cloned().ok_or_else(unknown)?;
+        let function = &source.probed().functions[function];
+        let (edit, file) = (&function.edits[edit].0, self.file_of(&source.path).ok_or_else(unknown)?.to_owned());
+        let differ = request("differ", Run::TOGETHER.deadline, |encoder| {
+            if trial.switch == Switch::Import {
+                encoder.tuple(4).none();
+            } else {
+                encoder.tuple(4).tuple(4).text(&file.to_string_lossy()).text(&function.name);
+                encoder.int(source.line(function.range.start()).into());
+                encoder.text(&mutate::function_text(function, edit, &source));
+            }
+            encoder
+                .list(cases.iter(), |encoder, (case, digest)| _ = encoder.tuple(2).sealed(case).int((*digest).into()));
+            encoder.int(trial.most.min(cases.len()) as i64).flag(trial.observe)
+        });
+        let reused = trial.switch == Switch::Shared && self.kept == Some(Kept::Mutants);
+        let answer: Result<Differences, Death> = match trial.switch {
+            Switch::Shared => self.kept(Kept::Mutants, differ)?,
+            Switch::Fresh => self.fresh(differ)?,
+            Switch::Import => {
+                let load = self.load_arguments(Some((&file, &mutate::file_text(edit, &source))));
+                let is_later = self.ground.as_ref().is_some_and(|ground| !ground.files.contains(&file));
+                match self.send(if is_later { self.base() } else { 0 }, &Request { load: Some(&load), ..differ }) {
+                    Err(LangError::Blocked { reason, .. }) => return Ok(vec![(0, report::unloadable(reason))]),
+                    answer => answer?,
+                }
+            }
+        };
+        match answer {
+            Err(death) => Ok(vec![(death.case.min(cases.len().saturating_sub(1)), report::of_death(&death))]),
+            Ok(Differences { live: false, .. }) => {
+                self.differ(mutant, cases, Trial { switch: Switch::Import, ..trial })
+            }
+            Ok(Differences { marked, found, .. }) => {
+                if marked {
+                    self.kept = None;
+                }
+                if marked && reused {
+                    return self.differ(mutant, cases, Trial { switch: Switch::Fresh, ..trial });
+                }
+                Ok(found.into_iter().map(|(at, report)| (at, report.observation(&|file| self.source(file)))).collect())
+            }
+        }
+    }
+
+    fn functions(&mut self, path: &str) -> Vec<Function> {
+        // An inherited method may lie in another module of the run, which pins it. Rules cover whatever they call.
+        let is_rules = super::layout::is_props(&format!("{}.py", self.selection.module));
+        let module = self.python.layout.module_at(path, &self.selection.module);
+        if !is_rules && module.is_some_and(|module| self.selection.siblings.contains(&module)) {
+            return Vec::new();
+        }
+        let Some(source) = self.file_of(path).and_then(|file| self.python.sources.get(file)) else { return Vec::new() };
+        let mut functions = Vec::new();
+        for (at, function) in source.probed().functions.iter().enumerate() {
+            let function = described(function, &source);
+            let places = function.mutants.iter().zip(0..);
+            self.mutants.extend(places.map(|(mutant, edit)| (mutant.id.clone(), (source.clone(), at, edit))));
+            functions.push(function);
+        }
+        functions
+    }
+}
+
+pub(super) fn described(function: &Outermost, source: &Source) -> Function {
+    Function {
+        location: Location { path: source.path.clone(), line: function.line },
+        last_line: source.line(function.range.end()),
+        entry: function.entry,
+        branches: function.branches.clone(),
+        mutants: mutate::mutants(function, source),
+        left_out: function.left_out,
+    }
+}
