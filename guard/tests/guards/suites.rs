@@ -1,6 +1,6 @@
 //! Guards among a project's own tests and settings.
 
-use ecg_evidence::Value::{self, Int};
+use ecg_evidence::Value::Int;
 use ecg_evidence::{Body, Effect, Evidence, Step, Verdict};
 use ecg_guard::Options;
 

@@ -55,7 +55,7 @@ fn assert_compiles(source: &Source, stride: usize) {
 
 #[test]
 fn awkward_syntax_and_all_its_mutants_compile() {
-    let text = include_str!("../../../tests/engine/fixtures/awkward.py");
+    let text = include_str!("../../tests/engine/fixtures/awkward.py");
     assert_compiles(&Source::parse("awkward", text.to_owned(), 0), 1);
 }
 
