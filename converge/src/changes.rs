@@ -118,8 +118,8 @@ pub fn converge<'e>(lab: &Lab, evidence: impl IntoIterator<Item = &'e Evidence>)
 }
 
 fn converge_module(lab: &Lab, worlds: &mut Worlds, module: &str, packages: &[&Evidence]) -> Result<(), LabError> {
-    let dependencies = worlds.load(&Selection::module(module))?.dependencies;
-    let world = World { dependencies, ..lab.language.project().world(module) };
+    let loaded = worlds.load(&Selection::module(module))?;
+    let world = lab.language.project().world(module).loaded(&loaded.dependencies, &loaded.effects);
     for package in packages {
         let Some(change) = package.change() else { continue };
         lab.record(judged(lab, package, today(worlds, change)?, world.clone()))?;

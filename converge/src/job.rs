@@ -166,7 +166,7 @@ pub fn work(
     let least = (began.elapsed() * 2).min(PATIENCE / 2) + FIRST_TURN * catalog.targets.len() as u32;
     let budget = budget.stretched(least, lab.until());
     let index = Index::new(&catalog);
-    let world = World { dependencies: loaded.dependencies.clone(), ..lab.language.project().world(name) };
+    let world = lab.language.project().world(name).loaded(&loaded.dependencies, &loaded.effects);
     let module = Module {
         lab,
         index: &index,

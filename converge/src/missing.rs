@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use ecg_evidence::{Body, Evidence, Fate, Mutant, Pins, Selection, Symbol, Verdict, World};
+use ecg_evidence::{Body, Evidence, Fate, Mutant, Pins, Selection, Symbol, Verdict};
 use ecg_explore::{Effort, Explorer, Index};
 use ecg_lang::{Function, LangError};
 
@@ -104,7 +104,7 @@ fn hunt(
         functions: &functions,
         loaded: &loaded,
         selection,
-        world: World { dependencies: loaded.dependencies.clone(), ..lab.language.project().world(name) },
+        world: lab.language.project().world(name).loaded(&loaded.dependencies, &loaded.effects),
         seed: job::seed_of(lab, name),
         searched: true,
         converge: true,

@@ -13,6 +13,17 @@ pub struct World {
     pub runtime: String,
     /// Versions of the installed packages that the module loads.
     pub dependencies: BTreeMap<String, String>,
+    /// What loading the module does that a guard must not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub harm: Option<String>,
+}
+
+impl World {
+    /// With what loading the module showed.
+    pub fn loaded(self, dependencies: &BTreeMap<String, String>, effects: &[crate::Effect]) -> Self {
+        let harm = effects.iter().find(|effect| effect.is_blocked()).map(ToString::to_string);
+        Self { dependencies: dependencies.clone(), harm, ..self }
+    }
 }
 
 /// What should make no difference to a steady result.

@@ -92,7 +92,7 @@ pub fn promote_under(
                     skipped.push(Skipped::new(package, reason));
                     continue;
                 }
-                match (&existing, guard.claim.observations().find_map(harm).or_else(|| emptiness(&guard))) {
+                match (&existing, unfitness(&guard)) {
                     (Err(error), _) => skipped.push(Skipped::new(package, format!("cannot read {path}: {error}"))),
                     (Ok(Some(text)), _) if syntax.was_written(text, &guard) => earlier.push(guard),
                     (_, Some(harm)) => skipped.push(Skipped::new(package, harm)),
@@ -173,6 +173,13 @@ fn objection(package: &Evidence) -> Option<String> {
         ));
     }
     package.pins().is_some_and(|pins| pins.cases.is_empty()).then(|| "it holds no case".to_owned())
+}
+
+fn unfitness(guard: &Guard) -> Option<String> {
+    let on_import = guard.evidence.world.harm.as_ref();
+    let on_import =
+        on_import.map(|it| format!("importing its module {it}, which a guard must not do outside the sandbox"));
+    on_import.or_else(|| guard.claim.observations().find_map(harm)).or_else(|| emptiness(guard))
 }
 
 /// Why a change has nothing that a test could hold on to.

@@ -223,7 +223,7 @@ impl<'a> Shared<'a> {
             [(_, old), (_, new)] => {
                 let ((new, loaded), (old, _)) = (new?, old?);
                 let world = self.labs[NEW].language.project().world(name);
-                Ok(([old, new], World { dependencies: loaded.dependencies, ..world }))
+                Ok(([old, new], world.loaded(&loaded.dependencies, &loaded.effects)))
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use ecg_evidence::{Case, Catalog, Selection, Step, World};
+use ecg_evidence::{Case, Catalog, Selection, Step};
 use ecg_explore::{Effort, Explorer, Generator, Index};
 use ecg_lang::{Function, LangError, Loaded};
 
@@ -47,7 +47,7 @@ impl Side {
             functions: &self.functions,
             loaded: &self.loaded,
             selection,
-            world: World { dependencies: self.loaded.dependencies.clone(), ..world },
+            world: world.loaded(&self.loaded.dependencies, &self.loaded.effects),
             seed: job::seed_of(lab, &selection.module),
             searched: true,
             converge: true,

@@ -257,7 +257,7 @@ impl Project for Layout {
         let key = installed.as_ref().and_then(|package| package.first()).map(|first| first.path.clone());
         let mut digests = self.digests.lock().unwrap_or_else(PoisonError::into_inner);
         let digest = digests.entry(key).or_insert_with(|| self.digest(installed.as_deref().unwrap_or(&self.modules)));
-        World { digest: digest.clone(), runtime: self.runtime(), dependencies: Default::default() }
+        World { digest: digest.clone(), runtime: self.runtime(), ..World::default() }
     }
 
     fn files(&self, module: &str) -> Vec<ecg_lang::SourceFile> {
