@@ -86,6 +86,11 @@ impl Project {
         Self { environment: self.environment.join("applications"), ..self }
     }
 
+    /// With the `node_modules` that holds Jest, Vitest and TypeScript.
+    pub fn with_node(self) -> Self {
+        Self { environment: self.environment.join("node"), ..self }
+    }
+
     pub fn under(self, set_up: SetUp) -> Self {
         Self { set_up, ..self }
     }

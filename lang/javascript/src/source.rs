@@ -1,0 +1,55 @@
+//! One file of source, as the user wrote it.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use ecg_evidence::Location;
+use oxc::allocator::Allocator;
+use oxc::parser::{ParseOptions, Parser, ParserReturn};
+use oxc::span::SourceType;
+
+use crate::instrument::{self, Instrumented};
+
+pub struct Source {
+    /// As in a `Location`.
+    pub path: String,
+    /// Where it is in the sandbox, and on this machine.
+    pub file: PathBuf,
+    pub text: String,
+    /// Its place among the files that count as the project, which keeps its probes apart from theirs.
+    pub index: u32,
+    line_starts: Vec<u32>,
+    instrumented: OnceLock<Instrumented>,
+}
+
+impl Source {
+    pub fn new(path: &str, file: &Path, text: &str, index: u32) -> Self {
+        let text = text.trim_start_matches('\u{feff}').to_owned();
+        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect();
+        Self { path: path.to_owned(), file: file.to_owned(), text, index, line_starts, instrumented: OnceLock::new() }
+    }
+
+    pub fn source_type(&self) -> SourceType {
+        let by_name = SourceType::from_path(&self.file).unwrap_or_default();
+        by_name.with_jsx(by_name.is_javascript() || by_name.is_jsx())
+    }
+
+    pub fn parse<'a>(&'a self, allocator: &'a Allocator) -> ParserReturn<'a> {
+        let options =
+            ParseOptions { allow_return_outside_function: true, preserve_parens: false, ..Default::default() };
+        Parser::new(allocator, &self.text, self.source_type()).with_options(options).parse()
+    }
+
+    /// From 1, for an offset in bytes.
+    pub fn line(&self, offset: u32) -> u32 {
+        self.line_starts.partition_point(|start| *start <= offset) as u32
+    }
+
+    pub fn location(&self, offset: u32) -> Location {
+        Location { path: self.path.clone(), line: self.line(offset) }
+    }
+
+    pub fn instrumented(&self) -> &Instrumented {
+        self.instrumented.get_or_init(|| instrument::instrument(self))
+    }
+}
