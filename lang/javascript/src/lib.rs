@@ -1,5 +1,6 @@
 //! JavaScript and TypeScript: discovery, instrumentation, the worker, and guards for Jest, Vitest and node:test.
 
+mod catalog;
 mod instrument;
 mod layout;
 mod source;
