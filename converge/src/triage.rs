@@ -40,6 +40,7 @@ pub fn triage(
             (Some(Footing::Required), _) if bug.cause.oracle == Oracle::Purity => None,
             (Some(footing), _) => of_rule(footing, &sample),
             (None, Some(failure)) => of_crash(module, bug, failure, &sample),
+            (None, None) if bug.cause.oracle == Oracle::Nonsense => of_nonsense(index, bug, &sample),
             (None, None) => None,
         };
         bug.rank += (40.0 * sample.near.share_broken().unwrap_or(0.5)) as u32;
@@ -179,7 +180,8 @@ fn is_empty(value: &Value) -> bool {
 fn has_unknown_types(index: &Index, bug: &Bug, category: Option<Category>) -> bool {
     match category {
         _ if bug.case.derivation().is_some() => index.defies_what_is_known(&bug.case),
-        _ if bug.basis != Basis::Guessed => false,
+        // Plain data from outside is what pollutes.
+        _ if bug.basis != Basis::Guessed || bug.cause.oracle == Oracle::Pollution => false,
         Some(Category::Lookup | Category::Arithmetic) => !index.suggests_its_types(&bug.case),
         // Bytes often come where text is wanted.
         Some(Category::Value) => {
@@ -197,6 +199,17 @@ fn lacks_a_field(bug: &Bug, failure: &Failure) -> bool {
     failure.category == Category::Lookup
         && is_written_there
         && bug.case.values().any(|value| value.any(&|it| matches!(it, Value::Map(_))))
+}
+
+fn of_nonsense(index: &Index, bug: &Bug, sample: &Sample) -> Option<&'static str> {
+    let is_rare = |fates: &Fates| fates.held > 0 && fates.share_broken().is_some_and(|share| share <= 0.1);
+    if !is_rare(&sample.near) && !sample.arguments.iter().any(|(_, fates)| is_rare(fates)) {
+        Some("many inputs like it give such a result, so that is probably how the target says no")
+    } else if bug.basis > Basis::Documented || blames_the_setting(index, bug, sample) {
+        Some("nothing shows that the target is meant to take such a value")
+    } else {
+        None
+    }
 }
 
 fn of_rule(footing: Footing, sample: &Sample) -> Option<&'static str> {

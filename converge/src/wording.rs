@@ -72,6 +72,32 @@ fn under_rule(
     (rule, template.ground.to_owned(), template.risk, expected)
 }
 
+/// The rule, its ground and the risk.
+fn of_lapse(oracle: Oracle) -> [&'static str; 3] {
+    match oracle {
+        Oracle::Unhandled => [
+            "passes its errors to its caller",
+            "The runtime ends the program on an error that nothing handles.",
+            "One such call takes the whole process down, and no caller can prevent it.",
+        ],
+        Oracle::Unsettled => [
+            "delivers a result or an error",
+            "No timer, input or other work is left that could deliver one.",
+            "A caller waits for ever, with no error to show why.",
+        ],
+        Oracle::Pollution => [
+            "leaves the runtime's own objects alone",
+            "Every object of the program inherits from them.",
+            "Whoever supplies the input can change how unrelated code behaves.",
+        ],
+        _ => [
+            "gives a proper result for finite, defined inputs",
+            "The inputs are of the stated types, the docs name no such result, and inputs like them give none.",
+            "The value spreads without an error, and turns up in stored data or on a screen.",
+        ],
+    }
+}
+
 pub fn bug(module: &Module, breach: Breach, original: Case, mut observation: Observation) -> Bug {
     let Breach { cause, case, mut site } = breach;
     let signature = case.subject().and_then(|subject| module.index.signature(subject));
@@ -118,6 +144,11 @@ pub fn bug(module: &Module, breach: Breach, original: Case, mut observation: Obs
                 promised,
             )
         }
+        Oracle::Unhandled | Oracle::Unsettled | Oracle::Pollution | Oracle::Nonsense => {
+            actual = observation.lapse().map_or(actual, |lapse| format!("it {lapse}"));
+            let [rule, ground, risk] = of_lapse(cause.oracle);
+            (format!("`{name}` {rule}."), ground.to_owned(), risk, format!("it {rule}"))
+        }
         _ => under_rule(module, &case, &observation, &mut actual),
     };
     if site.is_none()
@@ -154,6 +185,7 @@ pub fn summary(bug: &Bug) -> String {
     let line = match bug.cause.oracle {
         Oracle::ReturnType => format!("{actual}, not {}", bug.expected),
         Oracle::Crash | Oracle::Hang => actual.to_owned(),
+        _ if bug.observation.lapse().is_some_and(|it| it.oracle() == bug.cause.oracle) => actual.to_owned(),
         _ => format!("breaks the rule: {}", bug.rule.replace('`', "")),
     };
     shortened(line)

@@ -138,6 +138,7 @@ pub enum Effect {
     Sleep,
     Random,
     Warning,
+    Lapse(crate::Lapse),
     /// The throw-away database. A guard uses the test database in its place.
     Database,
 }
@@ -180,6 +181,7 @@ impl std::fmt::Display for Effect {
             Self::Sleep => write!(f, "sleeps"),
             Self::Random => write!(f, "uses randomness"),
             Self::Warning => write!(f, "gives a warning"),
+            Self::Lapse(lapse) => lapse.fmt(f),
             Self::Database => write!(f, "uses the database"),
         }
     }
@@ -205,6 +207,11 @@ impl Observation {
 
     pub fn hangs(&self) -> bool {
         matches!(self.end(), Outcome::OutOfFuel { .. } | Outcome::Stalled)
+    }
+
+    /// The gravest.
+    pub fn lapse(&self) -> Option<&crate::Lapse> {
+        self.effects.iter().filter_map(|it| if let Effect::Lapse(lapse) = it { Some(lapse) } else { None }).min()
     }
 
     pub fn blocked(&self) -> Option<&Effect> {

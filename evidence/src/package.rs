@@ -137,6 +137,11 @@ pub enum Oracle {
     Invariant,
     /// Work or output explodes as a short text gets longer.
     Growth,
+    /// These four are each a `Lapse`.
+    Unhandled,
+    Unsettled,
+    Pollution,
+    Nonsense,
 }
 
 /// What a target does today.
@@ -269,6 +274,10 @@ impl Oracle {
             Self::Property => "property",
             Self::Invariant => "invariant",
             Self::Growth => "growth",
+            Self::Unhandled => "unhandled",
+            Self::Unsettled => "unsettled",
+            Self::Pollution => "pollution",
+            Self::Nonsense => "nonsense",
         }
     }
 }

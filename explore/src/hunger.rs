@@ -3,6 +3,7 @@
 use ecg_evidence::{Action, Basis, Case, Operation, Step, Value};
 
 use crate::Index;
+use crate::rules::stores::is_store;
 use crate::rules::words;
 
 const ENDS: &[&str] = &["stop", "end", "until", "limit", "count", "last"];
@@ -15,6 +16,13 @@ pub fn has_an_end(index: &Index, case: &Case) -> bool {
             .is_some_and(|(_, it)| words(&it.name).iter().any(|word| ENDS.contains(&word.as_str())));
         named && matches!(step.arguments[at].value, Value::Int(0..) | Value::Float(_) | Value::Make(_))
     };
+    // A walk over what a store holds has the store's end.
+    let mut members = case.steps.iter().filter_map(|step| index.signature_of(step));
+    if members
+        .any(|it| it.symbol.name().to_lowercase().ends_with("keys") && it.owner.is_some_and(|it| is_store(index, it)))
+    {
+        return true;
+    }
     let call = case.steps.iter().rev().find(|step| step.action != Action::Operate(Operation::Iterate));
     call.is_some_and(|call| (0..call.arguments.len()).any(|at| is_end(call, at)))
 }

@@ -11,6 +11,7 @@ mod generate;
 mod hints;
 mod hunger;
 mod index;
+mod lapses;
 mod numbers;
 mod oddity;
 mod oracle;

@@ -77,6 +77,9 @@ fn at_face_value(index: &Index, case: &Case, observation: &Observation) -> Judge
     if let Some(judgement) = crate::written::judge(index, case, observation) {
         return judgement;
     }
+    if let Some(judgement) = crate::lapses::judge(index, case, observation) {
+        return judgement;
+    }
     let ran = as_run(case, observation);
     match observation.end() {
         Outcome::Returned(_) => return_type(index, ran, observation),

@@ -11,6 +11,7 @@ mod growth;
 mod purity;
 mod relations;
 mod round_trips;
+pub(crate) mod stores;
 
 use ecg_evidence::{Case, Oracle, Rule, Signature};
 
@@ -68,6 +69,7 @@ fn templates() -> impl Iterator<Item = &'static Template> {
         atomicity::TEMPLATES,
         documented::TEMPLATES,
         growth::TEMPLATES,
+        stores::TEMPLATES,
     ]
     .into_iter()
     .flatten()

@@ -10,6 +10,7 @@ use crate::Index;
 /// (writes, reads, whether every value should come back, or only those that the reader itself gives)
 const PAIRS: &[(&str, &str, bool)] = &[
     ("dumps", "loads", true),
+    ("dump", "load", true),
     ("encode", "decode", true),
     ("serialize", "deserialize", true),
     ("serialise", "deserialise", true),

@@ -1,0 +1,103 @@
+//! Classes that hold things under keys, and say so only by the names of their members.
+
+use ecg_evidence::Operation::{Equal, Next, Subtract};
+use ecg_evidence::{Action, Case, Oracle, Signature, Step, Symbol, Value};
+
+use super::draft::{Draft, member, method, operated, tried};
+use super::{Footing, Offer, Template, words};
+use crate::Index;
+
+const ADDING: [&str; 4] = ["set", "put", "add", "insert"];
+const REMOVING: [&str; 3] = ["delete", "remove", "del"];
+const ASKING: [&str; 2] = ["has", "contains"];
+const COUNTS: [&str; 3] = ["size", "length", "count"];
+/// Words for what is held now, as against what has ever happened.
+const MEASURES: [&str; 6] = ["size", "length", "weight", "bytes", "sum", "cost"];
+
+pub const TEMPLATES: &[Template] = &[Template {
+    name: "undo",
+    oracle: Oracle::Law,
+    footing: Footing::Promised,
+    rule: "`{1}` is as it was once a new key from `{0}` has been removed again.",
+    ground: "Its name says that it measures what is held, which counts if it holds for nearly all inputs.",
+    risk: "The measure drifts, and limits that rest on it stop working.",
+    offer: |index, it| {
+        let adds = ADDING.iter().any(|name| it.action == method(name));
+        let Some(class) = it.owner.filter(|class| adds && is_store(index, *class)) else { return Vec::new() };
+        let members = index.class(class).into_iter().flat_map(|it| &it.members).filter_map(|it| index.signature(*it));
+        let is_measure = |it: &&Signature| {
+            let words = words(it.symbol.name());
+            matches!(it.action, Action::Read(_))
+                && words.last().is_some_and(|word| MEASURES.contains(&word.as_str()))
+                && !words.iter().any(|word| ["max", "min", "peak"].contains(&word.as_str()))
+        };
+        members.filter(is_measure).map(|measure| Offer { partner: Some(measure.symbol), ..Offer::on(it) }).collect()
+    },
+    derive: |index, rule, mut draft| {
+        let (class, measure) = (index.signature(rule.about)?.owner?, &index.signature(rule.partner?)?.action);
+        let adding = draft.is_comparable(index).then(|| draft.pop())??;
+        let (object, key) = object_and_key(&adding)?;
+        let (asks, counts) = (named(index, class, &ASKING)?, count(index, class)?);
+        let was_there = draft.hold(&tried(asks.clone(), [&object, &key]));
+        let (counted, before) =
+            (draft.hold(&tried(counts.clone(), [&object])), draft.hold(&tried(measure.clone(), [&object])));
+        draft.resume(adding);
+        // Else the key was known or refused, or took another's place.
+        let grown = operated(Subtract, [&tried(counts, [&object]), &counted]);
+        let state = Value::List(vec![was_there, grown]);
+        draft.assume(&operated(Equal, [&state, &Value::List(vec![Value::Bool(false), Value::Int(1)])]));
+        draft.hold(&tried(named(index, class, &REMOVING)?, [&object, &key]));
+        draft.equal(&tried(measure.clone(), [&object]), &before)
+    },
+}];
+
+fn named(index: &Index, class: Symbol, names: &[&str]) -> Option<Action> {
+    names.iter().map(|name| method(name)).find(|action| member(index, class, action).is_some())
+}
+
+fn count(index: &Index, class: Symbol) -> Option<Action> {
+    COUNTS.iter().map(|name| Action::Read((*name).into())).find(|action| member(index, class, action).is_some())
+}
+
+pub(crate) fn is_store(index: &Index, class: Symbol) -> bool {
+    [&ADDING[..], &REMOVING, &ASKING].iter().all(|names| named(index, class, names).is_some())
+}
+
+/// Of a step that adds to an object under a key that equals its copies.
+fn object_and_key(adding: &Step) -> Option<(Value, Value)> {
+    let (object, key) = (adding.values().next()?, adding.values().nth(1)?);
+    let is_plain = matches!((object, key), (Value::Result(_), Value::Text(_) | Value::Int(_)));
+    is_plain.then(|| (object.clone(), key.clone()))
+}
+
+/// Cases that empty a store while walking its keys, which the built-in ones allow. Each ends in what is left of a walk.
+pub(crate) fn emptied_on_the_way(index: &Index, base: &Case) -> Vec<Case> {
+    let walks = || {
+        let adding = base.steps.last().filter(|it| ADDING.iter().any(|name| it.action == method(name)))?;
+        let class = index.signature_of(adding)?.owner.filter(|class| is_store(index, *class))?;
+        let (object, key) = object_and_key(adding)?;
+        let removing = member(index, class, &named(index, class, &REMOVING)?)?;
+        let mut filled = base.clone();
+        let mut another = adding.clone();
+        another.arguments[1].value = if key == Value::text("k") { Value::text("j") } else { Value::text("k") };
+        filled.steps.push(another);
+        let added = filled.steps.iter().filter(|step| step.action == adding.action).count();
+        let members = index.class(class)?.members.iter().filter_map(|it| index.signature(*it));
+        let walk = |walking: &Signature| {
+            let signed =
+                |it: &Signature, values| Step { signature: Some(it.symbol), ..Step::new(it.action.clone(), values) };
+            let mut draft = Draft::of(&filled);
+            let keys = draft.push(signed(walking, vec![object.clone()]));
+            for _ in 0..added {
+                let key = draft.must(Action::Operate(Next), [&keys]);
+                draft.push(signed(removing, vec![object.clone(), key]));
+            }
+            draft.must(Action::Hold, [&keys]);
+            draft.case
+        };
+        let is_walk =
+            |it: &&Signature| matches!(it.action, Action::Method(name) if name.to_lowercase().ends_with("keys"));
+        Some(members.filter(is_walk).map(walk).collect())
+    };
+    walks().unwrap_or_default()
+}
