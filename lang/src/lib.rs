@@ -12,6 +12,7 @@ mod rewrite;
 mod session;
 mod suite;
 pub mod workspace;
+pub mod writing;
 
 pub use error::LangError;
 pub use follow::*;

@@ -5,9 +5,7 @@ use ecg_evidence::{Access, Check, Expect, Real, Shape, Value};
 use super::imports::attribute;
 use super::writer::{Code, Form, Writer};
 use super::{literal, words};
-
-/// What is left of a fact's path, and what it expects there.
-pub type Remainder<'a> = (&'a [Access], &'a Expect);
+use ecg_lang::writing::Remainder;
 
 pub fn is_async_iterator(value: Option<&Value>) -> bool {
     matches!(value, Some(Value::Object(object)) if object.class.as_str() == "builtins:async_generator")

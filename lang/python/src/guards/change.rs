@@ -2,49 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use ecg_evidence::{Action, Aspect, Change, Effect, Expect, Fact, Observation, Outcome, Pin, Side, Subject, Symbol};
+use ecg_evidence::{Action, Change, Observation, Outcome, Side};
 
-use super::function::asserted;
+use super::IDIOM;
+use super::Script;
 use super::imports::{self, Import, Imports};
-use super::script::Script;
 use super::style::Style;
 use super::support::Helper;
 use super::writer::{Purpose, Writer};
-
-/// Each of them tells the sides apart, so more would only lengthen the test.
-const MOST_FACTS: usize = 4;
-
-/// One side as a pin, which ends where that side did.
-pub fn pin(change: &Change, side: Side) -> Pin {
-    let (mut case, observation) = (change.case.clone(), change.observation(side).clone());
-    // A case that stalled does not say in which step.
-    if case.invariant().is_none() && *observation.end() != Outcome::Stalled {
-        case.steps.truncate(observation.outcomes.len().max(1));
-    }
-    let is_error = |fact: &&Fact| matches!(fact.expect, Expect::Raises(_));
-    let mut facts: Vec<Fact> = change.facts(side).iter().filter(|it| !is_error(it)).take(MOST_FACTS).cloned().collect();
-    let last = Subject::Result(observation.outcomes.len().saturating_sub(1));
-    match error(&observation) {
-        Some(class) => facts.push(Fact { subject: last, path: Vec::new(), expect: Expect::Raises(class) }),
-        // The other side fails, or acts otherwise. The result is not known to be steady, but its class is.
-        None if facts.is_empty() => {
-            let is_class = |fact: &Fact| {
-                fact.subject == last && fact.path.is_empty() && matches!(fact.expect, Expect::Instance(_))
-            };
-            facts.extend(observation.facts().into_iter().find(is_class));
-        }
-        None => {}
-    }
-    Pin { case, observation, facts, kills: Vec::new() }
-}
-
-fn error(seen: &Observation) -> Option<Symbol> {
-    match seen.end() {
-        Outcome::Raised(failure) => Some(failure.class),
-        Outcome::Broken(_) => Some("builtins:AssertionError".into()),
-        _ => None,
-    }
-}
+use ecg_lang::writing::claim::{asserted, error, side_as_pin, warning};
 
 /// Whether the case ended for want of a name that a test would import.
 pub fn lacks_a_name(change: &Change, side: Side) -> bool {
@@ -58,18 +24,12 @@ pub fn lacks_a_name(change: &Change, side: Side) -> bool {
     })
 }
 
-/// Whether this side gives a warning, if that is the change.
-pub fn warning(change: &Change, side: Side) -> Option<bool> {
-    let warns = |side| change.observation(side).effects.contains(&Effect::Warning);
-    (change.aspect == Aspect::Effect && warns(side) != warns(side.other())).then(|| warns(side))
-}
-
 pub fn body(writer: &mut Writer, change: &Change, side: Side, style: &Style) {
     let (start, outer) = (writer.lines.len(), writer.imports.clone());
-    let (pin, pytest) = (pin(change, side), writer.imports.module("pytest"));
+    let (pin, pytest) = (side_as_pin(change, side, &IDIOM), writer.imports.module("pytest"));
     let is_lacking = lacks_a_name(change, side);
     // An invariant is checked after every step, so its error belongs to no one line.
-    let spread = error(&pin.observation).filter(|_| pin.case.invariant().is_some());
+    let spread = error(&pin.observation, &IDIOM).filter(|_| pin.case.invariant().is_some());
     let is_bare = is_lacking || spread.is_some() || pin.observation.hangs() || pin.facts.is_empty();
     let facts = if is_bare { Vec::new() } else { asserted(&pin) };
     // Only the side that ended knows which results must be awaited or consumed.

@@ -6,12 +6,13 @@ use ruff_python_ast::Stmt;
 use ruff_text_size::Ranged;
 
 use super::dialect::translated;
-use super::function::{Function, reason};
+use super::function::Function;
 use super::imports::{Imports, capitalised};
 use super::splice::{self, Parts};
 use super::style::Style;
 use super::title::{self, Title};
 use super::writer::{fill, indented};
+use ecg_lang::writing::claim::reason;
 use ecg_lang::{Test, TestEnding};
 
 const TEMPORARY_FOLDER: &str = r#"@contextlib.contextmanager
@@ -44,7 +45,7 @@ const STAND_INS: [(&str, &str, &[&str]); 2] = [
 
 /// The source of each class, after the helpers that only this dialect needs, and the test of each function.
 pub fn tests(functions: &[Function], imports: &mut Imports, django: bool) -> (Vec<String>, Vec<Test>) {
-    let titles: Vec<_> = functions.iter().map(|function| Title::of(&function.guard)).collect();
+    let titles: Vec<_> = functions.iter().map(|function| Title::of(&function.guard, &super::IDIOM)).collect();
     let names = title::names(&titles, &mut imports.bound.clone());
     let mut classes: Vec<((String, String), Vec<String>)> = Vec::new();
     let mut tests = Vec::new();
@@ -54,7 +55,8 @@ pub fn tests(functions: &[Function], imports: &mut Imports, django: bool) -> (Ve
             (true, false) => imports.symbol("django.test:SimpleTestCase".into()),
             (false, _) => format!("{}.TestCase", imports.module("unittest")),
         };
-        let subject: String = title::subject(function.guard.evidence.target).split('_').map(capitalised).collect();
+        let subject: String =
+            super::idiom::subject(function.guard.evidence.target).split('_').map(capitalised).collect();
         let (key, method) = ((subject, base), method(function, &name, imports));
         match classes.iter_mut().find(|(known, _)| *known == key) {
             Some((_, methods)) => methods.push(method),

@@ -83,14 +83,15 @@ pub fn draft(
             imports.module("unittest");
         }
     }
-    let entries = header::entries(guards, style.width());
+    let entries = header::entries(guards, style.width(), &super::IDIOM);
     let mut added = imports.locals;
     added.retain(|import, _| !existing.imports.locals.contains_key(import));
 
     let text = match text {
         Some(text) => existing.extend(text, &entries, added, &style.format(&body), style),
         None => {
-            let docstring = header::docstring(guards.first().map_or("", |guard| guard.evidence.target.module()));
+            let preamble = header::preamble(guards.first().map_or("", |guard| guard.evidence.target.module()));
+            let docstring = format!("\"\"\"{preamble}\"\"\"\n\n# {}\n", header::INTRODUCTION);
             let imports = imports::render(&added, style);
             let mark = if is_pytest { format!("pytestmark = {marker}\n") } else { String::new() };
             style.format(&format!("{docstring}{entries}\n{imports}\n{mark}\n\n{body}"))

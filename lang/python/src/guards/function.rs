@@ -2,16 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use ecg_evidence::{Action, Bug, Category, Effect, Expect, Fact, Oracle, Origin, Outcome, Pin, Subject, Symbol, Value};
+use ecg_evidence::{Action, Bug, Category, Effect, Oracle, Origin, Outcome, Symbol, Value};
 
+use super::Script;
 use super::imports::{Imports, top_level};
 use super::parameters::Parameters;
-use super::script::{Script, is_statement};
 use super::style::Style;
 use super::support::Helper;
 use super::writer::{Code, Form, Hole, Purpose, Scope, Writer};
 use super::{change, literal};
 use crate::layout::is_rule;
+use ecg_lang::writing::claim::{asserted, reason, warning};
 use ecg_lang::{Claim, Guard, TestEnding};
 
 /// Guards of one target with the same outline can be rows of one table.
@@ -61,7 +62,7 @@ impl<'a> Function<'a> {
         let ending = match guard.claim {
             Claim::Change(changed, side) => {
                 change::body(&mut writer, changed, side, style);
-                if change::warning(changed, side) == Some(false) {
+                if warning(changed, side) == Some(false) {
                     warnings = Some("error");
                 }
                 if side == changed.current() {
@@ -108,30 +109,8 @@ impl<'a> Function<'a> {
     }
 }
 
-/// Why a guard is expected to fail.
-pub fn reason(guard: &Guard) -> String {
-    let label = guard.evidence.bug().and_then(|bug| bug.label.as_ref());
-    let label = label.map(|label| format!(" ({label})")).unwrap_or_default();
-    format!("{}{label}: {}", guard.evidence.id, guard.evidence.summary)
-}
-
 pub fn is_written_rule(target: Symbol) -> bool {
     target.module().ends_with("_props") && is_rule(target.path())
-}
-
-/// A pin's facts. If they only say that a statement ran, what it left behind is asserted too.
-pub fn asserted(pin: &Pin) -> Vec<Fact> {
-    let is_idle = |fact: &Fact| match fact.subject {
-        Subject::Result(step) => {
-            !matches!(fact.expect, Expect::Raises(_)) && pin.case.steps.get(step).is_some_and(is_statement)
-        }
-        Subject::Sent | Subject::Argument(_) | Subject::Rows(_) => false,
-    };
-    let mut facts: Vec<_> = pin.facts.iter().filter(|fact| !is_idle(fact)).cloned().collect();
-    if facts.is_empty() {
-        facts.extend(pin.observation.facts().into_iter().find(|fact| matches!(fact.subject, Subject::Argument(_))));
-    }
-    facts
 }
 
 /// Returns the class of the error with which it fails while the bug is there.

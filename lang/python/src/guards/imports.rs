@@ -8,6 +8,7 @@ use ruff_python_stdlib::sys::is_known_standard_library;
 
 use super::literal;
 use super::style::Style;
+use ecg_lang::writing::words::is_class_name;
 
 /// The minor version whose built-ins and standard library are assumed.
 const PYTHON: u8 = 13;
@@ -92,10 +93,6 @@ pub fn attribute(owner: &str, name: &str) -> String {
     } else {
         format!("getattr({owner}, {})", literal::text(name, false))
     }
-}
-
-pub fn is_class_name(name: &str) -> bool {
-    name.starts_with(char::is_uppercase)
 }
 
 pub fn is_standard(module: &str) -> bool {

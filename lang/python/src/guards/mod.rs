@@ -10,7 +10,7 @@ mod file;
 mod fingerprint;
 mod follow;
 mod function;
-mod header;
+mod idiom;
 mod imports;
 mod literal;
 mod outside;
@@ -28,8 +28,6 @@ mod style;
 mod support;
 mod table;
 mod tables;
-mod title;
-mod words;
 mod writer;
 
 use std::sync::{Arc, OnceLock};
@@ -42,10 +40,11 @@ use super::Layout;
 use super::layout::is_props;
 pub(super) use alchemy::{SAVED, THROWAWAY};
 use dialect::Dialect;
+use ecg_lang::writing::{Script, header, title, words};
 use ecg_lang::{Draft, DraftResult, Fingerprint, Guard, Guards, LangError, Syntax};
+use idiom::IDIOM;
 use imports::Imports;
 use parameters::Parameters;
-use script::Script;
 use style::Style;
 pub(super) use support::FOLDER;
 use writer::{Purpose, Writer};
@@ -142,7 +141,7 @@ impl Guards for Pytest {
     }
 
     fn was_written(&self, text: &str, guard: &Guard) -> bool {
-        header::was_written(text, guard)
+        header::was_written(text, guard, &IDIOM)
     }
 
     fn draft(&self, existing: Option<&str>, guards: &[Guard], failing: bool) -> Result<Draft, String> {

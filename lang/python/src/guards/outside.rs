@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use ecg_evidence::{Name, Pin, Reply, Subject, Value};
+use ecg_evidence::{Name, Reply, Subject, Value};
 
-use super::script::Script;
+use super::Script;
 use super::support::Helper;
 use super::writer::{Code, Form, Purpose, Writer};
 use ecg_lang::Guard;
@@ -39,17 +39,6 @@ pub fn libraries(guard: Guard) -> BTreeSet<Name> {
     let claims = Guard::all(guard.evidence).into_iter().map(|it| it.claim).chain([guard.claim]);
     let used = claims.flat_map(|claim| claim.observations()).flat_map(|it| &it.outside).map(|call| call.library);
     used.chain(guard.evidence.bug().into_iter().flat_map(|bug| bug.libraries.iter().copied())).collect()
-}
-
-/// For a test's name, where its outside calls are what it is about.
-pub fn wording(pin: &Pin, returned: &Value) -> Option<&'static str> {
-    let mishap = (0..pin.observation.outside.len()).find_map(|call| match pin.case.reply(call) {
-        Reply::Fails => Some("handles_failure"),
-        Reply::TimesOut => Some("handles_timeout"),
-        reply => (!reply.is_success()).then_some("handles_error_status"),
-    });
-    let last = pin.observation.outside.last().filter(|_| *returned == Value::Null);
-    mishap.or(last.map(|call| if call.is_request { "sends_request" } else { "sends_message" }))
 }
 
 impl Writer<'_> {

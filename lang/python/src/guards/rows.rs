@@ -2,7 +2,7 @@
 
 use ecg_evidence::{Access, Expect, Name, Query, Rows, Subject, Value};
 
-use super::script::Script;
+use super::Script;
 use super::writer::{Code, Form, Writer};
 use super::{literal, words};
 
@@ -21,7 +21,7 @@ impl Writer<'_> {
             let mut query = self.imports.symbol(rows.query.source);
             if rows.query.seeded {
                 let keys = Code::call("list", &format!("{query}.values_list(\"pk\", flat=True)"));
-                let name = format!("existing_{}_ids", noun(rows));
+                let name = format!("existing_{}_ids", words::row(rows));
                 query += &format!(".exclude(pk__in={})", self.assign(&keys, &name).text);
             }
             Watched { rows, query }
@@ -31,7 +31,7 @@ impl Writer<'_> {
 
     pub fn assert_rows(&mut self, script: Script, watched: &[Watched]) {
         for Watched { rows, query } in watched {
-            let name = format!("{}_rows", noun(rows));
+            let name = format!("{}_rows", words::row(rows));
             let (mut columns, mut count) = (Vec::new(), None);
             let is_stored = rows.query.library == super::alchemy::LIBRARY;
             for (path, expect) in script.about(Subject::Rows(rows.model)) {
@@ -84,12 +84,4 @@ impl Writer<'_> {
 fn selection(query: &str, terms: &Query, fields: &[Name]) -> String {
     let listed = |names: &[Name]| names.iter().map(|name| literal::text(name, false)).collect::<Vec<_>>().join(", ");
     format!("{query}.order_by({}).values({})", listed(&terms.order), listed(fields))
-}
-
-/// What a test calls one of these rows. Those behind a many-to-many field go by that field.
-pub fn noun(rows: &Rows) -> String {
-    match rows.model.path().strip_suffix(".through") {
-        Some(field) => field.split('.').map(words::snake).collect::<Vec<_>>().join("_"),
-        None => words::snake(rows.model.name()),
-    }
 }

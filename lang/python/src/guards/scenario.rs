@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use ecg_evidence::{Action, Fault, Mishap, Moment, Outcome, Step, Symbol, Value};
 
+use super::Script;
 use super::imports::{attribute, top_level};
 use super::literal;
-use super::script::Script;
 use super::support::Helper;
 use super::writer::{Code, Form, Purpose, Writer};
 

@@ -1,80 +1,41 @@
 //! A whole case as statements, with the assertions that belong after each step.
 
-use ecg_evidence::{Access, Action, Case, Check, Expect, Fact, Observation, Operation, Outcome, Step, Subject, Value};
+use ecg_evidence::{Access, Action, Check, Expect, Operation, Outcome, Step, Subject, Value};
 
-use super::assertion::{Remainder, is_async_iterator};
+use super::assertion::is_async_iterator;
 use super::expression::{Spelling, spelling};
 use super::words;
 use super::writer::{Code, Form, Purpose, Writer};
+use ecg_lang::writing::{Remainder, Script};
 
 /// An iterator that gives this many items from a small input is taken to be endless.
 const ENDLESS: usize = 100_000;
 
-#[derive(Clone, Copy)]
-pub struct Script<'a> {
-    pub case: &'a Case,
-    pub observation: &'a Observation,
-    pub facts: &'a [Fact],
+/// A table that a check was given, or that it found to differ.
+fn table_in<'a>(script: Script<'a>, check: &'a Step) -> Option<&'a ecg_evidence::Table> {
+    let broken = if let Outcome::Broken(values) = script.observation.end() { &values[..] } else { &[] };
+    check.values().chain(broken).find_map(Value::as_table)
 }
 
-impl<'a> Script<'a> {
-    fn last(self) -> usize {
-        self.case.steps.len().saturating_sub(1)
-    }
+/// Whether a step consumes an asynchronous iterator.
+fn iterates_async(script: Script, step: &Step) -> bool {
+    let is_async = |source: &Value| matches!(source, Value::Result(made) if is_async_iterator(script.seen(*made)));
+    step.action == Action::Operate(Operation::Iterate) && step.values().any(is_async)
+}
 
-    fn seen(self, step: usize) -> Option<&'a Value> {
-        if let Some(Outcome::Returned(value)) = self.observation.outcomes.get(step) { Some(value) } else { None }
-    }
-
-    /// A table that a check was given, or that it found to differ.
-    fn table_in(self, check: &'a Step) -> Option<&'a ecg_evidence::Table> {
-        let broken = if let Outcome::Broken(values) = self.observation.end() { &values[..] } else { &[] };
-        check.values().chain(broken).find_map(Value::as_table)
-    }
-
-    /// Whether the last step returned an iterator, and the case ended badly while that was consumed.
-    fn ends_in_iteration(self) -> bool {
-        self.observation.outcomes.len() > self.case.steps.len()
-    }
-
-    /// Whether a step consumes an asynchronous iterator.
-    fn iterates_async(self, step: &Step) -> bool {
-        let is_async = |source: &Value| matches!(source, Value::Result(made) if is_async_iterator(self.seen(*made)));
-        step.action == Action::Operate(Operation::Iterate) && step.values().any(is_async)
-    }
-
-    pub fn is_endless(self) -> bool {
-        matches!(self.observation.end(), Outcome::OutOfFuel { yielding: true, .. })
-    }
-
-    pub fn about(self, subject: Subject) -> Vec<Remainder<'a>> {
-        let facts =
-            self.facts.iter().filter(|fact| fact.subject == subject && !matches!(fact.expect, Expect::Raises(_)));
-        facts.map(|fact| (fact.path.as_slice(), &fact.expect)).collect()
-    }
-
-    fn uses(self, step: usize, from: usize) -> usize {
-        let mut uses = 0;
-        for value in self.case.steps.iter().skip(from).flat_map(Step::values) {
-            value.walk(&mut |inner| uses += usize::from(*inner == Value::Result(step)));
-        }
-        uses
-    }
-
-    /// Whether a step is an operation that only the coming check uses, so that it reads best inside that check.
-    fn belongs_in_check(self, index: usize) -> bool {
-        let is_pure = |step: &Step| match step.action {
-            Action::Operate(operation) => matches!(
-                spelling(operation),
-                Spelling::Binary(_) | Spelling::Unary(_) | Spelling::Contains | Spelling::Builtin("hash" | "len")
-            ),
-            _ => false,
-        };
-        let rest = &self.case.steps[index..];
-        let run = rest.iter().take_while(|step| is_pure(step)).count();
-        let ends_in_check = rest.get(run).is_some_and(|step| matches!(step.action, Action::Check(_)));
-        run > 0 && ends_in_check && self.uses(index, 0) == 1 && self.uses(index, index + run + 1) == 0
-    }
+/// Whether a step is an operation that only the coming check uses, so that it reads best inside that check.
+fn belongs_in_check(script: Script, index: usize) -> bool {
+    let is_pure = |step: &Step| match step.action {
+        Action::Operate(operation) => matches!(
+            spelling(operation),
+            Spelling::Binary(_) | Spelling::Unary(_) | Spelling::Contains | Spelling::Builtin("hash" | "len")
+        ),
+        _ => false,
+    };
+    let rest = &script.case.steps[index..];
+    let run = rest.iter().take_while(|step| is_pure(step)).count();
+    let ends_in_check = rest.get(run).is_some_and(|step| matches!(step.action, Action::Check(_)));
+    run > 0 && ends_in_check && script.uses(index, 0) == 1 && script.uses(index, index + run + 1) == 0
 }
 
 impl Writer<'_> {
@@ -82,7 +43,7 @@ impl Writer<'_> {
         let start = self.lines.len();
         self.in_coroutine = script.observation.awaited.len() > usize::from(!script.case.is_scenario())
             || is_async_iterator(script.seen(script.last()))
-            || script.case.steps.iter().any(|step| script.iterates_async(step));
+            || script.case.steps.iter().any(|step| iterates_async(script, step));
         if script.case.is_scenario() {
             self.scenario(script);
         } else {
@@ -128,9 +89,9 @@ impl Writer<'_> {
             }
             // Its items are counted below, where they are bounded.
             (Action::Operate(Operation::Iterate), [source]) if is_last && script.is_endless() => source.clone(),
-            (_, [source]) if script.iterates_async(step) => self.access(source.clone(), &Access::Drain, true),
-            (Action::Check(Check::Equal), [first, second]) if script.table_in(step).is_some() => {
-                script.table_in(step).into_iter().for_each(|like| self.assert_same_table(first, second, like));
+            (_, [source]) if iterates_async(script, step) => self.access(source.clone(), &Access::Drain, true),
+            (Action::Check(Check::Equal), [first, second]) if table_in(script, step).is_some() => {
+                table_in(script, step).into_iter().for_each(|like| self.assert_same_table(first, second, like));
                 Code::new(Form::Path, "None")
             }
             _ => self.apply(step, arguments, keep),
@@ -140,7 +101,7 @@ impl Writer<'_> {
         let name = words::result(step, script.seen(index), is_last);
         let code = match code.form {
             Form::Path => code,
-            _ if is_needed && !(facts.is_empty() && script.belongs_in_check(index)) => self.assign(&code, &name),
+            _ if is_needed && !(facts.is_empty() && belongs_in_check(script, index)) => self.assign(&code, &name),
             _ => code,
         };
         if code.text == "None" {
@@ -188,7 +149,7 @@ impl Writer<'_> {
     fn finish(&mut self, script: Script, code: Code) {
         let seen = script.seen(script.last());
         let is_async =
-            is_async_iterator(seen) || script.case.steps.last().is_some_and(|step| script.iterates_async(step));
+            is_async_iterator(seen) || script.case.steps.last().is_some_and(|step| iterates_async(script, step));
         let views = if let Some(Value::Object(object)) = seen { object.views.as_slice() } else { &[] };
         let consumed =
             views.iter().map(|(access, _)| access).find(|view| matches!(view, Access::Drain | Access::First(_)));
@@ -226,10 +187,4 @@ impl Writer<'_> {
             None => self.enclose(start, &format!("with {raises}:{comment}")),
         }
     }
-}
-
-/// Whether a step is written as a statement, which has no result.
-pub fn is_statement(step: &Step) -> bool {
-    use Operation::{DeleteIndex, SetIndex};
-    matches!(step.action, Action::Write(_) | Action::Operate(SetIndex | DeleteIndex) | Action::Check(Check::Assume))
 }

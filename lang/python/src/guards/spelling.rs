@@ -1,5 +1,6 @@
 //! Code spelled by its tree alone, with each name replaced by what it stands for. Locks hold digests of this.
 
+pub use ecg_lang::writing::text::digest;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -7,10 +8,6 @@ use ruff_python_ast::visitor::source_order::{self, SourceOrderVisitor, Traversal
 use ruff_python_ast::{
     AnyNodeRef, BoolOp, CmpOp, Expr, Identifier, InterpolatedStringElement, Keyword, Number, Operator, Stmt, UnaryOp,
 };
-
-pub fn digest(text: &str, length: usize) -> String {
-    blake3::hash(text.as_bytes()).to_hex()[..length].to_owned()
-}
 
 #[derive(Clone, Default)]
 pub struct Names {

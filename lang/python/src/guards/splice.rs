@@ -10,6 +10,7 @@ use super::imports::top_level;
 use super::style::Style;
 use super::{classes, dialect};
 use crate::source::Source;
+pub use ecg_lang::writing::text::with_line_ends_of;
 
 pub type Edit = (TextRange, String);
 
@@ -222,9 +223,4 @@ pub fn without_imports(source: &Source, locals: &BTreeSet<String>, style: &Style
         }
     }
     apply(&source.text, edits.into_values().collect())
-}
-
-/// Edits see `\n` alone, and the file gets its own line ends back.
-pub fn with_line_ends_of(original: &str, text: &str) -> String {
-    if original.contains("\r\n") { text.replace('\n', "\r\n") } else { text.to_owned() }
 }

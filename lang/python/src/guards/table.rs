@@ -19,7 +19,9 @@ pub fn tests(
     django: bool,
 ) -> (Vec<String>, Vec<Test>) {
     let groups = group(functions);
-    let title = |group: &Vec<usize>| group.iter().map(|index| Title::of(&functions[*index].guard)).reduce(Title::merge);
+    let title = |group: &Vec<usize>| {
+        group.iter().map(|index| Title::of(&functions[*index].guard, &super::IDIOM)).reduce(Title::merge)
+    };
     let titles: Vec<_> = groups.iter().filter_map(title).collect();
     let names = title::names(&titles, &mut imports.bound.clone());
     let pytest = imports.module("pytest");

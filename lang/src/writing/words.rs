@@ -1,8 +1,10 @@
 //! Words for values, steps and results, from which variables and tests are named.
 
-use ecg_evidence::{Access, Action, Operation, Real, Step, Symbol, TableForm, Value};
+use ecg_evidence::{Access, Action, Operation, Real, Rows, Step, Symbol, TableForm, Value};
 
-use super::imports::is_class_name;
+pub fn is_class_name(name: &str) -> bool {
+    name.starts_with(char::is_uppercase)
+}
 
 /// Lower-case ASCII words joined by underscores: `HTTPServer.__len__` gives `http_server_len`.
 pub fn snake(name: &str) -> String {
@@ -23,6 +25,11 @@ pub fn snake(name: &str) -> String {
 fn made_class(symbol: Symbol) -> Option<String> {
     let is_class = |part: &&str| is_class_name(part) || symbol.module() == "datetime" && !part.starts_with("from");
     symbol.path().rsplit('.').find(is_class).map(snake)
+}
+
+/// Whether it is a class, or the `new` of one.
+pub fn is_constructor(symbol: Symbol) -> bool {
+    symbol.path().trim_end_matches(".new").rsplit('.').next().is_some_and(is_class_name)
 }
 
 /// The kind of a value, as a variable's name.
@@ -60,6 +67,7 @@ pub fn kind(value: &Value) -> String {
     let kind = match value {
         Value::Null => "none",
         Value::Bool(flag) => return flag.to_string(),
+        Value::Named(symbol) if symbol.path() == "undefined" => "undefined",
         Value::Int(_) | Value::Big(_) => "integer",
         Value::Float(_) => "float",
         Value::Bytes(_) => "bytes",
@@ -75,6 +83,7 @@ pub fn kind(value: &Value) -> String {
 /// What is special about a value at the edge of its kind.
 pub fn edge(value: &Value) -> Option<String> {
     let words = match value {
+        Value::Named(symbol) if symbol.path() == "undefined" => "undefined",
         Value::Null => "none",
         Value::Float(Real(number)) if number.is_nan() => "nan",
         Value::Float(Real(number)) if number.is_infinite() => "infinity",
@@ -121,7 +130,7 @@ pub fn result(step: &Step, seen: Option<&Value>, is_last: bool) -> String {
         _ => None,
     };
     let own = match &step.action {
-        Action::Call(symbol) => made_class(*symbol).filter(|_| !is_last || is_class_name(symbol.name())),
+        Action::Call(symbol) => made_class(*symbol).filter(|_| !is_last || is_constructor(*symbol)),
         Action::StandIn(base) => Some(snake(base.name())),
         Action::Read(name) => Some(snake(name)),
         Action::File => Some("path".to_owned()),
@@ -160,4 +169,12 @@ pub fn access(access: &Access) -> String {
         Access::Pairs => "contents",
     }
     .to_owned()
+}
+
+/// What a test calls one of these rows. Those behind a many-to-many field go by that field.
+pub fn row(rows: &Rows) -> String {
+    match rows.model.path().strip_suffix(".through") {
+        Some(field) => field.split('.').map(snake).collect::<Vec<_>>().join("_"),
+        None => snake(rows.model.name()),
+    }
 }

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use ecg_evidence::{
-    Access, Action, Bug, Case, Change, Check, Expect, Oracle, Outcome, Pin, Shape, Side, Step, Subject, Symbol, Value,
+    Access, Action, Bug, Case, Change, Check, Expect, Oracle, Outcome, Pin, Reply, Shape, Side, Step, Subject, Symbol,
+    Value,
 };
 
-use super::change;
-use super::function::{asserted, is_written_rule};
-use super::imports::is_class_name;
+use super::Idiom;
+use super::claim::{self, asserted};
 use super::words::{self, snake};
-use ecg_lang::{Claim, Guard};
+use crate::{Claim, Guard};
 
-/// Leaves room for `def` and the parentheses in a line of 88.
+/// Leaves room for the rest of its line.
 const LONGEST: usize = 80;
 const DETAILS: usize = 6;
 /// Every pin's name has one of these after its target.
@@ -55,20 +55,15 @@ const RULES: &[(&str, &str)] = &[
 /// What can be said of a test. Each phrase has the most telling wording first.
 pub struct Title {
     subject: String,
-    behaviour: Vec<String>,
+    pub behaviour: Vec<String>,
     /// Said whenever there is room.
     conditions: [Vec<String>; 2],
     /// Said only to tell two tests apart.
     details: [Vec<String>; DETAILS],
 }
 
-pub fn subject(target: Symbol) -> String {
-    let words = snake(target.path());
-    if words.is_empty() { "test_target".to_owned() } else { format!("test_{words}") }
-}
-
 impl Title {
-    pub fn of(guard: &Guard) -> Self {
+    pub fn of(guard: &Guard, idiom: &Idiom) -> Self {
         let case = guard.claim.case();
         let own = focus(case, guard.evidence.target);
         // A pin asserts what its last step does, which may come after the target's.
@@ -83,8 +78,10 @@ impl Title {
         }
         let behaviour = match guard.claim {
             Claim::Bug(bug) => vec![promise(bug)],
-            Claim::Change(change, side) => vec![of_change(change, side, &mut edges, positional.first().copied())],
-            Claim::Pin(_) if is_written_rule(guard.evidence.target) => vec!["holds".to_owned()],
+            Claim::Change(change, side) => {
+                vec![of_change(change, side, idiom, &mut edges, positional.first().copied())]
+            }
+            Claim::Pin(_) if (idiom.is_written_rule)(guard.evidence.target) => vec!["holds".to_owned()],
             Claim::Pin(pin) => behaviour(pin, &mut edges, positional.first().copied()),
         };
         let earlier = case.steps.iter().take(at).rev();
@@ -96,7 +93,7 @@ impl Title {
         let first = positional.first().and_then(|value| words::spelled(value));
         let phrase = |lead: &str, words: Option<String>| Vec::from_iter(words.map(|words| format!("{lead}_{words}")));
         Self {
-            subject: subject(guard.evidence.target) + &sequel.unwrap_or_default(),
+            subject: (idiom.subject)(guard.evidence.target) + &sequel.unwrap_or_default(),
             behaviour,
             conditions: [phrase("for", edges.pop()), phrase("with", case.steps.get(at).and_then(keywords))],
             details: [
@@ -215,10 +212,10 @@ fn promise(bug: &Bug) -> String {
     }
 }
 
-fn of_change(change: &Change, side: Side, edges: &mut Vec<String>, input: Option<&Value>) -> String {
-    let pin = change::pin(change, side);
-    let words = match (pin.observation.end(), change::warning(change, side)) {
-        _ if change::lacks_a_name(change, side) => "is_missing".to_owned(),
+fn of_change(change: &Change, side: Side, idiom: &Idiom, edges: &mut Vec<String>, input: Option<&Value>) -> String {
+    let pin = claim::side_as_pin(change, side, idiom);
+    let words = match (pin.observation.end(), claim::warning(change, side)) {
+        _ if (idiom.lacks_a_name)(change, side) => "is_missing".to_owned(),
         _ if pin.observation.hangs() => "never_ends".to_owned(),
         (_, Some(warns)) => if warns { "warns" } else { "gives_no_warning" }.to_owned(),
         (Outcome::Broken(_), _) => "breaks_its_rule".to_owned(),
@@ -265,7 +262,7 @@ fn behaviour(pin: &Pin, edges: &mut Vec<String>, input: Option<&Value>) -> Vec<S
     let left =
         facts.iter().find_map(|fact| if let Subject::Argument(at) = fact.subject { Some((at, fact)) } else { None });
     let Outcome::Returned(returned) = pin.observation.end() else { return Vec::new() };
-    if let Some(wording) = super::outside::wording(pin, returned) {
+    if let Some(wording) = of_outside_calls(pin, returned) {
         return vec![wording.to_owned()];
     }
     let written = facts.iter().filter(|fact| pin.observation.is_written(fact)).find_map(|fact| match fact.subject {
@@ -273,7 +270,7 @@ fn behaviour(pin: &Pin, edges: &mut Vec<String>, input: Option<&Value>) -> Vec<S
         _ => None,
     });
     if let Some(rows) = written {
-        return vec![format!("{}_{}", rows.verb(), super::rows::noun(rows))];
+        return vec![format!("{}_{}", rows.verb(), words::row(rows))];
     }
     if let Some((at, fact)) = left.filter(|_| result.is_none() || *returned == Value::Null) {
         let given = step.arguments.get(at).map(|argument| &argument.value);
@@ -294,7 +291,7 @@ fn behaviour(pin: &Pin, edges: &mut Vec<String>, input: Option<&Value>) -> Vec<S
             .map(|part| format!("{verb}_{part}"))
             .collect();
     }
-    let is_constructor = matches!(step.action, Action::Call(class) if is_class_name(class.name()));
+    let is_constructor = matches!(step.action, Action::Call(class) if words::is_constructor(class));
     let mut wordings = Vec::new();
     match (result.map(|fact| (fact.path.first(), &fact.expect)), is_constructor) {
         (Some((Some(Access::Drain | Access::First(_)), expect)), _) => {
@@ -323,4 +320,15 @@ fn behaviour(pin: &Pin, edges: &mut Vec<String>, input: Option<&Value>) -> Vec<S
         );
     }
     wordings
+}
+
+/// For a test's name, where its outside calls are what it is about.
+fn of_outside_calls(pin: &Pin, returned: &Value) -> Option<&'static str> {
+    let mishap = (0..pin.observation.outside.len()).find_map(|call| match pin.case.reply(call) {
+        Reply::Fails => Some("handles_failure"),
+        Reply::TimesOut => Some("handles_timeout"),
+        reply => (!reply.is_success()).then_some("handles_error_status"),
+    });
+    let last = pin.observation.outside.last().filter(|_| *returned == Value::Null);
+    mishap.or(last.map(|call| if call.is_request { "sends_request" } else { "sends_message" }))
 }
