@@ -1,0 +1,104 @@
+// Records which files a case touches, and keeps its scratch folders empty.
+"use strict";
+
+const fs = require("node:fs");
+const path = require("node:path");
+const { fileURLToPath } = require("node:url");
+const effects = require("./effects.cjs");
+
+const { O_WRONLY, O_RDWR, O_CREAT, O_TRUNC, O_APPEND } = fs.constants;
+const DEVICES = ["/dev/null/", "/dev/zero/", "/dev/urandom/", "/dev/random/"];
+const READS = "access exists lstat opendir readdir readFile readlink realpath stat statfs watch watchFile createReadStream";
+const WRITES = "appendFile chmod chown lchown lutimes mkdir mkdtemp rm rmdir truncate unlink utimes writeFile createWriteStream";
+
+let [work, temporary, snapshot] = ["", "", ""];
+/** @type {string[]} */
+let visible = [];
+/** @type {string[]} */
+let hidden = [];
+let isDirty = false;
+
+/** @param {unknown} file @param {boolean} writes */
+function touch(file, writes) {
+  if (file === 0 || file === "/dev/stdin") {
+    throw effects.refusal(/** @type {any} */ ("Stdin"));
+  }
+  if (file instanceof URL && file.protocol === "file:") file = fileURLToPath(file);
+  if (typeof file !== "string" && !Buffer.isBuffer(file)) return;
+  const given = String(file);
+  const full = `${path.resolve(work, given)}/`;
+  const shown = effects.shown(given.replace(snapshot, "."));
+  /** @param {string[]} folders @param {string} it */
+  const isIn = (folders, it = full) => folders.some((folder) => it.startsWith(folder));
+  isDirty ||= writes;
+  if (DEVICES.includes(full) || full.startsWith(`${temporary}/`)) return;
+  if (full.startsWith(`${work}/`)) {
+    // A guard can move a case to a temporary folder, but not an import.
+    if (effects.state.importing && writes) effects.note({ Write: shown });
+    else if (effects.state.importing && isIn(hidden, snapshot + full.slice(work.length))) effects.note({ Hidden: shown });
+    else effects.note("Scratch");
+  } else if (writes) {
+    throw effects.refusal({ Write: shown });
+  } else if (isIn(hidden) || !isIn(visible)) {
+    effects.note({ Hidden: shown });
+  }
+}
+
+/** @param {unknown} flags */
+const isWriting = (flags) =>
+  typeof flags === "number" ? (flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC | O_APPEND)) !== 0 : typeof flags === "string" && /[wa+]/.test(flags);
+
+/** @param {string} names @param {(...given: any[]) => unknown} record */
+function watch(names, record) {
+  for (const name of names.split(" ")) {
+    effects.before(fs, name, record);
+    effects.before(fs, `${name}Sync`, record);
+    effects.before(fs.promises, name, record, true);
+  }
+}
+
+/** @param {import("./effects.cjs").Settings} settings */
+function install(settings) {
+  snapshot = settings.snapshot;
+  // Named after the conditions, so that a result which holds one of these paths is seen to vary.
+  [work, temporary] = ["work", "temporary"].map((name) => `${process.cwd()}/${name}${settings.conditions.folder}`);
+  visible = [settings.workspace, ...settings.readable].map((folder) => `${folder}/`);
+  hidden = settings.hidden.map((file) => `${path.resolve(snapshot, file)}/`);
+  Object.assign(effects.variables, { HOME: work, TMPDIR: temporary });
+  isDirty = true;
+  wipe();
+  process.chdir(work);
+  watch(READS, (file) => touch(file, false));
+  watch(WRITES, (file) => touch(file, true));
+  watch("open", (file, flags) => touch(file, isWriting(flags)));
+  watch("copyFile cp", (from, to) => (touch(from, false), touch(to, true)));
+  watch("rename link symlink", (from, to) => (touch(from, true), touch(to, true)));
+  watch("read", (descriptor) => descriptor === 0 && touch(0, false));
+  effects.before(process, "cwd", () => effects.state.importing || effects.note("Scratch"));
+  const { writeSync } = fs;
+  /** @param {number} descriptor @param {any} data @param {any[]} rest */
+  const quiet = (descriptor, data, ...rest) =>
+    effects.state.watching && (descriptor === 1 || descriptor === 2) ? Buffer.byteLength(data) : writeSync(descriptor, data, ...rest);
+  fs.writeSync = quiet;
+}
+
+/** Empties the working folder, so that no case sees another's files. It is free if none wrote. */
+function wipe() {
+  if (!isDirty) return;
+  isDirty = false;
+  effects.unwatched(() => {
+    for (const folder of [work, temporary]) {
+      fs.mkdirSync(folder, { recursive: true });
+      for (const name of fs.readdirSync(folder)) fs.rmSync(`${folder}/${name}`, { recursive: true, force: true });
+    }
+  });
+}
+
+/** Writes a case's file in the working folder. @param {string} name @param {string | Uint8Array} data */
+function provide(name, data) {
+  fs.mkdirSync(path.dirname(name), { recursive: true });
+  fs.writeFileSync(name, data);
+  return name;
+}
+
+module.exports = { install, wipe, provide, folders: () => ({ work, temporary }) };

@@ -1,0 +1,32 @@
+// Puts a worker into its world, and each case back at the start of it.
+"use strict";
+
+const { syncBuiltinESMExports } = require("node:module");
+const clock = require("./clock.cjs");
+const conditions = require("./conditions.cjs");
+const effects = require("./effects.cjs");
+const files = require("./files.cjs");
+
+/**
+ * Once, in the scratch folder and on the main thread. From then on timers are virtual and effects are noted, so the
+ * worker's own work uses `clock.real`, functions that it took before, or `effects.unwatched`.
+ * @param {effects.Settings} settings
+ */
+function install(settings) {
+  Error.stackTraceLimit = 24;
+  conditions.install(settings.conditions, settings.granted);
+  files.install(settings);
+  effects.install(settings);
+  clock.install(settings.conditions);
+  syncBuiltinESMExports();
+  effects.state.watching = true;
+}
+
+/** Before each case. Gives the effects of what ran before. */
+function reset() {
+  clock.reset();
+  files.wipe();
+  return effects.take();
+}
+
+module.exports = { install, reset };
