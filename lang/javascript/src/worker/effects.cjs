@@ -16,7 +16,8 @@ const path = require("node:path");
 
 /** In the serde form of `Effect`. `take` empties it. @type {any[]} */
 const seen = [];
-const keys = new Set();
+/** A result that holds one of these belongs to this machine. @type {string[]} */
+const privatePaths = [];
 const state = { watching: false, importing: false, snapshot: "\0" };
 const { stringify } = JSON;
 
@@ -26,15 +27,12 @@ class ProcessExit extends Error {}
 /** @param {string | object} effect */
 function note(effect) {
   if (!state.watching || seen.length >= 32) return;
-  const key = typeof effect === "string" ? effect : stringify(effect);
-  if (keys.has(key)) return;
-  keys.add(key);
-  seen.push(effect);
+  const key = typeof effect === "string" ? "" : stringify(effect);
+  if (!(key ? seen.some((it) => stringify(it) === key) : seen.includes(effect))) seen.push(effect);
 }
 
 /** The effects since the last call. */
 function take() {
-  if (seen.length > 0) keys.clear();
   return seen.splice(0);
 }
 
@@ -239,4 +237,4 @@ function install(settings) {
   silence();
 }
 
-module.exports = { seen, state, variables, ProcessExit, install, note, take, unwatched, unwatchedUntil, importing, refusal, relative, shown, before, restoreVariables };
+module.exports = { seen, privatePaths, state, variables, ProcessExit, install, note, take, unwatched, unwatchedUntil, importing, refusal, relative, shown, before, restoreVariables };

@@ -64,6 +64,7 @@ function install(settings) {
   [work, temporary] = ["work", "temporary"].map((name) => `${process.cwd()}/${name}${settings.conditions.folder}`);
   visible = [settings.workspace, ...settings.readable].map((folder) => `${folder}/`);
   hidden = settings.hidden.map((file) => `${path.resolve(snapshot, file)}/`);
+  effects.privatePaths.push(`${process.cwd()}/`, settings.workspace);
   Object.assign(effects.variables, { HOME: work, TMPDIR: temporary });
   isDirty = true;
   wipe();
