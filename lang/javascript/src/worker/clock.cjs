@@ -46,11 +46,14 @@ function stop(at) {
 const turn = () => new Promise((done) => real.setImmediate(done));
 
 /** Lets time pass, and fires the timers on the way. @param {number} milliseconds */
-async function advance(milliseconds) {
+async function pass(milliseconds) {
   const until = time.elapsed + milliseconds;
   for (let fired = 0; fired < MOST_TIMERS && timers.fire(until); fired++) await turn();
   time.elapsed = Math.max(time.elapsed, until);
 }
+
+/** Moves to the next timer and fires it. Whether there was one. */
+const advance = () => timers.fire(Infinity);
 
 const isReading = () => process.getActiveResourcesInfo().some((kind) => /Req/.test(kind));
 
@@ -87,7 +90,7 @@ async function settle(promise) {
     await turn();
     if (ending || isReading()) continue;
     try {
-      if (timers.fire(Infinity)) [fired, wasIdle] = [fired + 1, false];
+      if (advance()) [fired, wasIdle] = [fired + 1, false];
       else if (wasIdle) return { state: "pending" };
       else wasIdle = await idle(settled).then(() => true);
     } catch (value) {
@@ -132,4 +135,4 @@ function install(conditions, { realTimers = false, realm = globalThis } = {}) {
   chance.install(conditions, realm, !realTimers);
 }
 
-module.exports = { install, reset, stop, advance, settle, turn, real, timersLeft: timers.left };
+module.exports = { install, reset, stop, pass, advance, settle, turn, real, timersLeft: timers.left };

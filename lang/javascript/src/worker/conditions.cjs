@@ -27,9 +27,9 @@ const held = [];
 /** @param {string} zone */
 const zoneName = (zone) => ZONES[/^[A-Z]*/.exec(zone)?.[0] ?? ""] ?? zone;
 
-/** Only the main thread's own `process.env` tells the engine. @param {string} zone */
+/** The engine hears of it on the main thread, or one that shares its variables. @param {string} zone */
 function setZone(zone) {
-  if (variables.TZ !== zoneName(zone)) variables.TZ = zoneName(zone);
+  variables.TZ = zoneName(zone);
 }
 
 /** A guard sets the variables that its case reads, but not those that an import does. @param {boolean} importing */

@@ -60,15 +60,15 @@ function watch(names, record) {
 /** @param {import("./effects.cjs").Settings} settings */
 function install(settings) {
   snapshot = settings.snapshot;
-  // Named after the conditions, so that a result which holds one of these paths is seen to vary.
-  [work, temporary] = ["work", "temporary"].map((name) => `${process.cwd()}/${name}${settings.conditions.folder}`);
+  work = process.cwd();
+  temporary = `${work}-temporary`;
+  if (path.basename(work) !== `work${settings.conditions.folder}`) throw new Error(`${work} is no working folder`);
   visible = [settings.workspace, ...settings.readable].map((folder) => `${folder}/`);
   hidden = settings.hidden.map((file) => `${path.resolve(snapshot, file)}/`);
-  effects.privatePaths.push(`${process.cwd()}/`, settings.workspace);
+  effects.privatePaths.push(`${path.dirname(work)}/`, settings.workspace);
   Object.assign(effects.variables, { HOME: work, TMPDIR: temporary });
   isDirty = true;
   wipe();
-  process.chdir(work);
   watch(READS, (file) => touch(file, false));
   watch(WRITES, (file) => touch(file, true));
   watch("open", (file, flags) => touch(file, isWriting(flags)));

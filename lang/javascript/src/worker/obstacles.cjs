@@ -55,7 +55,7 @@ function explain(error) {
   const variable = unset.find((name) => whole.includes(name));
   if (variable) return [`it needs the variable ${variable} on import`, "give it a stand-in value in .env.example, or under `variables` in ecg.ron"];
   const place = /^(\/.*:\d+)\n|\(?(\/[^\s()]+:\d+):\d+/.exec(String(error?.stack))?.slice(1).find(Boolean);
-  const where = place && !place.startsWith(__dirname) ? ` (${effects.relative(place).replace(/:\d+$/, "")})` : "";
+  const where = place ? ` (${effects.relative(place).replace(/:\d+$/, "")})` : "";
   const what = error instanceof Error ? `${error.name}: ${message}` : message;
   return [`importing it fails with ${what}${where}`, "check that it can be imported by itself, without a test's set-up"];
 }

@@ -35,7 +35,7 @@ function calls(error) {
   for (const text of typeof stack === "string" ? stack.split("\n") : []) {
     const [whole, name = "", place = "", line, column] = FRAME.exec(text) ?? [];
     const file = place.startsWith("file:") ? fileURLToPath(place) : place;
-    if (whole && !file.startsWith(__dirname)) found.push({ file, line: Number(line ?? 0), column: Number(column ?? 0), name });
+    if (whole && !file.startsWith("ecg:")) found.push({ file, line: Number(line ?? 0), column: Number(column ?? 0), name });
   }
   return found;
 }

@@ -8,8 +8,10 @@ const effects = require("./effects.cjs");
 const files = require("./files.cjs");
 
 /**
- * Once, in the scratch folder and on the main thread. From then on timers are virtual and effects are noted, so the
- * worker's own work uses `clock.real`, functions that it took before, or `effects.unwatched`.
+ * Once for a thread. From then on timers are virtual and effects are noted, so the worker's own work uses
+ * `clock.real`, functions that it took before, or `effects.unwatched`. Two things only the main thread can do first:
+ * - make and enter the folder `work${settings.conditions.folder}` in scratch, so that a result which holds it varies;
+ * - start this thread with `env: SHARE_ENV`, without which the time zone cannot be set.
  * @param {effects.Settings} settings
  */
 function install(settings) {
