@@ -20,13 +20,22 @@ pub struct Source {
     pub index: u32,
     line_starts: Vec<u32>,
     instrumented: OnceLock<Instrumented>,
+    pub(crate) places: OnceLock<crate::places::Places>,
 }
 
 impl Source {
     pub fn new(path: &str, file: &Path, text: &str, index: u32) -> Self {
         let text = text.trim_start_matches('\u{feff}').to_owned();
         let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect();
-        Self { path: path.to_owned(), file: file.to_owned(), text, index, line_starts, instrumented: OnceLock::new() }
+        Self {
+            path: path.to_owned(),
+            file: file.to_owned(),
+            text,
+            index,
+            line_starts,
+            instrumented: OnceLock::new(),
+            places: OnceLock::new(),
+        }
     }
 
     pub fn source_type(&self) -> SourceType {
