@@ -23,12 +23,13 @@ const ZONES = { UTC: "UTC", EST: "America/New_York", IST: "Asia/Kolkata", NZST: 
 
 /** The variables that were varied, each with its usual value and the world's. @type {[string, string | undefined, string][]} */
 const held = [];
+let worldZone = "UTC";
 
 /** @param {string} zone */
 const zoneName = (zone) => ZONES[/^[A-Z]*/.exec(zone)?.[0] ?? ""] ?? zone;
 
-/** The engine hears of it on the main thread, or one that shares its variables. @param {string} zone */
-function setZone(zone) {
+/** The engine hears of it on the main thread, or one that shares its variables. @param {string} [zone] */
+function setZone(zone = worldZone) {
   variables.TZ = zoneName(zone);
 }
 
@@ -108,7 +109,7 @@ function install(conditions, granted, realm = globalThis) {
     if (conditions.held) held.push([name, variables[name], value]);
     variables[name] = value;
   }
-  setZone(conditions.zone);
+  setZone((worldZone = conditions.zone));
   const locale = /^[a-z]+_[A-Z]+/.exec(conditions.locale)?.[0].replace("_", "-");
   if (locale && locale !== "en-US") imitate(locale, realm);
   orderListings(conditions.listing);

@@ -1,7 +1,7 @@
 // Evaluates the project's modules, again whenever fresh state is wanted. Dependencies are Node's to load, once.
 "use strict";
 
-const { createRequire, isBuiltin } = require("node:module");
+const { isBuiltin } = require("node:module");
 const path = require("node:path");
 const { fileURLToPath, pathToFileURL } = require("node:url");
 const vm = require("node:vm");
@@ -35,10 +35,10 @@ let host;
 const codes = new Map();
 /** @type {Map<string, string>} */
 const places = new Map();
-/** @type {Map<string, Instance>} */
+/** The files as the import in use left them. @type {Map<string, Instance>} */
 let instances = new Map();
-/** @type {Map<string, any>} */
-let resolved = new Map();
+/** @type {WeakMap<Function, string | null>} */
+const symbols = new WeakMap();
 /** @type {string[]} */
 let wanted = [];
 
@@ -87,12 +87,15 @@ function codeOf(file) {
 
 /** @param {string} from */
 function requireFrom(from) {
-  const native = createRequire(from);
+  const own = instances;
   /** @param {string} specifier */
-  const load = (specifier) => linking.required(evaluated(locate(from, specifier, "CommonJs")));
+  const load = (specifier) => {
+    instances = own;
+    return linking.required(evaluated(locate(from, specifier, "CommonJs")));
+  };
   /** @param {string} specifier */
   const resolve = (specifier) => locate(from, specifier, "CommonJs");
-  return Object.assign(load, { resolve, cache: {}, extensions: native.extensions, main: undefined });
+  return Object.assign(load, { resolve, cache: {}, extensions: {}, main: undefined });
 }
 
 /** @param {string} from @returns {any} */
@@ -197,7 +200,6 @@ function defaultOf(exports) {
 
 /** The value of `module:export.path`. A constructor's `.new` is its class. @param {string} symbol @returns {any} */
 function resolve(symbol) {
-  if (resolved.has(symbol)) return resolved.get(symbol);
   const colon = symbol.lastIndexOf(":");
   const names = symbol.slice(colon + 1).split(".").filter(Boolean);
   let value = exportsOf(symbol.slice(0, colon));
@@ -211,12 +213,8 @@ function resolve(symbol) {
     else if (typeof main === "function" && main.name === name) value = main;
     else throw new Obstacle("name", symbol, `${symbol} is not there`);
   }
-  resolved.set(symbol, value);
   return value;
 }
-
-/** @type {WeakMap<Function, string | null>} */
-let symbols = new WeakMap();
 
 /** The symbol by which a test can import a class, if there is one. @param {Function} kind */
 function symbolOf(kind) {
@@ -246,13 +244,14 @@ function search(kind) {
 
 /**
  * Imports `modules`, or else the same as last time, from fresh state. Others load when `resolve` names them.
- * If that fails, the error has a `reason` and a `hint`, and the project's own as its `cause`.
+ * An earlier import stays usable: its `enter` makes it the one in use again.
+ * If importing fails, the error has a `reason` and a `hint`, and the project's own as its `cause`.
  * @param {...string} modules
  */
 async function fresh(...modules) {
   if (modules.length > 0) wanted = modules;
   for (;;) {
-    [instances, resolved, symbols] = [new Map(), new Map(), new WeakMap()];
+    const own = (instances = new Map());
     clock.reset(true);
     effects.restoreVariables();
     conditions.hold(true);
@@ -264,7 +263,8 @@ async function fresh(...modules) {
         if (end?.state === "rejected") throw end.value;
         if (end?.state === "pending") throw new Obstacle("waits", module, "its top-level await never settles");
       }
-      return { resolve };
+      const enter = () => void (instances = own);
+      return { enter, resolve: (/** @type {string} */ symbol) => (enter(), resolve(symbol)) };
     } catch (error) {
       const retry = await dependencies.catchUp().catch((failed) => Promise.reject(blocked(failed)));
       if (!retry && !linking.mend(error)) throw blocked(error);
