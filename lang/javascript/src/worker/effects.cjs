@@ -215,13 +215,11 @@ function restoreVariables() {
 }
 
 function silence() {
-  const quiet = new (require("node:stream").Writable)({ write: (_chunk, _encoding, done) => done() });
   /** @param {any[]} given */
-  quiet.write = (...given) => {
+  process.stdout.write = process.stderr.write = (...given) => {
     if (typeof given.at(-1) === "function") queueMicrotask(given.at(-1));
     return true;
   };
-  for (const name of ["stdout", "stderr"]) Object.defineProperty(process, name, { value: quiet, configurable: true });
   for (const [name, method] of Object.entries(console)) {
     if (typeof method === "function" && name !== "Console") Reflect.set(console, name, () => {});
   }

@@ -64,7 +64,8 @@ function compile(file, code, importModuleDynamically, describe) {
   };
   const options = { identifier: file, cachedData: code.cache, importModuleDynamically, initializeImportMeta };
   const module = effects.unwatched(() => new vm.SourceTextModule(code.text, options));
-  code.cache ??= module.createCachedData();
+  // Code from a cache has lost its way to `importModuleDynamically`.
+  if (!code.cache && !/\bimport\s*\(/.test(code.text)) code.cache = module.createCachedData();
   return module;
 }
 
