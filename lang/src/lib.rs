@@ -2,10 +2,12 @@
 //!
 //! This crate knows nothing of search or verdicts.
 
+pub mod edit;
 mod error;
 mod follow;
 mod guards;
 mod interface;
+pub mod mutants;
 mod outline;
 mod project;
 mod rewrite;
@@ -20,7 +22,7 @@ pub use guards::*;
 pub use interface::*;
 pub use outline::*;
 pub use project::*;
-pub use rewrite::Rewrite;
+pub use rewrite::{RENAMED, Rewrite, reword};
 pub use session::*;
 pub use suite::*;
 

@@ -22,3 +22,19 @@ impl fmt::Display for Rewrite {
         }
     }
 }
+
+/// What a renamed name ends in.
+pub const RENAMED: &str = "_renamed";
+
+/// Spells each plain word backwards. Escapes and placeholders stay, and so do the names that any wording would keep.
+pub fn reword(text: &str, is_name: impl Fn(&str) -> bool) -> String {
+    let (mut open, mut after_percent) = (0, false);
+    let piece = |piece: &str| {
+        let (word, rest) = piece.split_at(piece.find(|it: char| !it.is_ascii_alphabetic()).unwrap_or(piece.len()));
+        let is_plain = !is_name(word) && open <= 0 && !after_percent && rest.chars().all(|it| ".,:;!?".contains(it));
+        open += piece.matches('{').count() as isize - piece.matches('}').count() as isize;
+        after_percent = piece.ends_with('%') || piece.contains("%(") && !piece.contains(')');
+        if is_plain { word.chars().rev().chain(rest.chars()).collect() } else { piece.to_owned() }
+    };
+    text.split(' ').map(piece).collect::<Vec<String>>().join(" ")
+}

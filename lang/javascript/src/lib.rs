@@ -4,6 +4,7 @@ mod catalog;
 mod failure;
 mod instrument;
 mod layout;
+mod names;
 mod places;
 mod source;
 

@@ -1,7 +1,7 @@
 //! Outlines a file, so that two versions of it can be compared, and says which probe leads to each statement.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::collections::BTreeSet;
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -14,29 +14,15 @@ use ruff_text_size::Ranged;
 
 use super::Layout;
 use super::source::Source;
-use ecg_lang::{Definition, Outline, ProbeMap, Statement};
-
-enum Token<'a> {
-    Name(&'a str),
-    Other(u64),
-}
+use ecg_lang::{Definition, Outline, ProbeMap, Reading};
 
 struct Reader<'a> {
     source: &'a Source,
     package: &'a str,
-    statements: Vec<Statement>,
-    /// The statement being read.
-    open: usize,
-    tokens: Vec<(usize, Token<'a>)>,
+    reading: Reading,
     bound: Vec<&'a str>,
     mentions: BTreeSet<String>,
     imports: &'a mut BTreeSet<String>,
-}
-
-fn digest(of: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    of.hash(&mut hasher);
-    hasher.finish()
 }
 
 fn is_idle(stmt: &Stmt) -> bool {
@@ -45,12 +31,11 @@ fn is_idle(stmt: &Stmt) -> bool {
 
 impl Reader<'_> {
     fn note(&mut self, token: impl Hash) {
-        self.tokens.push((self.open, Token::Other(digest(token))));
+        self.reading.note(token);
     }
 
     fn begin(&mut self, node: impl Ranged) -> usize {
-        self.statements.push(Statement { line: self.source.line(node.start()), ..Statement::default() });
-        std::mem::replace(&mut self.open, self.statements.len() - 1)
+        self.reading.begin(self.source.line(node.start()))
     }
 
     fn import(&mut self, from: &ast::StmtImportFrom) {
@@ -95,7 +80,7 @@ impl<'a> SourceOrderVisitor<'a> for Reader<'a> {
         if !is_idle(stmt) {
             let outer = self.begin(stmt);
             walk::walk_stmt(self, stmt);
-            self.open = outer;
+            self.reading.resume(outer);
         }
     }
 
@@ -104,7 +89,7 @@ impl<'a> SourceOrderVisitor<'a> for Reader<'a> {
             Expr::Name(name) => {
                 self.bound.extend(name.ctx.is_store().then_some(&*name.id));
                 self.mentions.insert(name.id.to_string());
-                return self.tokens.push((self.open, Token::Name(&name.id)));
+                return self.reading.variable(name.id.as_str());
             }
             Expr::StringLiteral(text) => Some(Value::text(text.value.to_str())),
             Expr::BytesLiteral(bytes) => Some(Value::Bytes(bytes.value.bytes().collect())),
@@ -117,7 +102,7 @@ impl<'a> SourceOrderVisitor<'a> for Reader<'a> {
             _ => return walk::walk_expr(self, expr),
         };
         self.note(ComparableExpr::from(expr));
-        self.statements[self.open].constants.extend(constant);
+        constant.into_iter().for_each(|it| self.reading.constant(it));
     }
 
     fn visit_identifier(&mut self, identifier: &'a ast::Identifier) {
@@ -143,9 +128,9 @@ impl<'a> SourceOrderVisitor<'a> for Reader<'a> {
 }
 
 fn define(source: &Source, package: &str, owner: &str, stmt: &Stmt, outline: &mut Outline) {
-    let (statements, tokens, bound, mentions) = Default::default();
+    let (reading, bound, mentions) = Default::default();
     let imports = &mut outline.imports;
-    let mut reader = Reader { source, package, statements, open: 0, tokens, bound, mentions, imports };
+    let mut reader = Reader { source, package, reading, bound, mentions, imports };
     let mut last_line = source.line(stmt.end());
     let name = match stmt {
         Stmt::ClassDef(class) => {
@@ -166,27 +151,14 @@ fn define(source: &Source, package: &str, owner: &str, stmt: &Stmt, outline: &mu
     let name = format!("{owner}{name}");
     let function = stmt.as_function_def_stmt();
     let is_local = |name: &&str| function.is_some_and(|def| !def.parameters.includes(name));
-    let locals: HashSet<&str> = reader.bound.iter().copied().filter(is_local).collect();
-    let (mut numbers, mut whole) = (HashMap::new(), 0);
-    for (at, token) in &reader.tokens {
-        let (exact, renamed) = match token {
-            Token::Name(name) if locals.contains(name) => {
-                let next = numbers.len() as u64;
-                (digest(name), *numbers.entry(*name).or_insert(next))
-            }
-            Token::Name(name) => (digest(name), digest(name)),
-            Token::Other(token) => (*token, *token),
-        };
-        reader.statements[*at].digest = digest((reader.statements[*at].digest, exact));
-        whole = digest((whole, renamed));
-    }
-    let Reader { statements, mentions, .. } = reader;
+    let Reader { reading, bound, mentions, .. } = reader;
+    let (digest, statements) = reading.finish(bound.into_iter().filter(is_local));
     outline.definitions.push(Definition {
         name,
         is_function: function.is_some(),
         line: source.line(stmt.start()),
         last_line,
-        digest: whole,
+        digest,
         statements,
         mentions,
     });

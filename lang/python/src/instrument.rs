@@ -3,6 +3,7 @@
 mod on_import;
 
 use ecg_evidence::Probe;
+use ecg_lang::edit::Splices;
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, CmpOp, Expr, Stmt};
 use ruff_text_size::{Ranged, TextRange, TextSize};
@@ -49,7 +50,7 @@ pub fn instrument(source: &Source, mode: Mode) -> Instrumented {
     let mut splicer = Splicer {
         source,
         mode,
-        splices: Vec::new(),
+        splices: Splices::default(),
         probes: 0,
         sites: 0,
         dominating: 0,
@@ -63,23 +64,7 @@ pub fn instrument(source: &Source, mode: Mode) -> Instrumented {
     };
     splicer.visit_body(&source.body);
     splicer.close_import();
-    let Splicer { mut splices, functions, .. } = splicer;
-    splices.sort_by_key(|splice| (splice.at, splice.order));
-    let (mut text, mut done) = (String::with_capacity(source.text.len() * 2), 0);
-    for splice in splices {
-        text.push_str(&source.text[done..splice.at.to_usize()]);
-        text.push_str(&splice.text);
-        done = splice.at.to_usize();
-    }
-    text.push_str(&source.text[done..]);
-    Instrumented { text, functions }
-}
-
-struct Splice {
-    at: TextSize,
-    /// At one place, inner wrappers close before outer ones, and outer ones open before inner ones.
-    order: isize,
-    text: String,
+    Instrumented { text: splicer.splices.apply(&source.text), functions: splicer.functions }
 }
 
 /// Whether the code being visited only words something, so that its mutants are not offered.
@@ -93,7 +78,7 @@ enum Wording {
 struct Splicer<'a> {
     source: &'a Source,
     mode: Mode,
-    splices: Vec<Splice>,
+    splices: Splices,
     probes: u32,
     sites: u32,
     /// The last probe that every path to here has passed.
@@ -140,9 +125,8 @@ impl<'a> Splicer<'a> {
     }
 
     fn insert(&mut self, at: TextSize, opens: bool, text: String) {
-        let order = self.splices.len() as isize + 1;
         if !self.in_template {
-            self.splices.push(Splice { at, order: if opens { order } else { -order }, text });
+            self.splices.insert(at.to_usize(), opens, text);
         }
     }
 

@@ -1,29 +1,19 @@
 //! Mutants in the code that an import runs: constants, tables, class bodies and defaults.
 
+use ecg_lang::mutants::{IMPORT, MOST_IN_FILE, MOST_IN_STATEMENT, thin};
 use ruff_python_ast::visitor::Visitor;
 use ruff_python_ast::{self as ast, Stmt};
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::{Outermost, Splicer, Wording, hit, mutate};
 
-pub const NAME: &str = "<module>";
-/// Each costs an import, and one table could give thousands.
-const MOST_IN_STATEMENT: usize = 4;
-const MOST_IN_FILE: usize = 48;
 /// A statement whose head has one of these is about the runtime, the tools or the types.
 const ASIDE: &[&str] = &["TYPE_CHECKING", "sys.", "os.name", "platform", "TypeVar", "NewType", "Literal[", "getLogger"];
-
-/// Keeps `most` of the items from `start` on, evenly spread.
-fn thin<T>(items: &mut Vec<T>, start: usize, most: usize) {
-    let tail = items.split_off(start);
-    let stride = tail.len().div_ceil(most).max(1);
-    items.extend(tail.into_iter().step_by(stride));
-}
 
 impl Outermost {
     /// Whether it stands for the code that the import runs. Its mutants must be set before a fresh import.
     pub fn is_import(&self) -> bool {
-        self.name == NAME
+        self.name == IMPORT
     }
 }
 
@@ -73,7 +63,7 @@ impl<'a> Splicer<'a> {
         edits.iter_mut().filter(|(_, probe)| *probe == 0).for_each(|(_, probe)| *probe = entry);
         self.insert(end, true, format!("\n{}\n", hit(entry)));
         self.functions.push(Outermost {
-            name: NAME.to_owned(),
+            name: IMPORT.to_owned(),
             classes: Vec::new(),
             range: TextRange::up_to(end),
             line: 1,

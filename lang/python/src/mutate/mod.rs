@@ -2,9 +2,10 @@
 
 mod operators;
 
-use std::collections::HashMap;
-
 use ecg_evidence::{Location, Mutant};
+pub use ecg_lang::edit::tidy;
+use ecg_lang::edit::unified_diff;
+use ecg_lang::mutants::MutantIds;
 use ruff_text_size::{TextRange, TextSize};
 
 use super::instrument::{Mode, Outermost, instrument};
@@ -28,18 +29,16 @@ fn edit(range: TextRange, text: impl Into<String>) -> Edit {
 /// In the order of `function.edits`.
 pub fn mutants(function: &Outermost, source: &Source) -> Vec<Mutant> {
     let name = [function.classes.as_slice(), std::slice::from_ref(&function.name)].concat().join(".");
-    let mut repeats: HashMap<String, u32> = HashMap::new();
+    let mut ids = MutantIds::default();
     let describe = |(edit, probe): &(Edit, u32)| {
         let name = edit.owner.as_ref().unwrap_or(&name);
         let line = source.line(edit.range.start());
         let lines = TextRange::new(source.line_start(line), source.line_start(source.line(edit.range.end()) + 1));
         let before = tidy(&source.text[lines]);
         let after = tidy(&apply(&source.text, lines, edit, edit.shown.unwrap_or(&edit.text)));
-        let key = format!("{}\0{name}\0{before}\0{after}", source.path);
-        let repeat = repeats.entry(key.clone()).and_modify(|count| *count += 1).or_default();
-        let id = blake3::hash(format!("{key}\0{repeat}").as_bytes()).to_hex()[..8].to_owned();
         let location = Location { path: source.path.clone(), line };
-        Mutant { id, location, function: name.clone(), before, after, probe: *probe, on_import: function.is_import() }
+        let (id, on_import) = (String::new(), function.is_import());
+        ids.identify(Mutant { id, location, function: name.clone(), before, after, probe: *probe, on_import })
     };
     function.edits.iter().map(describe).collect()
 }
@@ -59,12 +58,7 @@ pub fn patch(mutant: &Mutant, real: &str) -> Option<String> {
         text = text.replace('\n', "\r\n");
     }
     text.insert_str(0, &real[..real.len() - bare.len()]);
-    let diff = similar::TextDiff::from_lines(real, &text);
-    Some(diff.unified_diff().header(&format!("a/{path}"), &format!("b/{path}")).to_string())
-}
-
-pub fn tidy(code: &str) -> String {
-    code.split_whitespace().collect::<Vec<_>>().join(" ")
+    Some(unified_diff(path, real, &text))
 }
 
 fn apply(text: &str, within: TextRange, edit: &Edit, replacement: &str) -> String {

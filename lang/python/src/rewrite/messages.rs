@@ -31,18 +31,10 @@ fn literals(message: &Expr) -> Vec<TextRange> {
     }
 }
 
-/// Spells each plain word backwards. Escapes and placeholders stay, and so do the names that any wording would keep.
 fn reword(text: &str, survey: &Survey) -> String {
-    let (mut open, mut after_percent) = (0, false);
-    let piece = |piece: &str| {
-        let (word, rest) = piece.split_at(piece.find(|it: char| !it.is_ascii_alphabetic()).unwrap_or(piece.len()));
-        let is_name = survey.parameters.contains(word) || survey.has_class(word) || is_python_builtin(word, 13, false);
-        let is_plain = !is_name && open <= 0 && !after_percent && rest.chars().all(|it| ".,:;!?".contains(it));
-        open += piece.matches('{').count() as isize - piece.matches('}').count() as isize;
-        after_percent = piece.ends_with('%') || piece.contains("%(") && !piece.contains(')');
-        if is_plain { word.chars().rev().chain(rest.chars()).collect() } else { piece.to_owned() }
-    };
-    text.split(' ').map(piece).collect::<Vec<String>>().join(" ")
+    ecg_lang::reword(text, |word| {
+        survey.parameters.contains(word) || survey.has_class(word) || is_python_builtin(word, 13, false)
+    })
 }
 
 #[derive(Default)]

@@ -17,10 +17,9 @@ use ruff_text_size::TextRange;
 
 use super::Layout;
 use super::environment::entries;
-use ecg_lang::Rewrite;
+use ecg_lang::{RENAMED as SUFFIX, Rewrite};
 use survey::Survey;
 
-const SUFFIX: &str = "_renamed";
 const LARGEST_NEIGHBOUR: u64 = 20 << 20;
 
 type Edits = Vec<(TextRange, String)>;
@@ -58,15 +57,8 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|word| !word.is_empty())
 }
 
-fn apply(text: &str, mut edits: Edits) -> String {
-    edits.sort_by_key(|(range, _)| range.start());
-    edits.dedup();
-    let (mut result, mut done) = (String::new(), 0);
-    for (range, new) in edits {
-        result.extend([&text[done..range.start().to_usize()], &new]);
-        done = range.end().to_usize();
-    }
-    result + &text[done..]
+fn apply(text: &str, edits: Edits) -> String {
+    ecg_lang::edit::edited(text, edits.into_iter().map(|(range, new)| (range.into(), new)))
 }
 
 /// Extensions, templates and settings beside the source, which may name what is private.
