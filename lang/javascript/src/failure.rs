@@ -105,11 +105,18 @@ fn is_of_another_runtime(message: &str) -> bool {
         "indexedDB", "caches", "alert", "confirm", "prompt", "matchMedia", "getComputedStyle", "getSelection",
         "requestAnimationFrame", "cancelAnimationFrame", "requestIdleCallback", "customElements", "addEventListener",
         "devicePixelRatio", "innerWidth", "innerHeight", "chrome", "browser", "jest", "vi", "expect", "describe", "$",
-        "jQuery", "define",
+        "jQuery", "define", "module", "exports", "Node", "NodeList", "NodeFilter", "Image", "ImageData", "File",
+        "FileReader", "FileList", "Worker", "Document", "DocumentFragment", "ShadowRoot", "Text", "Range", "Window",
+        "Notification", "OffscreenCanvas", "Path2D", "ActiveXObject", "Deno", "Bun", "React", "Temporal", "Iterator",
     ];
+    const STARTS: &[&str] = &["__", "HTML", "SVG", "DOM", "CSS", "XML", "IDB", "RTC", "Web", "Audio", "Media"];
+    const ENDS: &[&str] = &["Element", "Event", "Observer"];
     let Some(name) = message.strip_suffix(" is not defined") else { return false };
-    // The page's classes are too many to list, and a bundler's constants are the project's to name.
-    NAMES.contains(&name) || name.starts_with("__") || name.starts_with(char::is_uppercase)
+    NAMES.contains(&name)
+        || STARTS.iter().any(|it| name.starts_with(it))
+        || ENDS.iter().any(|it| name.ends_with(it))
+        // A bundler's constants are the project's to name.
+        || !name.contains(char::is_lowercase)
 }
 
 pub fn frames(raw: &[RawFrame], lookup: Lookup) -> Vec<Frame> {
@@ -137,7 +144,7 @@ fn origin(raised: &Raised, category: Category, lookup: Lookup) -> Origin {
     let beyond = &raised.frames[at + 1..];
     let places = Places::of(source);
     let is_nodes = raised.code.as_deref().is_some_and(|code| code.starts_with("ERR_"))
-        && (beyond.iter().any(|frame| frame.0.starts_with("node:")) || !places.throws(*line));
+        && beyond.last().is_some_and(|frame| frame.0.starts_with("node:"));
     let converters = CONVERTERS.iter().filter(|(words, _)| raised.message.contains(words)).flat_map(|it| it.1.iter());
     // A helper's parameter is as given only if each function on the way handed on its own.
     let is_handed_on = own.iter().rev().skip(1).all(|(_, source, line)| Places::of(source).hands_on(*line, None));

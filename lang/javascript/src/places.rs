@@ -33,7 +33,7 @@ struct Call {
     name: String,
     /// Whether it takes a parameter, or a part of one, that nothing has been assigned to yet.
     takes_given: bool,
-    /// Whether it mentions a parameter, before any loop has run.
+    /// Whether it mentions a parameter or the receiver, before any loop has run.
     is_about_arguments: bool,
 }
 
@@ -151,6 +151,12 @@ impl Reader<'_> {
         self.places.calls.push(call);
     }
 
+    fn mention_argument(&mut self) {
+        if !self.scopes.last().is_some_and(|it| it.has_looped) {
+            self.open_calls.iter().for_each(|at| self.places.calls[*at].is_about_arguments = true);
+        }
+    }
+
     fn enter_scope_at(&mut self, span: Span, own: Option<&str>) {
         let given = self.naming.take_if(|(at, _)| *at == span.start).map(|(_, name)| name);
         self.scopes.push(Scope { name: given.or(own.map(str::to_owned)), ..Scope::default() });
@@ -197,11 +203,8 @@ impl<'a> Visit<'a> for Reader<'_> {
             AssignmentExpression(it) => self.name(it.right.span(), it.left.span()),
             CallExpression(it) => self.call(it.span, &it.callee, &it.arguments),
             NewExpression(it) => self.call(it.span, &it.callee, &it.arguments),
-            IdentifierReference(it) if self.is_parameter(it.name.as_str()) => {
-                if !self.scopes.last().is_some_and(|it| it.has_looped) {
-                    self.open_calls.iter().for_each(|at| self.places.calls[*at].is_about_arguments = true);
-                }
-            }
+            IdentifierReference(it) if self.is_parameter(it.name.as_str()) => self.mention_argument(),
+            ThisExpression(_) => self.mention_argument(),
             ThrowStatement(it) => self.statement(it.span, false, true),
             ExpressionStatement(_) | ReturnStatement(_) | VariableDeclaration(_) => {
                 self.statement(kind.span(), false, false);

@@ -41,7 +41,7 @@ function unseedable() {
 function fill(target, offset = 0, size = undefined) {
   const isView = ArrayBuffer.isView(target);
   const bytes = isView ? new Uint8Array(target.buffer, target.byteOffset, target.byteLength) : new Uint8Array(target);
-  const width = Reflect.get(target, "BYTES_PER_ELEMENT") ?? 1;
+  const width = Number(Reflect.get(target, "BYTES_PER_ELEMENT") ?? 1);
   const part = bytes.subarray(offset * width, size === undefined ? undefined : (offset + size) * width);
   for (let at = 0; at < part.length; at++) part[at] = draw("entropy") * 256;
   return target;

@@ -2,7 +2,8 @@
 "use strict";
 
 const fs = require("node:fs");
-const { createRequire } = require("node:module");
+/** @type {any} */
+const Module = require("node:module");
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const effects = require("./effects.cjs");
@@ -11,7 +12,8 @@ const STYLES = ["css", "scss", "sass", "less", "styl"];
 const MEDIA = "svg png jpg jpeg gif webp avif ico bmp woff woff2 ttf otf eot mp3 mp4 webm wav ogg".split(" ");
 const ASSET = new RegExp(`/.*\\.(${[...STYLES, ...MEDIA].join("|")})(\\?.*)?$|\\?(url|raw|inline|worker)$`);
 
-const native = createRequire(process.execPath);
+/** @type {NodeJS.Require} */
+const native = Module.createRequire(process.execPath);
 /** @type {Map<string, unknown>} */
 const imported = new Map();
 /** Those that this Node can only load by waiting. @type {Set<string>} */
@@ -27,6 +29,9 @@ function stub(file) {
 }
 
 function install() {
+  // A dependency may load another only when it is first called.
+  const load = Module._load;
+  Module._load = (/** @type {unknown[]} */ ...given) => effects.unwatched(() => load.apply(Module, given));
   for (const ending of [...STYLES, ...MEDIA]) {
     native.extensions[`.${ending}`] = (module, file) => (module.exports = stub(file));
   }

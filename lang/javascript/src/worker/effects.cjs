@@ -26,7 +26,8 @@ class ProcessExit extends Error {}
 
 /** @param {string | object} effect */
 function note(effect) {
-  if (!state.watching || seen.length >= 32) return;
+  // Variables must not crowd out what makes a case unsafe.
+  if (!state.watching || seen.length >= (typeof effect === "object" && "Variable" in effect ? 24 : 48)) return;
   const key = typeof effect === "string" ? "" : stringify(effect);
   if (!(key ? seen.some((it) => stringify(it) === key) : seen.includes(effect))) seen.push(effect);
 }
@@ -63,7 +64,7 @@ function importing(is) {
   state.importing = is;
 }
 
-/** @param {object} effect */
+/** @param {string | object} effect */
 function refusal(effect) {
   note(effect);
   return Object.assign(new Error("EPERM: not allowed in the sandbox"), { code: "EPERM", errno: -1 });
@@ -134,16 +135,29 @@ function watchPrograms(allowed) {
     note({ AllowedProgram: name });
   };
   const children = require("node:child_process");
-  // `promisify` has its own way into `exec`, but each start that does not block ends here.
+  for (const name of ["spawn", "spawnSync", "exec", "execSync", "execFile", "execFileSync", "fork"]) {
+    const original = Reflect.get(children, name);
+    /** @param {any[]} given */
+    const apply = (given) => {
+      const inShell = name === "exec" || name === "execSync" || given.some((it) => it?.shell);
+      if (state.watching) start(inShell ? "sh" : name === "fork" ? "node" : given[0]);
+      // Node reads every variable, to hand them on.
+      return unwatched(() => original(...given));
+    };
+    Reflect.set(children, name, new Proxy(original, { apply: (_target, _self, given) => apply(given) }));
+  }
+  // `promisify(execFile)` has a way of its own.
   before(children.ChildProcess.prototype, "spawn", (options) => start(options?.file));
-  for (const name of ["spawnSync", "execFileSync"]) before(children, name, start);
-  before(children, "execSync", () => start("sh"));
   const threads = require("node:worker_threads");
-  // Nothing that a thread does can be seen from here.
-  const construct = () => {
-    throw refusal({ Program: "a worker thread" });
+  /** @type {ProxyHandler<typeof threads.Worker>} */
+  const handler = {
+    construct(target, given, kind) {
+      // Nothing that a thread does can be seen from here.
+      if (state.watching) throw refusal({ Program: "a worker thread" });
+      return Reflect.construct(target, given, kind);
+    },
   };
-  Reflect.set(threads, "Worker", new Proxy(threads.Worker, { construct: (...given) => (state.watching ? construct() : Reflect.construct(...given)) }));
+  Reflect.set(threads, "Worker", new Proxy(threads.Worker, handler));
 }
 
 function watchProcess() {

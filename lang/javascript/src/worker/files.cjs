@@ -20,9 +20,7 @@ let isDirty = false;
 
 /** @param {unknown} file @param {boolean} writes */
 function touch(file, writes) {
-  if (file === 0 || file === "/dev/stdin") {
-    throw effects.refusal(/** @type {any} */ ("Stdin"));
-  }
+  if (file === 0 || file === "/dev/stdin") throw effects.refusal("Stdin");
   if (file instanceof URL && file.protocol === "file:") file = fileURLToPath(file);
   if (typeof file !== "string" && !Buffer.isBuffer(file)) return;
   const given = String(file);

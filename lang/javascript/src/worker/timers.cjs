@@ -20,7 +20,9 @@ class Timeout {
 
   /** @param {() => unknown} run @param {number} delay @param {boolean} repeats */
   constructor(run, delay, repeats) {
-    [this.#run, this.#delay, this.#repeats] = [run, delay, repeats];
+    this.#run = run;
+    this.#delay = delay;
+    this.#repeats = repeats;
     if (delay > 1 || repeats) effects.note("Sleep");
     this.refresh();
   }
