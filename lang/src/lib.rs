@@ -3,6 +3,7 @@
 //! This crate knows nothing of search or verdicts.
 
 pub mod edit;
+mod batch;
 mod error;
 mod follow;
 mod guards;
@@ -13,9 +14,11 @@ mod project;
 mod rewrite;
 mod session;
 mod suite;
+mod warm;
 pub mod workspace;
 pub mod writing;
 
+pub use batch::*;
 pub use error::LangError;
 pub use follow::*;
 pub use guards::*;
@@ -25,6 +28,7 @@ pub use project::*;
 pub use rewrite::{RENAMED, Rewrite, reword};
 pub use session::*;
 pub use suite::*;
+pub use warm::*;
 
 use ecg_evidence::{Conditions, Parameter, Signature};
 use ecg_sandbox::Sandbox;

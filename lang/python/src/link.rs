@@ -14,6 +14,7 @@ use serde_json::json;
 use super::application::remedy;
 use super::codec::Encoder;
 use super::layout::Layout;
+pub use ecg_lang::Death;
 use ecg_lang::{LangError, Project};
 
 /// A debug build reads these from the source folder, so a change to them needs no new build.
@@ -60,7 +61,7 @@ enum Message<T> {
     Done(T),
     /// A piece of the answer, which is kept even if the process then dies.
     Part(serde_json::Value),
-    Died(Death),
+    Died(Died),
     Unloadable(String),
     /// The variables that an import needs.
     Lacking(Vec<String>),
@@ -72,10 +73,10 @@ enum Message<T> {
     Compiled(Key),
 }
 
-#[derive(Debug, Deserialize)]
-pub struct Death {
-    pub why: String,
-    pub case: usize,
+#[derive(Deserialize)]
+struct Died {
+    #[serde(flatten)]
+    death: Death,
     depth: u8,
 }
 
@@ -107,12 +108,6 @@ pub struct Link {
     /// When to give up waiting.
     pub until: Option<Instant>,
     pub parts: Vec<serde_json::Value>,
-}
-
-impl Death {
-    pub fn stalled(&self) -> bool {
-        self.why == "stalled"
-    }
 }
 
 impl Link {
@@ -194,8 +189,8 @@ impl Link {
                     let code = self.worker.receive(LONGEST_SILENCE).map_err(failed)?;
                     self.compiled.0.lock().expect("no panic holds this lock").insert(key, code.into());
                 }
-                Message::Died(death) => {
-                    self.depth = death.depth;
+                Message::Died(Died { death, depth }) => {
+                    self.depth = depth;
                     return Ok(Err(death));
                 }
                 Message::Unloadable(reason) => return Err(remedy::blocked(reason)),
@@ -217,10 +212,7 @@ pub fn asking<'a>(module: &str, request: &serde_json::Value, deadline: Duration)
 }
 
 pub fn answered(answer: Result<serde_json::Value, Death>) -> Result<serde_json::Value, LangError> {
-    answer.map_err(|death| {
-        let reason = if death.stalled() { "it did not answer in time".to_owned() } else { format!("it {}", death.why) };
-        LangError::Blocked { reason, hint: None }
-    })
+    answer.map_err(Death::unanswered)
 }
 
 impl Ask for Link {

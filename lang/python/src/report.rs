@@ -4,7 +4,6 @@ use ecg_evidence::{Effect, Hint, Observation, Outcome, Probe, Rows, Shape, Symbo
 use serde::Deserialize;
 
 use super::failure::{self, Lookup, Raised, RawFrame};
-use super::link::Death;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -100,14 +99,4 @@ fn shape_of_class(class: Symbol) -> Shape {
         "Callable" | "function" => Shape::Callback(any()),
         _ => Shape::Instance(class),
     }
-}
-
-pub fn of_death(death: &Death) -> Observation {
-    let outcome = if death.stalled() { Outcome::Stalled } else { Outcome::Died(death.why.clone()) };
-    Observation { outcomes: vec![outcome], ..Observation::default() }
-}
-
-/// Under a mutant that breaks the import, every case fails.
-pub fn unloadable(reason: String) -> Observation {
-    Observation { outcomes: vec![Outcome::Died(reason)], ..Observation::default() }
 }

@@ -13,14 +13,10 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use super::codec::Encoder;
 use super::instrument::{Mode, Outermost, instrument};
 use super::link::{self, Ask, Death, Link, Place, Request, Wanted};
-use super::report::{self, Report};
+use super::report::Report;
 use super::source::Source;
 use super::{Python, catalog, facade, mutate};
-use ecg_lang::{Build, Digest, Ending, Function, LangError, Loaded, Reached, Run, Session, Sweep, Switch, Trial};
-
-/// Of processor time with no further import.
-const IMPORT_DEADLINE: Duration = Duration::from_secs(3);
-const SWEEP_DEADLINE: Duration = Duration::from_millis(100);
+use ecg_lang::{Build, Digest, Function, IMPORT_DEADLINE, LangError, Loaded, Reached, Run, SWEEP_DEADLINE, Session, Sweep, Switch, Trial};
 
 pub struct PythonSession<'a> {
     python: &'a Python,
@@ -188,14 +184,7 @@ impl<'a> PythonSession<'a> {
     fn importing<T: DeserializeOwned>(&mut self, depth: u8, name: &'static str) -> Result<T, LangError> {
         let arguments = self.load_arguments(None);
         let load = Request { place: Place::Stay, name, arguments, deadline: IMPORT_DEADLINE, load: None };
-        self.send(depth, &load)?.map_err(|death| {
-            let how = if death.stalled() {
-                "does not finish importing".to_owned()
-            } else {
-                format!("{} on import", death.why)
-            };
-            LangError::Blocked { reason: format!("it {how}"), hint: None }
-        })
+        self.send(depth, &load)?.map_err(Death::on_import)
     }
 
     /// Sends a request to a fork of the freshly imported module.
@@ -238,46 +227,18 @@ impl<'a> PythonSession<'a> {
         self.kept(Kept::Sweeps, wanted)
     }
 
-    /// One answer for each item. A death costs its own case only: those before it run again, those after go on.
-    fn resuming<I, T>(
-        &mut self,
-        mut items: &[I],
-        mut run: impl FnMut(&mut Self, &[I]) -> Result<Result<Vec<T>, Death>, LangError>,
-        dead: impl Fn(&Death) -> T,
-    ) -> Result<Vec<T>, LangError> {
-        let mut answers = Vec::with_capacity(items.len());
-        while !items.is_empty() {
-            let (mut alive, mut deaths) = (items.len(), Vec::new());
-            while alive > 0 {
-                match run(self, &items[..alive])? {
-                    Ok(some) => {
-                        answers.extend(some);
-                        break;
-                    }
-                    Err(death) => {
-                        alive = death.case.min(alive - 1);
-                        deaths = vec![death];
-                    }
-                }
-            }
-            answers.extend(deaths.iter().map(&dead));
-            items = &items[alive + deaths.len()..];
-        }
-        Ok(answers)
-    }
-
     fn observing(&mut self, cases: &[&Case], run: Run, tracing: bool) -> Result<Vec<Observation>, LangError> {
-        let batch = |this: &mut Self, cases: &[&Case]| {
+        let mut batch = |cases: &[&Case]| {
             let observe = request("observe", run.deadline, |encoder| {
                 encoder.tuple(4).list(cases.iter(), |encoder, case| _ = encoder.sealed(case));
                 encoder.int(i64::from(run.fuel)).flag(tracing).flag(run.outline)
             });
-            let reports: Result<Vec<Report>, _> = if tracing { this.in_sweep(observe)? } else { this.fresh(observe)? };
-            Ok(reports.map(|all| all.into_iter().map(|report| report.observation(&|file| this.source(file))).collect()))
+            let reports: Result<Vec<Report>, _> = if tracing { self.in_sweep(observe)? } else { self.fresh(observe)? };
+            Ok(reports.map(|all| all.into_iter().map(|report| report.observation(&|file| self.source(file))).collect()))
         };
         let mut observations = Vec::new();
         for chunk in cases.chunks(if run.apart { 1 } else { 200 }) {
-            observations.extend(self.resuming(chunk, batch, report::of_death)?);
+            observations.extend(ecg_lang::resuming(chunk, &mut batch, Death::observation)?);
         }
         Ok(observations)
     }
@@ -341,20 +302,7 @@ impl Session for PythonSession<'_> {
     }
 
     fn sweep(&mut self, cases: &[Case]) -> Result<Sweep, LangError> {
-        let mut alive = cases.len();
-        let mut died = false;
-        let mut sweep = loop {
-            match self.in_sweep(request("sweep", SWEEP_DEADLINE, |encoder| encoder.tuple(2).batch(&cases[..alive])))? {
-                Ok(sweep) => break sweep,
-                Err(_) if alive == 0 => break Sweep::default(),
-                Err(death) => (alive, died) = (death.case.min(alive - 1), true),
-            }
-        };
-        if died && sweep.ran == alive {
-            sweep.died = Some(alive);
-            sweep.ran += 1;
-        }
-        Ok(sweep)
+        ecg_lang::sweeping(cases, |cases| self.in_sweep(request("sweep", SWEEP_DEADLINE, |encoder| encoder.tuple(2).batch(cases))))
     }
 
     fn trace(&mut self, cases: &[&Case]) -> Result<Vec<Observation>, LangError> {
@@ -366,34 +314,21 @@ impl Session for PythonSession<'_> {
     }
 
     fn digest(&mut self, cases: &[&Case]) -> Result<Vec<Digest>, LangError> {
-        let batch = |this: &mut Self, cases: &[&Case]| {
-            this.fresh(request("digest", SWEEP_DEADLINE, |encoder| {
+        let batch = |cases: &[&Case]| {
+            self.fresh(request("digest", SWEEP_DEADLINE, |encoder| {
                 encoder.tuple(1).list(cases.iter(), |encoder, case| _ = encoder.sealed(case))
             }))
         };
-        self.resuming(cases, batch, |_| Digest { digest: 0, ending: Ending::Failed, probes: Vec::new() })
+        ecg_lang::resuming(cases, batch, |_| Digest::failed())
     }
 
     fn glance(&mut self, cases: &[&Case], watched: &[Probe]) -> Result<Vec<Digest>, LangError> {
-        let mut alive = cases.len();
-        loop {
-            let glance = request("glance", SWEEP_DEADLINE, |encoder| {
-                encoder.tuple(2).list(cases[..alive].iter(), |encoder, case| _ = encoder.sealed(case));
+        ecg_lang::glancing(cases, |cases| {
+            self.fresh(request("glance", SWEEP_DEADLINE, |encoder| {
+                encoder.tuple(2).list(cases.iter(), |encoder, case| _ = encoder.sealed(case));
                 encoder.list(watched.iter(), |encoder, probe| _ = encoder.int(i64::from(*probe)))
-            });
-            let mut digests: Vec<Digest> = match self.fresh(glance)? {
-                Ok(digests) => digests,
-                Err(_) if alive == 0 => return Ok(Vec::new()),
-                Err(death) => {
-                    alive = death.case.min(alive - 1);
-                    continue;
-                }
-            };
-            if digests.len() == alive && alive < cases.len() {
-                digests.push(Digest { digest: 0, ending: Ending::Failed, probes: Vec::new() });
-            }
-            return Ok(digests);
-        }
+            }))
+        })
     }
 
     fn differ(
@@ -426,13 +361,13 @@ impl Session for PythonSession<'_> {
                 let load = self.load_arguments(Some((&file, &mutate::file_text(edit, &source))));
                 let is_later = self.ground.as_ref().is_some_and(|ground| !ground.files.contains(&file));
                 match self.send(if is_later { self.base() } else { 0 }, &Request { load: Some(&load), ..differ }) {
-                    Err(LangError::Blocked { reason, .. }) => return Ok(vec![(0, report::unloadable(reason))]),
+                    Err(LangError::Blocked { reason, .. }) => return Ok(ecg_lang::unloadable(reason)),
                     answer => answer?,
                 }
             }
         };
         match answer {
-            Err(death) => Ok(vec![(death.case.min(cases.len().saturating_sub(1)), report::of_death(&death))]),
+            Err(death) => Ok(vec![(death.case.min(cases.len().saturating_sub(1)), death.observation())]),
             Ok(Differences { live: false, .. }) => {
                 self.differ(mutant, cases, Trial { switch: Switch::Import, ..trial })
             }
