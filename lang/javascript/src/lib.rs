@@ -6,6 +6,12 @@ mod instrument;
 mod layout;
 mod names;
 mod places;
+mod codec;
+mod compile;
+mod link;
+mod report;
+mod session;
+mod supply;
 mod source;
 
 pub use layout::{Layout, Runner};

@@ -2,7 +2,7 @@
 "use strict";
 
 const fs = require("node:fs");
-const { Worker } = require("node:worker_threads");
+const { SHARE_ENV, Worker } = require("node:worker_threads");
 
 const [CASE, BEAT, DEADLINE] = [0, 1, 2];
 const MIB = 1024 * 1024;
@@ -59,6 +59,10 @@ function thread() {
 
 const { sources, settings } = JSON.parse(read(read(4).readUInt32LE()).toString());
 const progress = new Int32Array(new SharedArrayBuffer(12));
+// A result that holds the name of the working folder varies with the conditions.
+const work = `work${settings.conditions.folder}`;
+fs.mkdirSync(work, { recursive: true });
+process.chdir(work);
 const AT_THE_CAP = "was killed, most likely at the memory cap";
 
 /**
@@ -75,6 +79,7 @@ function start() {
   progress.fill(0);
   const worker = new Worker(`(${thread})()`, {
     eval: true,
+    env: SHARE_ENV,
     workerData: { sources, settings, progress, incoming, outgoing },
     resourceLimits: { maxOldGenerationSizeMb: settings.memory / MIB / 2, stackSizeMb: STACK_MIB },
     stdout: true,
