@@ -2,8 +2,8 @@
 //!
 //! This crate knows nothing of search or verdicts.
 
-pub mod edit;
 mod batch;
+pub mod edit;
 mod error;
 mod follow;
 mod guards;

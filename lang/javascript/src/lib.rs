@@ -1,17 +1,17 @@
 //! JavaScript and TypeScript: discovery, instrumentation, the worker, and guards for Jest, Vitest and node:test.
 
 mod catalog;
+mod codec;
+mod compile;
 mod failure;
 mod instrument;
 mod layout;
+mod link;
 mod names;
 mod places;
-mod codec;
-mod compile;
-mod link;
 mod report;
 mod session;
-mod supply;
 mod source;
+mod supply;
 
 pub use layout::{Layout, Runner};

@@ -204,7 +204,8 @@ impl Runtime for Node<'_> {
         let Supply { layout, module, own, build, .. } = &self.supply;
         let Some(source) = own.values().find(|source| source.path == path) else { return Vec::new() };
         // An inherited method may lie in another module of the run, which pins it. Rules cover whatever they call.
-        let is_anothers = layout.module_at(&source.file, module).is_some_and(|it| self.selection.siblings.contains(&it));
+        let is_anothers =
+            layout.module_at(&source.file, module).is_some_and(|it| self.selection.siblings.contains(&it));
         if *build != self.build || is_anothers && !module.contains(".props.") {
             return Vec::new();
         }

@@ -77,5 +77,6 @@ impl Supply<'_> {
 
 fn runs_as_it_is(file: &Path) -> bool {
     let is_installed = file.components().any(|part| part.as_os_str() == "node_modules");
-    is_installed && !file.extension().is_some_and(|it| ["ts", "tsx", "mts", "cts", "jsx"].iter().any(|ending| it == *ending))
+    is_installed
+        && !file.extension().is_some_and(|it| ["ts", "tsx", "mts", "cts", "jsx"].iter().any(|ending| it == *ending))
 }

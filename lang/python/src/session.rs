@@ -16,7 +16,10 @@ use super::link::{self, Ask, Death, Link, Place, Request, Wanted};
 use super::report::Report;
 use super::source::Source;
 use super::{Python, catalog, facade, mutate};
-use ecg_lang::{Build, Digest, Function, IMPORT_DEADLINE, LangError, Loaded, Reached, Run, SWEEP_DEADLINE, Session, Sweep, Switch, Trial};
+use ecg_lang::{
+    Build, Digest, Function, IMPORT_DEADLINE, LangError, Loaded, Reached, Run, SWEEP_DEADLINE, Session, Sweep, Switch,
+    Trial,
+};
 
 pub struct PythonSession<'a> {
     python: &'a Python,
@@ -302,7 +305,9 @@ impl Session for PythonSession<'_> {
     }
 
     fn sweep(&mut self, cases: &[Case]) -> Result<Sweep, LangError> {
-        ecg_lang::sweeping(cases, |cases| self.in_sweep(request("sweep", SWEEP_DEADLINE, |encoder| encoder.tuple(2).batch(cases))))
+        ecg_lang::sweeping(cases, |cases| {
+            self.in_sweep(request("sweep", SWEEP_DEADLINE, |encoder| encoder.tuple(2).batch(cases)))
+        })
     }
 
     fn trace(&mut self, cases: &[&Case]) -> Result<Vec<Observation>, LangError> {
