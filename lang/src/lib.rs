@@ -4,6 +4,7 @@
 
 mod batch;
 pub mod edit;
+pub mod catalog;
 mod error;
 mod follow;
 mod guards;

@@ -1,17 +1,15 @@
 //! From the calls that worker/record.py saw to cases, and to the shapes that they show.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use ecg_evidence::{Action, Argument, Basis, Case, Catalog, Known, Passing, Shape, Signature, Step, Symbol, Value};
+use ecg_lang::catalog::examples::{HEAVIEST, MOST_FOR_SIGNATURE, Traced, case_for};
 use serde::Deserialize;
 
 use super::facts::Facts;
 use super::parameters::parts;
 use super::usage::{add, shape_of};
 
-const MOST_STEPS: usize = 10;
-const MOST_FOR_SIGNATURE: usize = 40;
-const HEAVIEST: u64 = 12_000;
 const MOST_OBSERVED_SHAPES: usize = 8;
 
 /// One thing that an example did. A `Value::Result` among its arguments is the result of an earlier event.
@@ -62,6 +60,11 @@ pub fn absorb(catalog: &mut Catalog, facts: &Facts, mut events: Vec<Event>, is_g
         }
     }
     let matched: Vec<Option<Symbol>> = events.iter().map(|event| signature_of(event, catalog, &calls)).collect();
+    let trace = |(event, signature): (&Event, &Option<Symbol>)| Traced {
+        step: Step { arguments: event.arguments.clone(), signature: *signature, ..Step::new(event.action.clone(), []) },
+        after: event.after.clone(),
+    };
+    let traced: Vec<Traced> = events.iter().zip(&matched).map(trace).collect();
     let mut counts = HashMap::<Symbol, usize>::new();
     let mut seen: HashSet<Case> = catalog.examples.iter().cloned().collect();
     for (index, symbol) in matched.iter().enumerate().filter_map(|(index, symbol)| Some((index, (*symbol)?))) {
@@ -73,7 +76,7 @@ pub fn absorb(catalog: &mut Catalog, facts: &Facts, mut events: Vec<Event>, is_g
             catalog.signatures.get_mut(&symbol).into_iter().for_each(|signature| learn(signature, event, &shapes));
         }
         let count = counts.entry(symbol).or_default();
-        let case = case_for(index, events, &matched);
+        let case = case_for(index, &traced);
         if is_given {
             catalog.given.extend(case);
             continue;
@@ -167,59 +170,5 @@ fn is_hollow(shape: &Shape) -> bool {
         Shape::Any => true,
         Shape::List(item) | Shape::Set(item) | Shape::Repeated(item) | Shape::Map(item, _) => **item == Shape::Any,
         _ => false,
-    }
-}
-
-/// An event with all that it rests on. What is built for one use, and never changed, goes where it is used.
-fn case_for(last: usize, events: &[Event], matched: &[Option<Symbol>]) -> Option<Case> {
-    let mut needed = BTreeSet::from([last]);
-    let mut uses = HashMap::<usize, usize>::new();
-    let mut pending = vec![last];
-    while let Some(index) = pending.pop() {
-        let mut earlier = events[index].after.clone();
-        for argument in &events[index].arguments {
-            argument.value.walk(&mut |value| {
-                if let Value::Result(source) = value {
-                    *uses.entry(*source).or_default() += 1;
-                    earlier.push(*source);
-                }
-            });
-        }
-        pending.extend(earlier.into_iter().filter(|source| needed.insert(*source)));
-        if needed.len() > 4 * MOST_STEPS {
-            return None;
-        }
-    }
-    let mut case = Case::default();
-    let mut placed = HashMap::<usize, Value>::new();
-    for index in needed {
-        let event = &events[index];
-        let mut step = Step {
-            derivation: None,
-            twist: None,
-            action: event.action.clone(),
-            arguments: event.arguments.clone(),
-            signature: matched[index],
-        };
-        step.arguments.iter_mut().for_each(|argument| substitute(&mut argument.value, &placed));
-        let is_receiver = |user: &Event| {
-            !matches!(user.action, Action::Call(_))
-                && user.arguments.first().is_some_and(|first| first.value == Value::Result(index))
-        };
-        let is_nested = index != last && uses.get(&index) == Some(&1) && matches!(event.action, Action::Call(_));
-        if is_nested && (step.signature.is_none() || !is_receiver(&events[last])) {
-            placed.insert(index, Value::make(step));
-        } else {
-            placed.insert(index, Value::Result(case.steps.len()));
-            case.steps.push(step);
-        }
-    }
-    (case.steps.len() <= MOST_STEPS).then_some(case)
-}
-
-fn substitute(value: &mut Value, placed: &HashMap<usize, Value>) {
-    match value {
-        Value::Result(index) => *value = placed[index].clone(),
-        _ => value.children_mut().into_iter().for_each(|child| substitute(child, placed)),
     }
 }

@@ -1,8 +1,7 @@
 //! The constants, regular expressions and sample text in the code that targets lead to.
 
-use std::collections::HashSet;
-
 use ecg_evidence::{Catalog, Value};
+use ecg_lang::catalog::Pool;
 use ruff_python_ast::visitor::{Visitor, walk_expr, walk_stmt};
 use ruff_python_ast::{Expr, InterpolatedStringElement, Stmt};
 
@@ -11,20 +10,11 @@ use super::facts::{Facts, Scope, Thing};
 use super::patterns;
 use super::usage::{Usage, add};
 
-const MOST_CONSTANTS: usize = 400;
-const MOST_PATTERNS: usize = 48;
-const MOST_SAMPLES: usize = 160;
-/// Longer text is a sample, not a constant.
-const LONGEST_CONSTANT: usize = 48;
-const LONGEST_SAMPLE: usize = 1500;
-
 #[derive(Default)]
 pub struct Literals<'a> {
     scopes: Vec<&'a Scope>,
-    seen: HashSet<Value>,
-    constants: Vec<Value>,
+    pool: Pool,
     patterns: Vec<(String, u32)>,
-    samples: Vec<String>,
 }
 
 impl<'a> Literals<'a> {
@@ -49,38 +39,21 @@ impl<'a> Literals<'a> {
         let Ok(parsed) = ruff_python_parser::parse_module(code) else { return };
         let mut inner = Literals::default();
         inner.visit_body(parsed.suite());
-        let short = inner
-            .constants
-            .into_iter()
-            .filter_map(|value| if let Value::Text(text) = value { Some(text) } else { None });
-        inner
-            .samples
-            .into_iter()
-            .chain(short.filter(|text| text.len() > 3))
-            .take(MOST_SAMPLES / 2)
-            .for_each(|text| self.sample(&text));
+        self.pool.sample_from(inner.pool);
     }
 
     pub fn sample(&mut self, text: &str) {
-        if text.len() <= LONGEST_SAMPLE && self.samples.len() < MOST_SAMPLES && !text.trim().is_empty() {
-            add(&mut self.samples, text.to_owned());
-        }
+        self.pool.sample(text);
     }
 
-    pub fn fill(mut self, catalog: &mut Catalog) {
-        self.constants.truncate(MOST_CONSTANTS);
-        let translated = self.patterns.iter().filter_map(|(pattern, flags)| patterns::translate(pattern, *flags));
-        translated.take(MOST_PATTERNS).for_each(|pattern| add(&mut catalog.patterns, pattern));
-        (catalog.constants, catalog.samples) = (self.constants, self.samples);
+    pub fn fill(self, catalog: &mut Catalog) {
+        self.pool
+            .fill(catalog, self.patterns.iter().filter_map(|(pattern, flags)| patterns::translate(pattern, *flags)));
     }
 
     fn constant(&mut self, value: &Value) {
-        match value {
-            Value::Null | Value::Bool(_) => {}
-            Value::Named(flag) if flag.module() == "re" => {}
-            Value::Text(text) if text.len() > LONGEST_CONSTANT => self.sample(text),
-            _ if self.seen.insert(value.clone()) => self.constants.push(value.clone()),
-            _ => {}
+        if !matches!(value, Value::Named(flag) if flag.module() == "re") {
+            self.pool.constant(value);
         }
     }
 

@@ -1,6 +1,7 @@
 //! One function's signature: each parameter's shapes from every source, the firmest first.
 
 use ecg_evidence::{Action, Basis, Known, Name, Parameter, Passing, Shape, Signature, Symbol, Value};
+pub use ecg_lang::catalog::parts;
 
 use super::docs::{self, Docs, Entry};
 use super::facts::{Function, ParameterFacts, Type};
@@ -228,11 +229,6 @@ impl Builder<'_> {
                 .then(|| Known::new(Shape::union(seen), Basis::Guessed))
         })
     }
-}
-
-/// The alternatives of a shape.
-pub fn parts(shape: &Shape) -> &[Shape] {
-    if let Shape::Union(parts) = shape { parts } else { std::slice::from_ref(shape) }
 }
 
 /// Whether the body may know more than this shape says.

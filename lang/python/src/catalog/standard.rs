@@ -3,16 +3,13 @@
 use ecg_evidence::{
     Action, Argument, Basis, Catalog, Known, Parameter, Passing, Shape, Signature, Step, Symbol, Value,
 };
+pub use ecg_lang::catalog::between;
 
 const FILE: &str = "made:file";
 const ERRORS: [&str; 6] = ["ValueError", "TypeError", "KeyError", "RuntimeError", "OSError", "Exception"];
 
 pub fn instance(class: &str) -> Shape {
     Shape::Instance(class.into())
-}
-
-pub fn between(min: i64, max: i64) -> Shape {
-    Shape::Int { min: Some(min), max: Some(max) }
 }
 
 pub fn texts(texts: &[&str]) -> Shape {

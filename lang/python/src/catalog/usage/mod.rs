@@ -10,6 +10,7 @@ mod walk;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use ecg_evidence::{Name, Shape, Symbol, Value};
+pub use ecg_lang::catalog::add;
 use ruff_python_ast::StmtFunctionDef;
 
 use super::code::{Code, Definition};
@@ -233,11 +234,5 @@ impl Usage {
 
     fn flow(&mut self, from: Id, to: Id) {
         add(&mut self.nodes[from].flows, to);
-    }
-}
-
-pub fn add<T: PartialEq>(items: &mut Vec<T>, item: T) {
-    if !items.contains(&item) {
-        items.push(item);
     }
 }

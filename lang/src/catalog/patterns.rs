@@ -1,4 +1,4 @@
-//! Python's regular expressions in the `regex` crate's syntax.
+//! Regular expressions of the usual backtracking kind, in the `regex` crate's syntax.
 //!
 //! Patterns only suggest text, so what has no equivalent is dropped: look-arounds, back-references, conditions.
 
@@ -8,7 +8,7 @@ const DOTALL: u32 = 16;
 const VERBOSE: u32 = 64;
 const LONGEST: usize = 4000;
 
-/// The value of a flag in `re`, by either of its names.
+/// The value of a flag, by its letter or its name in capitals.
 pub fn flag(name: &str) -> u32 {
     match name {
         "I" | "IGNORECASE" => IGNORECASE,
@@ -146,6 +146,7 @@ impl<'a> Translator<'a> {
         }
         Some(match self.next()? {
             'b' if in_class => coded(8),
+            kind @ ('p' | 'P') if self.eat("{") => format!("\\{kind}{{{}}}", self.until('}')),
             'Z' | 'z' => r"\z".to_owned(),
             '1'..='9' => {
                 self.take(1, |letter| letter.is_ascii_digit());
@@ -163,7 +164,7 @@ impl<'a> Translator<'a> {
 }
 
 fn is_category(member: &str) -> bool {
-    matches!(member, r"\d" | r"\D" | r"\s" | r"\S" | r"\w" | r"\W")
+    matches!(member.get(..2), Some(r"\d" | r"\D" | r"\s" | r"\S" | r"\w" | r"\W" | r"\p" | r"\P"))
 }
 
 fn escaped(letter: char) -> String {
@@ -178,7 +179,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn python_only_syntax_is_rewritten_or_dropped() {
+    fn foreign_syntax_is_rewritten_or_dropped() {
         let table = [
             (r"(?P<year>\d{4})\Z", 0, r"(\d{4})\z"),
             ("a b  # comment (\n [ #]c", VERBOSE | IGNORECASE, r"(?i)ab[ \#]c"),
@@ -187,8 +188,8 @@ mod tests {
             (r"[]\w-.[&&a-z-]", 0, r"[\]\w\-\.\[\&\&a-z\-]"),
             (r#"(['"]).*+\1\101"#, 0, r#"(['"]).*(?:)A"#),
         ];
-        for (python, flags, expected) in table {
-            assert_eq!(translate(python, flags).as_deref(), Some(expected), "{python}");
+        for (pattern, flags, expected) in table {
+            assert_eq!(translate(pattern, flags).as_deref(), Some(expected), "{pattern}");
         }
         assert_eq!(translate("(unclosed", 0), None);
     }
