@@ -3,8 +3,8 @@
 //! This crate knows nothing of search or verdicts.
 
 mod batch;
-pub mod edit;
 pub mod catalog;
+pub mod edit;
 mod error;
 mod follow;
 mod guards;
