@@ -127,9 +127,11 @@ pub fn frames(raw: &[RawFrame], lookup: Lookup) -> Vec<Frame> {
 }
 
 pub fn failure(raised: Raised, lookup: Lookup) -> Failure {
-    let category = raised.category();
     let frames = frames(&raised.frames, lookup);
-    let origin = origin(&raised, category, lookup);
+    let origin = origin(&raised, raised.category(), lookup);
+    // The language has no `assert` of its own, so a rule that imports nothing fails by a `throw`.
+    let in_a_rule = frames.last().is_some_and(|frame| frame.location.path.contains(".props."));
+    let category = if in_a_rule && origin == Origin::Raise { Category::Assertion } else { raised.category() };
     Failure { class: raised.class, lineage: raised.lineage, message: raised.message, frames, category, origin }
 }
 
@@ -145,10 +147,10 @@ fn origin(raised: &Raised, category: Category, lookup: Lookup) -> Origin {
     let places = Places::of(source);
     let is_nodes = raised.code.as_deref().is_some_and(|code| code.starts_with("ERR_"))
         && beyond.last().is_some_and(|frame| frame.0.starts_with("node:"));
-    let converters = CONVERTERS.iter().filter(|(words, _)| raised.message.contains(words)).flat_map(|it| it.1.iter());
+    let mut converters = CONVERTERS.iter().filter(|(words, _)| raised.message.contains(words)).flat_map(|it| it.1.iter());
     // A helper's parameter is as given only if each function on the way handed on its own.
     let is_handed_on = own.iter().rev().skip(1).all(|(_, source, line)| Places::of(source).hands_on(*line, None));
-    let converts = is_handed_on && converters.clone().any(|name| places.hands_on(*line, Some(name)));
+    let converts = is_handed_on && converters.any(|name| places.hands_on(*line, Some(name)));
     let in_library = beyond.iter().any(|frame| frame.0.starts_with('/'));
     if category == Category::Assertion && !beyond.is_empty() || raised.code.as_deref() == Some("ERR_ASSERTION") {
         if places.is_precondition(*line) { Origin::Precondition } else { Origin::Accident }
@@ -156,14 +158,14 @@ fn origin(raised: &Raised, category: Category, lookup: Lookup) -> Origin {
         Origin::Raise
     } else if converts || raised.says(CONVERSIONS) {
         Origin::Conversion
-    } else if raised.message.contains("Class constructor") && own.len() == 1 && beyond.is_empty() {
+    } else if raised.says(&["Class constructor"]) && own.len() == 1 && beyond.is_empty() {
         Origin::Caller
     } else if is_nodes && category == Category::Type {
         Origin::Accident
     } else if raised.on_purpose || in_library && category == Category::Value {
         Origin::Dependency
-    } else if converters.count() > 0 && category == Category::Value && raised.says(&["JSON", "Invalid time value"]) {
-        // Text that was trimmed or cut first is still the caller's, but that cannot be told from here.
+    } else if category == Category::Value && raised.says(&["JSON", "Invalid time value"]) {
+        // What was cut or stored first may still be the caller's text, which cannot be told from here.
         Origin::Dependency
     } else {
         Origin::Accident

@@ -4,8 +4,8 @@
 const effects = require("./effects.cjs");
 
 // A guard replaces Math.random with the same generator:
-//   let seed = 123456789; () => (seed = (seed * 48271) % 2147483647) / 2147483647
-const [GUARD_SEED, FACTOR, MODULUS] = [123456789, 48271, 2147483647];
+//   let seed = 1; () => (seed = (seed * 48271) % 2147483647) / 2147483647
+const [GUARD_SEED, FACTOR, MODULUS] = [1, 48271, 2147483647];
 
 let [worldSeed, isHeld, isWatched] = [1, false, true];
 // A dependency is imported once, so what it draws then has a stream of its own.
@@ -70,7 +70,11 @@ function replace(owner, name, redo, real = owner[name]) {
   Object.defineProperty(owner, name, { value: seeded, configurable: true, writable: true });
 }
 
-/** @param {import("./conditions.cjs").Conditions} conditions @param {typeof globalThis} realm @param {boolean} watched */
+/**
+ * @param {import("./conditions.cjs").Conditions} conditions
+ * @param {typeof globalThis} realm
+ * @param {boolean} watched
+ */
 function install(conditions, realm, watched) {
   [worldSeed, isHeld, isWatched] = [conditions.random_seed * 7919, conditions.held, watched];
   streams.aside = scramble(worldSeed + 3_000_017);
@@ -90,7 +94,8 @@ function install(conditions, realm, watched) {
     return least + Math.floor(draw("entropy") * (limit - least));
   });
   replace(web, "getRandomValues", (target) => fill(target));
-  for (const owner of [crypto, web]) Object.defineProperty(owner, "randomUUID", { value: randomUUID, configurable: true, writable: true });
+  for (const owner of [crypto, web])
+    Object.defineProperty(owner, "randomUUID", { value: randomUUID, configurable: true, writable: true });
 }
 
 module.exports = { install, reset, counts, scramble };

@@ -86,7 +86,7 @@ async function settle(promise) {
   );
   // Most need only a few turns of the microtask queue, which cost far less than one of the event loop.
   for (let turns = 0; turns < 12 && !ending; turns++) await undefined;
-  for (let [fired, wasIdle] = [0, false]; !ending; ) {
+  for (let [fired, wasIdle] = [0, false]; !ending;) {
     await turn();
     if (ending || isReading()) continue;
     try {
@@ -107,7 +107,8 @@ function replaceClocks(realm) {
   RealDate.now = now;
   realm.Date = RealDate.prototype.constructor = new Proxy(RealDate, {
     apply: () => new RealDate(now()).toString(),
-    construct: (_, given, kind) => Reflect.construct(RealDate, given.length > 0 ? given : [now()], kind === realm.Date ? RealDate : kind),
+    construct: (_, given, kind) =>
+      Reflect.construct(RealDate, given.length > 0 ? given : [now()], kind === realm.Date ? RealDate : kind),
   });
   if (runsSince !== undefined) return;
   const nanoseconds = () => Math.round((UPTIME_MS + read()) * 1e6);
@@ -135,4 +136,4 @@ function install(conditions, { realTimers = false, realm = globalThis } = {}) {
   chance.install(conditions, realm, !realTimers);
 }
 
-module.exports = { install, reset, stop, pass, advance, settle, turn, real, timersLeft: timers.left };
+module.exports = { install, reset, stop, pass, advance, settle, turn, real, lingers: timers.lingers };

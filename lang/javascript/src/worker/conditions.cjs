@@ -19,9 +19,19 @@ const { variables } = require("./effects.cjs");
  */
 
 /** Node does not read the rules in a POSIX zone, but carries a database of its own. @type {Record<string, string>} */
-const ZONES = { UTC: "UTC", EST: "America/New_York", IST: "Asia/Kolkata", NZST: "Pacific/Auckland", HST: "Pacific/Honolulu", CET: "Europe/Berlin" };
+const ZONES = {
+  UTC: "UTC",
+  EST: "America/New_York",
+  IST: "Asia/Kolkata",
+  NZST: "Pacific/Auckland",
+  HST: "Pacific/Honolulu",
+  CET: "Europe/Berlin",
+};
 
-/** The variables that were varied, each with its usual value and the world's. @type {[string, string | undefined, string][]} */
+/**
+ * The variables that were varied, each with its usual value and the world's.
+ * @type {[string, string | undefined, string][]}
+ */
 const held = [];
 let worldZone = "UTC";
 
@@ -42,12 +52,17 @@ function hold(importing) {
   }
 }
 
-/** The default locale is fixed when Node starts, so it is passed wherever none is. @param {string} locale @param {any} realm */
+/**
+ * The default locale is fixed when Node starts, so it is passed wherever none is.
+ * @param {string} locale
+ * @param {any} realm
+ */
 function imitate(locale, realm) {
   /** @param {any} owner @param {string} name @param {number} at */
   const supply = (owner, name, at) => {
     /** @param {any[]} given */
-    const filled = (given) => (given[at] === undefined || given[at]?.length === 0 ? Object.assign([...given], { [at]: locale }) : given);
+    const filled = (given) =>
+      given[at] === undefined || given[at]?.length === 0 ? Object.assign([...given], { [at]: locale }) : given;
     owner[name] = new Proxy(owner[name], {
       apply: (target, self, given) => Reflect.apply(target, self, filled(given)),
       construct: (target, given, kind) => Reflect.construct(target, filled(given), kind),
@@ -71,7 +86,10 @@ function orderListings(listing) {
     if (!left.has(folder)) {
       const entries = readdirSync(folder.path, { withFileTypes: true });
       const places = new Map(entries.map((entry, at) => [entry, [at, -at][listing] ?? scramble(listing * 1009 + at)]));
-      left.set(folder, entries.sort((one, other) => Number(places.get(one)) - Number(places.get(other))));
+      left.set(
+        folder,
+        entries.sort((one, other) => Number(places.get(one)) - Number(places.get(other))),
+      );
     }
     return left.get(folder)?.shift() ?? null;
   };

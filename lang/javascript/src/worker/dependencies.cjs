@@ -22,10 +22,16 @@ const behind = new Set();
 /** @param {string} specifier */
 const isAsset = (specifier) => ASSET.test(specifier);
 
-/** As test runners have it: a class of a stylesheet is its own name, and an image is its file's. @param {string} file */
+/**
+ * As test runners have it: a class of a stylesheet is its own name, and an image is its file's.
+ * @param {string} file
+ */
 function stub(file) {
   if (!STYLES.includes(path.extname(file).slice(1))) return path.basename(file);
-  return new Proxy({}, { get: (_, key) => (typeof key === "string" && !["__esModule", "then"].includes(key) ? key : undefined) });
+  return new Proxy(
+    {},
+    { get: (_, key) => (typeof key === "string" && !["__esModule", "then"].includes(key) ? key : undefined) },
+  );
 }
 
 function install() {

@@ -98,7 +98,8 @@ function before(owner, name, record, rejects = false) {
 function address(target, host) {
   if (Array.isArray(target)) return address(target[0]);
   if (typeof target === "number") return `${typeof host === "string" ? host : "localhost"}:${target}`;
-  if (typeof target === "string" || target instanceof URL) return URL.canParse(`${target}`) ? new URL(target).host || `${target}` : `${target}`;
+  if (typeof target === "string" || target instanceof URL)
+    return URL.canParse(`${target}`) ? new URL(target).host || `${target}` : `${target}`;
   return String(target?.url ?? target?.hostname ?? target?.host ?? target?.path ?? "a socket");
 }
 
@@ -161,7 +162,12 @@ function watchPrograms(allowed) {
 }
 
 function watchProcess() {
-  const changes = { kill: "sends a signal", chdir: "changes its folder", setuid: "changes its user", setgid: "changes its user" };
+  const changes = {
+    kill: "sends a signal",
+    chdir: "changes its folder",
+    setuid: "changes its user",
+    setgid: "changes its user",
+  };
   for (const [name, change] of Object.entries(changes)) {
     before(process, name, () => {
       throw refusal({ Process: change });
@@ -175,7 +181,11 @@ function watchProcess() {
   }
   before(process, "umask", (mask) => mask === undefined || note({ Process: "changes its umask" }));
   for (const name of ["on", "addListener"]) {
-    before(process, name, (event) => state.importing || !/^SIG/.test(String(event)) || note({ Process: "handles signals" }));
+    before(
+      process,
+      name,
+      (event) => state.importing || !/^SIG/.test(String(event)) || note({ Process: "handles signals" }),
+    );
   }
   process.emitWarning = () => note("Warning");
   const stdin = new (require("node:stream").Readable)({
@@ -197,7 +207,13 @@ const changed = new Map();
 function watchVariables() {
   /** @param {string | symbol} name */
   const read = (name) => {
-    if (state.watching && typeof name === "string" && /^\w+$/.test(name) && !(name in Object.prototype) && !OWN.test(name)) {
+    if (
+      state.watching &&
+      typeof name === "string" &&
+      /^\w+$/.test(name) &&
+      !(name in Object.prototype) &&
+      !OWN.test(name)
+    ) {
       note({ Variable: [name, variables[name] ?? null] });
     }
   };
@@ -249,4 +265,21 @@ function install(settings) {
   silence();
 }
 
-module.exports = { seen, privatePaths, state, variables, ProcessExit, install, note, take, unwatched, unwatchedUntil, importing, refusal, relative, shown, before, restoreVariables };
+module.exports = {
+  seen,
+  privatePaths,
+  state,
+  variables,
+  ProcessExit,
+  install,
+  note,
+  take,
+  unwatched,
+  unwatchedUntil,
+  importing,
+  refusal,
+  relative,
+  shown,
+  before,
+  restoreVariables,
+};

@@ -8,8 +8,10 @@ const effects = require("./effects.cjs");
 
 const { O_WRONLY, O_RDWR, O_CREAT, O_TRUNC, O_APPEND } = fs.constants;
 const DEVICES = ["/dev/null/", "/dev/zero/", "/dev/urandom/", "/dev/random/"];
-const READS = "access exists lstat opendir readdir readFile readlink realpath stat statfs watch watchFile createReadStream";
-const WRITES = "appendFile chmod chown lchown lutimes mkdir mkdtemp rm rmdir truncate unlink utimes writeFile createWriteStream";
+const READS =
+  "access exists lstat opendir readdir readFile readlink realpath stat statfs watch watchFile createReadStream";
+const WRITES =
+  "appendFile chmod chown lchown lutimes mkdir mkdtemp rm rmdir truncate unlink utimes writeFile createWriteStream";
 
 let [work, temporary, snapshot] = ["", "", ""];
 /** @type {string[]} */
@@ -33,7 +35,8 @@ function touch(file, writes) {
   if (full.startsWith(`${work}/`)) {
     // A guard can move a case to a temporary folder, but not an import.
     if (effects.state.importing && writes) effects.note({ Write: shown });
-    else if (effects.state.importing && isIn(hidden, snapshot + full.slice(work.length))) effects.note({ Hidden: shown });
+    else if (effects.state.importing && isIn(hidden, snapshot + full.slice(work.length)))
+      effects.note({ Hidden: shown });
     else effects.note("Scratch");
   } else if (writes) {
     throw effects.refusal({ Write: shown });
@@ -44,7 +47,9 @@ function touch(file, writes) {
 
 /** @param {unknown} flags */
 const isWriting = (flags) =>
-  typeof flags === "number" ? (flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC | O_APPEND)) !== 0 : typeof flags === "string" && /[wa+]/.test(flags);
+  typeof flags === "number"
+    ? (flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC | O_APPEND)) !== 0
+    : typeof flags === "string" && /[wa+]/.test(flags);
 
 /** @param {string} names @param {(...given: any[]) => unknown} record */
 function watch(names, record) {
@@ -77,7 +82,9 @@ function install(settings) {
   const { writeSync } = fs;
   /** @param {number} descriptor @param {any} data @param {any[]} rest */
   const quiet = (descriptor, data, ...rest) =>
-    effects.state.watching && (descriptor === 1 || descriptor === 2) ? Buffer.byteLength(data) : writeSync(descriptor, data, ...rest);
+    effects.state.watching && (descriptor === 1 || descriptor === 2)
+      ? Buffer.byteLength(data)
+      : writeSync(descriptor, data, ...rest);
   fs.writeSync = quiet;
 }
 
@@ -93,11 +100,4 @@ function wipe() {
   });
 }
 
-/** Writes a case's file in the working folder. @param {string} name @param {string | Uint8Array} data */
-function provide(name, data) {
-  fs.mkdirSync(path.dirname(name), { recursive: true });
-  fs.writeFileSync(name, data);
-  return name;
-}
-
-module.exports = { install, wipe, provide, folders: () => ({ work, temporary }) };
+module.exports = { install, wipe };

@@ -35,10 +35,15 @@ function holdsModules(folder) {
 /** Whether Node runs the file as it is. Any other ES module meets a compiler first. @param {string} file */
 const isNative = (file) => file.endsWith(".mjs") || (file.endsWith(".js") && holdsModules(path.dirname(file)));
 
-/** What a compiler to CommonJS would leave in scope. It goes on the first line, to move no other. @param {string} code */
+/**
+ * What a compiler to CommonJS would leave in scope. It goes on the first line, to move no other.
+ * @param {string} code
+ */
 function prelude(code) {
   const isDeclared = (/** @type {string} */ name) =>
-    new RegExp(`\\b(?:const|let|var|function|as|import)\\s+${name}\\b|[{,]\\s*${name}\\s*[,}][^;]*(?:=|from)`).test(code);
+    new RegExp(`\\b(?:const|let|var|function|as|import)\\s+${name}\\b|[{,]\\s*${name}\\s*[,}][^;]*(?:=|from)`).test(
+      code,
+    );
   const names = ["require", "__dirname", "__filename"].filter((name) => code.includes(name) && !isDeclared(name));
   return names.length > 0 ? `const { ${names.join(", ")} } = import.meta.${ROOM};` : "";
 }
@@ -69,7 +74,10 @@ function compile(file, code, importModuleDynamically, describe) {
   return module;
 }
 
-/** Until `linkRequests`, Node's own way to link waits, though the engine's handle beneath does not. @param {any} module */
+/**
+ * Until `linkRequests`, Node's own way to link waits, though the engine's handle beneath does not.
+ * @param {any} module
+ */
 function handle(module) {
   return module[/** @type {symbol} */ (Object.getOwnPropertySymbols(module).find((it) => it.description === "kWrap"))];
 }
@@ -88,7 +96,11 @@ function link(module, find) {
   else handle(module).link((/** @type {string} */ it) => Promise.resolve(handle(found[specifiers.indexOf(it)])));
 }
 
-/** Runs it at once, but for what follows a top-level await. @param {any} module @returns {Promise<unknown> | undefined} */
+/**
+ * Runs it at once, but for what follows a top-level await.
+ * @param {any} module
+ * @returns {Promise<unknown> | undefined}
+ */
 function evaluate(module) {
   if (module.status === "unlinked") handle(module).instantiate();
   if (module.status === "evaluating") return undefined;
@@ -111,12 +123,20 @@ function mend(error) {
   return isMended;
 }
 
-/** What the ES module `from` sees of exports that are ready. @param {any} exports @param {string} from @param {string} file */
+/**
+ * What the ES module `from` sees of exports that are ready.
+ * @param {any} exports
+ * @param {string} from
+ * @param {string} file
+ */
 function view(exports, from, file) {
   const isModule = isModuleNamespaceObject(exports);
   const own = Object(exports) === exports ? Object.getOwnPropertyNames(exports) : [];
   const hidden = typeof exports === "function" ? ["length", "name", "prototype", "arguments", "caller"] : [];
-  const names = new Set([...own.filter((it) => it !== "__esModule" && !hidden.includes(it)), ...(lacking.get(file) ?? [])]);
+  const names = new Set([
+    ...own.filter((it) => it !== "__esModule" && !hidden.includes(it)),
+    ...(lacking.get(file) ?? []),
+  ]);
   if (!isModule) names.add("default");
   const hasDefault = isModule || (own.includes("__esModule") && own.includes("default") && !isNative(from));
   /** @param {string} name */
@@ -142,7 +162,10 @@ function evaluatedView(exports, from, file) {
 /** @type {WeakMap<object, object>} */
 const marked = new WeakMap();
 
-/** What `require` gives. Compiled importers look for `__esModule` before they take a default. @param {{ exports: any, module?: any }} instance */
+/**
+ * What `require` gives. Compiled importers look for `__esModule` before they take a default.
+ * @param {{ exports: any, module?: any }} instance
+ */
 function required({ exports, module }) {
   if (!module || !("default" in exports)) return exports;
   if (!marked.has(exports)) {

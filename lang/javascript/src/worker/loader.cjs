@@ -201,7 +201,10 @@ function defaultOf(exports) {
 /** The value of `module:export.path`. A constructor's `.new` is its class. @param {string} symbol @returns {any} */
 function resolve(symbol) {
   const colon = symbol.lastIndexOf(":");
-  const names = symbol.slice(colon + 1).split(".").filter(Boolean);
+  const names = symbol
+    .slice(colon + 1)
+    .split(".")
+    .filter(Boolean);
   let value = exportsOf(symbol.slice(0, colon));
   for (const [at, name] of names.entries()) {
     const main = at === 0 ? defaultOf(value) : undefined;
@@ -263,6 +266,7 @@ async function fresh(...modules) {
         if (end?.state === "rejected") throw end.value;
         if (end?.state === "pending") throw new Obstacle("waits", module, "its top-level await never settles");
       }
+      if (clock.lingers()) effects.note({ Process: "leaves a timer running that has no `unref()`" });
       const enter = () => void (instances = own);
       return { enter, resolve: (/** @type {string} */ symbol) => (enter(), resolve(symbol)) };
     } catch (error) {
@@ -279,4 +283,14 @@ async function fresh(...modules) {
 /** The compiled code of one of the project's files, if it was loaded. @param {string} file */
 const compiled = (file) => codes.get(file) ?? null;
 
-module.exports = { install, forget, fresh, resolve, exportsOf, defaultOf, symbolOf, compiled, files: () => [...instances.keys()] };
+module.exports = {
+  install,
+  forget,
+  fresh,
+  resolve,
+  exportsOf,
+  defaultOf,
+  symbolOf,
+  compiled,
+  files: () => [...instances.keys()],
+};

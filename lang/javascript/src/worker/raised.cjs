@@ -12,16 +12,20 @@ const ENGINES = new Set([TypeError, RangeError, ReferenceError, SyntaxError, URI
 /** How it words them. */
 const WORDING = new RegExp(
   [
-    "^Cannot (read|set|destructure|convert|use|assign|add|delete|define|redefine|create|mix|access|perform|write|freeze)",
-    "is not (a function|a constructor|(async )?iterable|defined|an object|extensible|a symbol|a valid|callable|a typed array|a Date object)",
-    "^Invalid (array|string|typed array|count|code point|time|regular expression|flags|value used|property descriptor|language tag|DataView|currency)",
-    "^(Maximum call stack|Reduce of empty|Assignment to constant|Division by zero|URI malformed|Maximum BigInt|Exponent must|Do not know how)",
-    "^(Converting circular|Right-hand side of|Class (constructor|extends)|Must call super|Iterator (value|result)|Spread syntax|Object prototype may)",
-    "^(Found non-callable|Unexpected (token|end|number|string|non-white)|Array buffer allocation|Incorrect locale|Method |Constructor \\w+ requires|Receiver must)",
-    "called on (null|non-object|incompatible)|argument must be between|cannot be converted to a BigInt|in JSON|is not valid JSON|maximum size exceeded",
-    "outside the bounds|^Cyclic __proto__|^Immutable prototype|^Generator is already|^Chaining cycle|^'caller', 'callee'|^BigInts have no",
+    "^Cannot (read|set|destructure|convert|use|assign|add|delete|define|redefine|create|mix|access|perform|write)",
+    "is not (a function|a constructor|(async )?iterable|defined|an object|extensible|a symbol|callable|valid JSON)",
+    "^Invalid (array|string|typed array|count|code point|time|regular expression|flags|value used|property descr)",
+    "^(Reduce of empty|Assignment to constant|Division by zero|URI malformed|Maximum BigInt|Exponent must)",
+    "^(Converting circular|Right-hand side of|Class (constructor|extends)|Must call super|Iterator (value|result))",
+    "^(Found non-callable|Spread syntax|Array buffer allocation|Constructor \\w+ requires|Receiver must)",
+    "^(Cyclic __proto__|Immutable prototype|Generator is already|Chaining cycle|'caller', 'callee'|BigInts have no)",
+    "called on (null|non-object|incompatible)|cannot be converted to a BigInt|maximum size exceeded",
   ].join("|"),
 );
+/** All that it throws at a `new`. */
+const AT_NEW = /is not (a constructor|defined)$|^Invalid (typed )?array length|^Array buffer|before initialization$/;
+/** A built-in function that only calls back is innermost if the callback cut its own frame from the stack. */
+const CALLS_BACK = /Error|Reflect\.|\.(forEach|map|filter|every|some|find|reduce|from)$/;
 const MAKES_AN_ERROR = /^(new\s+)?[\w$.]*(Error|Exception)[\w$]*\s*\(/;
 const FRAME = /^ {4}at (?:async )?(?:(.*?) \()?(?:(.+?):(\d+):(\d+)|<anonymous>|native|index \d+)\)?$/;
 
@@ -35,7 +39,8 @@ function calls(error) {
   for (const text of typeof stack === "string" ? stack.split("\n") : []) {
     const [whole, name = "", place = "", line, column] = FRAME.exec(text) ?? [];
     const file = place.startsWith("file:") ? fileURLToPath(place) : place;
-    if (whole && !file.startsWith("ecg:")) found.push({ file, line: Number(line ?? 0), column: Number(column ?? 0), name });
+    if (whole && !file.startsWith("ecg:"))
+      found.push({ file, line: Number(line ?? 0), column: Number(column ?? 0), name });
   }
   return found;
 }
@@ -59,10 +64,13 @@ function codeAt({ file, line, column }) {
 /** Whether code made this error, and not the engine. @param {any} error @param {Call[]} [stack] */
 function isDeliberate(error, stack) {
   if (!isNativeError(error) || !ENGINES.has(Object.getPrototypeOf(error)) || "code" in error) return true;
+  if (error.message === "Maximum call stack size exceeded") return false;
   return effects.unwatched(() => {
     const [top] = stack ?? calls(error);
-    if (top && !top.file && !/Error|Reflect\.construct/.test(top.name)) return false;
-    return !WORDING.test(error.message) || (top !== undefined && MAKES_AN_ERROR.test(codeAt(top)));
+    if (top && !top.file && !CALLS_BACK.test(top.name)) return false;
+    if (!WORDING.test(error.message)) return true;
+    const code = top ? codeAt(top) : "";
+    return MAKES_AN_ERROR.test(code) || (/^new\s/.test(code) && !AT_NEW.test(error.message));
   });
 }
 
@@ -74,7 +82,9 @@ function isRefusal(error) {
 
 /** As (file, line of the user's source, function), outermost first. @param {Call[]} stack */
 function placed(stack) {
-  return stack.map(({ file, line, name }) => [file, loader.compiled(file)?.lines?.[line - 1] ?? line, wellFormed(name)]).reverse();
+  return stack
+    .map(({ file, line, name }) => [file, loader.compiled(file)?.lines?.[line - 1] ?? line, wellFormed(name)])
+    .reverse();
 }
 
 /** @param {string} text */

@@ -39,9 +39,14 @@ async function turns(count) {
 
 /** Whether the case cannot go on after this, whatever its rule. @param {any} error */
 const isFinal = (error) =>
-  [Discarded, OutOfFuel, Unsettled].some((kind) => error instanceof kind) || (error instanceof RangeError && !raised.isDeliberate(error));
+  [Discarded, OutOfFuel, Unsettled].some((kind) => error instanceof kind) ||
+  (error instanceof RangeError && !raised.isDeliberate(error));
 
-/** Makes one call of a collaborator go wrong, and gives what undoes that. @param {any} fault @param {unknown[]} values */
+/**
+ * Makes one call of a collaborator go wrong, and gives what undoes that.
+ * @param {any} fault
+ * @param {unknown[]} values
+ */
 function strike({ module, passed, path, call, mishap }, values) {
   /** @type {string[]} */
   const names = path.slice(passed ? 1 : 0);

@@ -13,6 +13,7 @@ let lastId = 0;
 class Timeout {
   #id = ++lastId;
   #isHeld = true;
+  #isOwn = effects.state.watching;
   #due = 0;
   #run;
   #delay;
@@ -56,6 +57,12 @@ class Timeout {
     return this.#id;
   }
 
+  /** Whether one that the project set would keep a test runner from ending. */
+  static lingers() {
+    const isLong = (/** @type {Timeout} */ timer) => timer.#repeats || timer.#due - time.elapsed > 5000;
+    return [...waiting.values()].some((timer) => timer.#isOwn && timer.#isHeld && isLong(timer));
+  }
+
   /** Fires the next timer that is due by then. Whether there was one. @param {number} until */
   static fire(until) {
     let next;
@@ -75,7 +82,9 @@ const bounded = (delay) => (Number(delay) >= 1 && Number(delay) < 2 ** 31 ? Math
 /** @param {unknown} callback @param {number} delay @param {unknown[]} given @param {boolean} repeats */
 function set(callback, delay, given, repeats) {
   if (typeof callback !== "function") {
-    throw Object.assign(new TypeError('The "callback" argument must be of type function'), { code: "ERR_INVALID_ARG_TYPE" });
+    throw Object.assign(new TypeError('The "callback" argument must be of type function'), {
+      code: "ERR_INVALID_ARG_TYPE",
+    });
   }
   return new Timeout(() => callback(...given), delay, repeats);
 }
@@ -91,7 +100,12 @@ function sleep(delay, value, { signal } = {}) {
     const timer = new Timeout(() => done(value), delay, false);
     const abort = () => {
       timer.close();
-      fail(Object.assign(new Error("The operation was aborted", { cause: signal?.reason }), { name: "AbortError", code: "ABORT_ERR" }));
+      fail(
+        Object.assign(new Error("The operation was aborted", { cause: signal?.reason }), {
+          name: "AbortError",
+          code: "ABORT_ERR",
+        }),
+      );
     };
     if (signal?.aborted) abort();
     else signal?.addEventListener("abort", abort, { once: true });
@@ -120,7 +134,10 @@ const plain = {
 function install() {
   for (const name of ["setTimeout", "setImmediate"]) Reflect.set(plain[name], promisify.custom, promised[name]);
   const promises = Object.assign(require("node:timers/promises"), promised);
-  Object.assign(promises.scheduler, { wait: (/** @type {number} */ delay, /** @type {any} */ options) => promised.setTimeout(delay, undefined, options), yield: promised.setImmediate });
+  Object.assign(promises.scheduler, {
+    wait: (/** @type {number} */ delay, /** @type {any} */ options) => promised.setTimeout(delay, undefined, options),
+    yield: promised.setImmediate,
+  });
   Object.assign(require("node:timers"), plain);
   Object.assign(globalThis, plain);
   AbortSignal.timeout = (delay) => {
@@ -136,7 +153,4 @@ function clear() {
   lastId = 0;
 }
 
-/** How many timers would keep a process alive. */
-const left = () => [...waiting.values()].filter((timer) => timer.hasRef()).length;
-
-module.exports = { time, install, clear, left, fire: Timeout.fire };
+module.exports = { time, install, clear, lingers: Timeout.lingers, fire: Timeout.fire };
