@@ -119,6 +119,17 @@ pub enum Command {
     Clean,
 }
 
+impl Command {
+    pub fn targets(&self) -> Vec<String> {
+        match self {
+            Self::Run(named) | Self::Explore(named) => named.targets.clone(),
+            Self::Diff(asked) => asked.targets.clone(),
+            Self::Vet(asked) => asked.tests.clone(),
+            _ => Vec::new(),
+        }
+    }
+}
+
 #[derive(Subcommand)]
 pub enum Guard {
     /// Check that the guards pass, and still kill what they killed
@@ -212,7 +223,7 @@ pub struct Promote {
     #[arg(long)]
     pub failing: bool,
     /// The test runner to write new files for [default: the project's own]
-    #[arg(long, value_parser = ["pytest", "unittest"])]
+    #[arg(long, value_parser = ["pytest", "unittest", "jest", "vitest", "node"])]
     pub runner: Option<String>,
     /// Write a patch for `git apply`, and change no test file
     #[arg(long, value_name = "FILE")]

@@ -25,7 +25,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let started = Instant::now();
     let args::Args { flags, command } = args::Args::parse();
-    let exit = workbench::Context::new(flags, started).and_then(|context| commands::dispatch(&context, command));
+    let exit = workbench::Context::new(flags, command.targets(), started)
+        .and_then(|context| commands::dispatch(&context, command));
     let exit = exit.and_then(|exit| terminal::delivered().map(|()| exit)).unwrap_or_else(|failure| {
         failure.text("error").eprint();
         failure.exit

@@ -1,67 +1,193 @@
 //! The project's packages, each with its language and its environment.
 
+mod javascript;
+mod python;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ecg_lang::Language;
 use ecg_lang::workspace::{Part, Workspace, survey};
-use ecg_python::{self as python, Environment, Python};
+use ecg_lang::{LangError, Language};
 use ecg_sandbox::{Snapshot, Source};
 
 use crate::config::Config;
 use crate::failure::Result;
+use crate::terminal::{FAINT, Text};
+
+/// The first is also that of a project in which none is seen.
+const KINDS: [&dyn Kind; 2] = [&python::Kind, &javascript::Kind];
+
+/// A language, before any snapshot. `files` is a survey of `project`.
+trait Kind {
+    fn name(&self) -> &'static str;
+
+    fn is_code(&self, path: &str) -> bool;
+
+    /// How many files of source it has, and whether the project says that it is written in it.
+    fn presence(&self, project: &Path, files: &[String]) -> (usize, bool);
+
+    /// Whether `--env` means an environment of this language.
+    fn is_environment(&self, path: &Path) -> bool;
+
+    /// The folder above the project that must be in the snapshot too.
+    fn workspace(&self, project: &Path) -> Option<PathBuf>;
+
+    /// The folders of its packages.
+    fn packages(&self, project: &Path, files: &[String]) -> Vec<String>;
+
+    /// Folders that are never copied, even if the project is not taken to be in this language.
+    fn installed(&self, _project: &Path, _files: &[String]) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    fn open(&self, place: &Place, folders: &[String]) -> Result<Box<dyn Runtime>, LangError>;
+
+    /// The steps of a GitHub workflow that install the runtime and the dependencies. `top` is that of the repository.
+    fn workflow_steps(&self, project: &Path, folders: &[String], top: &Path) -> String;
+}
+
+/// A language's environments for all its packages.
+trait Runtime {
+    /// What the snapshot can leave out.
+    fn mounted(&self) -> Vec<PathBuf>;
+
+    /// Upgrades `NAME@VERSION` wherever it is installed. The inner error says that it is nowhere.
+    fn upgrade(&mut self, wanted: &str, cache: &Path, starting: &dyn Fn()) -> Result<Result<(), LangError>, LangError>;
+
+    /// Adds to a new snapshot what its packages need there.
+    fn furnish(&self, _snapshot: &Snapshot) -> Result<(), LangError> {
+        Ok(())
+    }
+
+    fn language(&self, folder: &str, snapshot: Arc<Snapshot>, config: &Config) -> Box<dyn Language>;
+}
+
+/// Where to look for an environment.
+struct Place<'a> {
+    top: &'a Path,
+    project: &'a Path,
+    files: &'a [String],
+    named: Option<&'a Path>,
+    config: &'a Config,
+    /// Makes a folder in the project's cache.
+    cache: &'a dyn Fn() -> Option<PathBuf>,
+}
 
 pub struct Parts {
     project: PathBuf,
     /// The workspace around the project, or the project itself.
     top: PathBuf,
-    environments: Vec<(String, Environment)>,
+    installed: Vec<PathBuf>,
+    runtimes: Vec<(Vec<String>, Box<dyn Runtime>)>,
 }
 
 impl Parts {
-    pub fn find(project: &Path, named: Option<&Path>, config: &Config) -> Result<Self> {
-        let top = python::workspace(project).unwrap_or_else(|| project.to_owned());
-        let mut folders = python::packages(project, &survey(project));
-        let is_excluded = |folder: &String| Path::new(folder).ancestors().any(|it| config.excluded_paths.is_match(it));
-        folders.retain(|folder| folder.is_empty() || !is_excluded(folder));
-        if folders.is_empty() {
-            folders.push(String::new());
+    pub fn find(context: &crate::workbench::Context, named: Option<&Path>, config: &Config) -> Result<Self> {
+        let (project, files) = (&*context.project, survey(&context.project));
+        let kinds = kinds(project, &files, named, &context.targets, config);
+        let tops = kinds.iter().filter_map(|(kind, _)| kind.workspace(project));
+        let top = tops.min_by_key(|top| top.iter().count()).unwrap_or_else(|| project.to_owned());
+        let is_claimed = named.is_some_and(|path| KINDS.iter().any(|kind| kind.is_environment(path)));
+        let cache = || context.store.cache_folder("environments").ok();
+        let (mut runtimes, mut refusals) = (Vec::new(), Vec::new());
+        for (kind, folders) in kinds {
+            let named = named.filter(|path| !is_claimed || kind.is_environment(path));
+            match kind.open(&Place { top: &top, project, files: &files, named, config, cache: &cache }, &folders) {
+                Ok(runtime) => runtimes.push((folders, runtime)),
+                Err(refusal) if named.is_some() => return Err(refusal.into()),
+                Err(refusal) => refusals.push((kind.name(), refusal)),
+            }
         }
-        let mut environments = Vec::new();
-        for folder in folders {
-            let environment = Environment::within(&top, &project.join(&folder), named, config.image.is_some())?;
-            environments.push((folder, environment));
+        if runtimes.is_empty() {
+            return Err(refusals.remove(0).1.into());
         }
-        Ok(Self { project: project.to_owned(), top, environments })
+        for (name, refusal) in refusals {
+            let hint = refusal.hint().map(|hint| format!("; {hint}")).unwrap_or_default();
+            Text::default().line(FAINT, &format!("the project's {name} is left out: {refusal}{hint}")).eprint();
+        }
+        let installed = KINDS.iter().flat_map(|kind| kind.installed(project, &files)).collect();
+        Ok(Self { project: project.to_owned(), top, installed, runtimes })
     }
 
     /// Upgrades `NAME@VERSION` wherever it is installed.
     pub fn upgrade(&mut self, wanted: &str, cache: &Path, starting: impl Fn()) -> Result<()> {
         let mut refusals = Vec::new();
-        for (_, environment) in &mut self.environments {
-            match environment.upgraded(wanted, cache, &starting) {
-                Ok(upgraded) => *environment = upgraded,
-                Err(refusal) if environment.has(wanted) => return Err(refusal.into()),
-                Err(refusal) => refusals.push(refusal),
-            }
+        for (_, runtime) in &mut self.runtimes {
+            refusals.extend(runtime.upgrade(wanted, cache, &starting)?.err());
         }
-        if refusals.len() == self.environments.len() { Err(refusals.remove(0).into()) } else { Ok(()) }
+        if refusals.len() == self.runtimes.len() { Err(refusals.remove(0).into()) } else { Ok(()) }
     }
 
     /// What to take a snapshot of.
     pub fn source(&self) -> Source {
-        let leave_out = self.environments.iter().flat_map(|(_, environment)| environment.needs().readable).collect();
+        let mounted = self.runtimes.iter().flat_map(|(_, runtime)| runtime.mounted());
+        let leave_out = mounted.chain(self.installed.iter().cloned()).collect();
         Source { workspace: self.top.clone(), project: self.project.clone(), leave_out }
     }
 
-    pub fn language(self, snapshot: &Snapshot, config: &Config) -> Box<dyn Language> {
-        let folders: Vec<_> = self.environments.iter().map(|(folder, _)| folder.clone()).collect();
-        let part = |(folder, environment): (String, Environment)| {
-            let snapshot = Arc::new(snapshot.part(&folder, &folders));
-            let language =
-                Box::new(Python::new(snapshot.project(), environment, snapshot.clone()).set_up(config.setup.clone()));
-            Part { folder, snapshot, language }
-        };
-        Workspace::of(self.environments.into_iter().map(part).collect())
+    pub fn language(self, snapshot: &Snapshot, config: &Config) -> Result<Box<dyn Language>> {
+        let mut parts = Vec::new();
+        for (folders, runtime) in &self.runtimes {
+            runtime.furnish(snapshot)?;
+            for folder in folders {
+                let snapshot = Arc::new(snapshot.part(folder, folders));
+                let language = runtime.language(folder, snapshot.clone(), config);
+                parts.push(Part { folder: folder.clone(), snapshot, language });
+            }
+        }
+        Ok(Workspace::of(parts))
     }
+}
+
+/// The steps of a GitHub workflow that install what each of the project's languages needs.
+pub fn workflow_steps(project: &Path, top: &Path) -> Result<String> {
+    let kinds = kinds(project, &survey(project), None, &[], &Config::load(project)?);
+    Ok(kinds.iter().map(|(kind, folders)| kind.workflow_steps(project, folders, top)).collect())
+}
+
+/// One step that sets a runtime up, and one that runs commands.
+fn steps(action: &str, key: &str, version: &str, commands: &[String]) -> String {
+    let mut steps = format!("      - uses: {action}\n        with:\n          {key}: \"{version}\"\n");
+    if !commands.is_empty() {
+        steps += "      - name: Install the project's dependencies\n        run: |\n";
+        steps.extend(commands.iter().map(|command| format!("          {command}\n")));
+    }
+    steps
+}
+
+/// The project's languages, each with the folders of its packages. A stray file does not make one.
+fn kinds(
+    project: &Path,
+    files: &[String],
+    named: Option<&Path>,
+    targets: &[String],
+    config: &Config,
+) -> Vec<(&'static dyn Kind, Vec<String>)> {
+    let is_excluded = |path: &String| Path::new(path).ancestors().any(|it| config.excluded_paths.is_match(it));
+    let kept: Vec<_> = files.iter().filter(|file| !is_excluded(file)).cloned().collect();
+    let seen = KINDS.map(|kind| kind.presence(project, &kept));
+    let all: usize = seen.iter().map(|(sources, _)| sources).sum();
+    let is_any_declared = seen.iter().any(|(_, is_declared)| *is_declared);
+    let is_asked_for = |kind: &dyn Kind| {
+        let mut paths = targets.iter().filter_map(|target| target.split(':').next());
+        named.is_some_and(|path| kind.is_environment(path))
+            || paths.any(|it| kind.is_code(it) && project.join(it).is_file())
+    };
+    let is_present = |at: &usize| {
+        let (sources, is_declared) = seen[*at];
+        // Only in the first language is it usual for a project to have no manifest.
+        let is_main = if *at == 0 { sources > 0 && sources * 2 >= all } else { sources * 2 > all && !is_any_declared };
+        is_declared || is_main || is_asked_for(KINDS[*at])
+    };
+    let mut kinds: Vec<_> = (0..KINDS.len()).filter(is_present).map(|at| KINDS[at]).collect();
+    if kinds.is_empty() {
+        let has_code = KINDS.iter().find(|kind| files.iter().any(|file| kind.is_code(file)));
+        kinds.push(*has_code.or_else(|| KINDS.iter().find(|kind| kind.is_environment(project))).unwrap_or(&KINDS[0]));
+    }
+    let with_folders = |kind: &'static dyn Kind| {
+        let mut folders = kind.packages(project, files);
+        folders.retain(|folder| folder.is_empty() || !is_excluded(folder));
+        (kind, if folders.is_empty() { vec![String::new()] } else { folders })
+    };
+    kinds.into_iter().map(with_folders).collect()
 }

@@ -20,6 +20,8 @@ use crate::terminal::{FAINT, Text};
 /// What every command has. Making it runs nothing and writes nothing.
 pub struct Context {
     pub flags: Flags,
+    /// What the command names, which may call for a language that the project does not.
+    pub targets: Vec<String>,
     pub started: Instant,
     pub project: PathBuf,
     pub store: Store,
@@ -34,7 +36,7 @@ pub struct Workbench<'a> {
 }
 
 impl Context {
-    pub fn new(flags: Flags, started: Instant) -> Result<Self> {
+    pub fn new(flags: Flags, targets: Vec<String>, started: Instant) -> Result<Self> {
         // The parser cannot see this when one comes before the command and one after.
         if flags.budget.is_some() && flags.cases.is_some() {
             let hint = "`--budget` bounds the time, and `--cases` makes a run repeatable: choose one";
@@ -45,7 +47,7 @@ impl Context {
             let failure = Failure::usage(format!("cannot open the project `{}`", named.display()));
             failure.cause(error).hint("`-C` takes the project's folder")
         })?;
-        Ok(Self { store: Store::open(&project), flags, started, project })
+        Ok(Self { store: Store::open(&project), flags, targets, started, project })
     }
 
     /// A command to type next, which finds the same project, environment and sandbox.
@@ -84,14 +86,14 @@ impl<'a> Workbench<'a> {
         snapshot: impl FnOnce(&Source) -> Result<Snapshot>,
     ) -> Result<Self> {
         let config = Config::load(&context.project)?;
-        let parts = Parts::find(&context.project, environment, &config)?;
+        let parts = Parts::find(context, environment, &config)?;
         Self::assemble(context, config, parts, snapshot)
     }
 
     /// The same project after an upgrade, given as `NAME@VERSION`, which is made in the cache.
     pub fn upgraded(context: &'a Context, wanted: &str) -> Result<Self> {
         let config = Config::load(&context.project)?;
-        let mut parts = Parts::find(&context.project, context.environment().as_deref(), &config)?;
+        let mut parts = Parts::find(context, context.environment().as_deref(), &config)?;
         let starting = || Text::default().line(FAINT, &format!("fetching {wanted}")).eprint();
         parts.upgrade(wanted, &context.store.cache_folder("environments")?, starting)?;
         Self::assemble(context, config, parts, |source| Ok(Snapshot::of(source)?))
@@ -104,7 +106,7 @@ impl<'a> Workbench<'a> {
         snapshot: impl FnOnce(&Source) -> Result<Snapshot>,
     ) -> Result<Self> {
         let snapshot = Arc::new(snapshot(&parts.source())?);
-        let language = parts.language(&snapshot, &config);
+        let language = parts.language(&snapshot, &config)?;
         let needs = language.project().needs();
         needs.notes.iter().for_each(|note| Text::default().line(FAINT, note).eprint());
         let policy = Policy {

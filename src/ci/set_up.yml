@@ -17,9 +17,3 @@
             cargo +@RUST@ install --locked --root "$HOME/.ecg-tool" --git "$ECG_REPOSITORY" --rev "$ECG_COMMIT" ecg
           fi
           echo "$HOME/.ecg-tool/bin" >> "$GITHUB_PATH"
-      - uses: actions/setup-python@v6
-        with:
-          python-version: "@RUNTIME@"
-      - name: Install the project's dependencies
-        run: |
-          @INSTALL@

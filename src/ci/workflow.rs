@@ -16,12 +16,10 @@ pub fn draft(project: &Path) -> Result<(PathBuf, String)> {
     }
     let depth = prefix.matches('/').count();
     let top = project.ancestors().nth(depth).unwrap_or(project);
-    let install = ecg_python::install::commands(project, top).join("\n          ");
+    let set_up = include_str!("set_up.yml").to_owned() + &crate::parts::workflow_steps(project, top)?;
     let text = include_str!("workflow.yml")
-        .replace("@SET_UP@\n", include_str!("set_up.yml"))
+        .replace("@SET_UP@\n", &set_up)
         .replace("@RUST@", env!("CARGO_PKG_RUST_VERSION"))
-        .replace("@RUNTIME@", &ecg_python::install::version(project))
-        .replace("@INSTALL@", &install)
         .replace("@FOLDER@", prefix.strip_suffix('/').unwrap_or("."))
         .replace("@PREFIX@", &prefix);
     Ok((Path::new(&"../".repeat(depth)).join(FILE), text))

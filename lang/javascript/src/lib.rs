@@ -3,10 +3,13 @@
 mod catalog;
 mod codec;
 mod compile;
+mod environment;
 mod failure;
+pub mod install;
 mod instrument;
 mod layout;
 mod link;
+mod manifest;
 mod names;
 mod places;
 mod report;
@@ -14,4 +17,55 @@ mod session;
 mod source;
 mod supply;
 
-pub use layout::{Layout, Runner};
+use std::sync::Arc;
+
+use ecg_evidence::{Conditions, Parameter, Signature};
+use ecg_lang::{Build, Guards, LangError, Language, Project, Session, Suite, SuitePlan, Syntax};
+use ecg_sandbox::{Sandbox, Snapshot};
+
+pub use environment::{Environment, stores};
+pub use layout::kinds::is_code;
+pub use layout::{Layout, Runner, packages, presence, workspace};
+
+pub struct JavaScript {
+    layout: Arc<Layout>,
+}
+
+impl JavaScript {
+    /// `snapshot` is the part for the package in `folder`, and `environment` has furnished it.
+    pub fn new(folder: &str, environment: Arc<Environment>, snapshot: Arc<Snapshot>) -> Self {
+        let layout = Arc::new(Layout::new(folder, environment, snapshot));
+        Self { layout }
+    }
+}
+
+impl Language for JavaScript {
+    fn project(&self) -> &dyn Project {
+        &*self.layout
+    }
+
+    fn syntax(&self, _: &str) -> &dyn Syntax {
+        unimplemented!()
+    }
+
+    fn guards(&self) -> &dyn Guards {
+        unimplemented!()
+    }
+
+    fn maker(&self, signature: &Signature, parameter: &Parameter) -> String {
+        catalog::maker(signature, parameter)
+    }
+
+    fn start<'a>(
+        &'a self,
+        sandbox: &'a Sandbox,
+        conditions: &Conditions,
+        build: Build,
+    ) -> Result<Box<dyn Session + 'a>, LangError> {
+        session::start(&self.layout, sandbox, conditions, build)
+    }
+
+    fn suite<'a>(&'a self, _sandbox: &'a Sandbox, _plan: &SuitePlan) -> Result<Box<dyn Suite + 'a>, LangError> {
+        unimplemented!()
+    }
+}

@@ -1,0 +1,20 @@
+/* exported __ecgHelpers */
+// What compiled decorators call, as TypeScript has it. A function, so that it can follow the code that uses it.
+function __ecgHelpers() {
+  return {
+    decorate(decorators, target, key, descriptor) {
+      const count = arguments.length;
+      let result = count < 3 ? target : descriptor === null ? Object.getOwnPropertyDescriptor(target, key) : descriptor;
+      for (const decorator of decorators.filter(Boolean).reverse()) {
+        const given = count < 3 ? [result] : count > 3 ? [target, key, result] : [target, key];
+        result = decorator(...given) || result;
+      }
+      if (count > 3 && result) Object.defineProperty(target, key, result);
+      return result;
+    },
+    decorateParam: (index, decorator) => (target, key) => void decorator(target, key, index),
+    decorateMetadata: (key, value) => Reflect.metadata?.(key, value),
+    defineProperty: (target, key, value) =>
+      Object.defineProperty(target, key, { value, enumerable: true, configurable: true, writable: true }),
+  };
+}
