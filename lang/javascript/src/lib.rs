@@ -15,6 +15,7 @@ mod places;
 mod report;
 mod session;
 mod source;
+mod suite;
 mod supply;
 
 use std::sync::Arc;

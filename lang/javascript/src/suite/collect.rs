@@ -1,11 +1,11 @@
 //! Finding and loading test files, so that one which hangs or ends the process costs only itself.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::Duration;
 
 use ecg_evidence::{Location, Probe};
-use ecg_lang::{LangError, Project, SuiteTest};
+use ecg_lang::{LangError, SuiteTest};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -109,7 +109,12 @@ impl NodeSuite<'_> {
     }
 
     /// Leaves a freshly loaded file in the runner, or says why it does not load.
-    pub(super) fn hold(&mut self, file: usize, mutant: Option<u32>, clean: bool) -> Result<Result<(), String>, LangError> {
+    pub(super) fn hold(
+        &mut self,
+        file: usize,
+        mutant: Option<u32>,
+        clean: bool,
+    ) -> Result<Result<(), String>, LangError> {
         let is_ready = |held: &Held| held.file == file && held.is_pristine && (held.is_clean || !clean);
         if mutant.is_none() && self.held.as_ref().is_some_and(is_ready) {
             return Ok(Ok(()));
@@ -153,14 +158,11 @@ impl NodeSuite<'_> {
     /// The files that the runner would run, or why it does not start.
     pub(super) fn list(&mut self, wanted: &[String]) -> Result<Result<Vec<TestFile>, String>, LangError> {
         if self.runner == Runner::Node {
-            let on_disk = self.layout.snapshot().files().iter().map(|path| path.to_string_lossy().into_owned());
-            let paths: BTreeSet<String> = on_disk.chain(self.files.overlay.keys().cloned()).collect();
             let is_test = |path: &String| {
-                let is_named = wanted.iter().any(|it| is_within(it, path) && path != ".");
-                let is_run = is_named || self.script.runs(path) || path.contains(".guard.");
-                is_run && self.layout.is_code(path) && !path.starts_with('/') && !path.contains("node_modules/")
+                self.script.runs(path) || path.contains(".guard") || wanted.iter().any(|it| is_within(it, path))
             };
-            return Ok(Ok(paths.into_iter().filter(is_test).map(|path| TestFile { path, ..Default::default() }).collect()));
+            let paths = self.files.code(self.layout).into_iter().filter(is_test);
+            return Ok(Ok(paths.map(|path| TestFile { path, ..Default::default() }).collect()));
         }
         Ok(match self.send::<IgnoredAny, Vec<TestFile>>(&json!({"step": "list"}), START_UP)?.1 {
             Ok(mut files) => {
@@ -208,7 +210,8 @@ impl NodeSuite<'_> {
                     continue;
                 }
             };
-            let definitions = self.files.source(self.layout, &path).map(|it| marks::definitions(&it)).unwrap_or_default();
+            let definitions =
+                self.files.source(self.layout, &path).map(|it| marks::definitions(&it)).unwrap_or_default();
             let mut rows = vec![0; definitions.len()];
             for (id, test) in ids(&self.test_files[file], &found.tests).into_iter().zip(&found.tests) {
                 let at = test.line.and_then(|line| definitions.iter().position(|it| it.lines.contains(&line)));
@@ -223,7 +226,12 @@ impl NodeSuite<'_> {
                 let (line, last_line) = at.map_or((line, line), |at| definitions[at].lines.clone().into_inner());
                 self.generated.extend(at.is_none().then_some(number));
                 self.places.push([&[file], &test.place[..]].concat());
-                self.collection.tests.push(SuiteTest { id, location: Location { path: path.clone(), line }, last_line, row });
+                self.collection.tests.push(SuiteTest {
+                    id,
+                    location: Location { path: path.clone(), line },
+                    last_line,
+                    row,
+                });
             }
             self.number(file, &found);
             self.collection.probes.extend(&found.probes);

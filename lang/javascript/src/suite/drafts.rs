@@ -46,11 +46,17 @@ pub fn run_drafts(
         Err(why) => {
             plan.overlay.clear();
             let Err(without) = NodeSuite::new(layout, sandbox, &plan, runner).list(&[])? else {
-                return Ok(vec![DraftResult::Harmful(format!("with it, {under} does not start: {}", brief(&why))); paths.len()]);
+                return Ok(vec![
+                    DraftResult::Harmful(format!("with it, {under} does not start: {}", brief(&why)));
+                    paths.len()
+                ]);
             };
             return Err(LangError::Usage {
                 message: format!("{under} does not start in this project, even without guards: {}", brief(&without)),
-                hint: Some("install the project's test dependencies and check that `npm test` works, or use `--runner node`".into()),
+                hint: Some(
+                    "install the project's test dependencies and check that `npm test` works, or use `--runner node`"
+                        .into(),
+                ),
             });
         }
     };
@@ -70,7 +76,8 @@ impl NodeSuite<'_> {
         let definitions = self.files.source(self.layout, path).map(|it| marks::definitions(&it)).unwrap_or_default();
         let find = |test: &Test| {
             let own = || self.collection.tests.iter().zip(0..).filter(|(it, _)| it.location.path == path);
-            let is_titled = |id: &str| id.strip_suffix(&test.name).is_some_and(|it| it.ends_with("::") || it.ends_with(" > "));
+            let is_titled =
+                |id: &str| id.strip_suffix(&test.name).is_some_and(|it| it.ends_with("::") || it.ends_with(" > "));
             // The rows of a table have titles of their own.
             let is_written = |id: &str, line: u32| {
                 let title = definitions.iter().find(|it| *it.lines.start() == line).and_then(|it| it.title.as_deref());
@@ -78,7 +85,8 @@ impl NodeSuite<'_> {
                 groups.is_some_and(|it| it.is_empty() || it.ends_with(" > ") && id.contains(it))
             };
             let by_title = own().filter(|(it, _)| is_titled(&it.id) && test.row.or(it.row) == it.row).last();
-            by_title.or_else(|| own().filter(|(it, _)| it.row == test.row && is_written(&it.id, it.location.line)).last())
+            by_title
+                .or_else(|| own().filter(|(it, _)| it.row == test.row && is_written(&it.id, it.location.line)).last())
         };
         let found: Vec<Option<usize>> = draft.tests.iter().map(|test| find(test).map(|(_, at)| at)).collect();
         let mut order: Vec<usize> = found.iter().flatten().copied().collect();

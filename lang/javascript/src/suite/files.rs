@@ -1,11 +1,12 @@
 //! The files of one suite: which are under test, and the texts that take the place of others in the view.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
 use std::sync::Arc;
 
-use ecg_lang::{Build, Function, Project, SuitePlan};
+use ecg_lang::{Build, Function, SuitePlan};
+
+use oxc::span::SourceType;
 
 use super::marks;
 use crate::Layout;
@@ -66,12 +67,7 @@ impl Files {
     }
 
     fn instrument(&mut self, layout: &Layout) {
-        let on_disk = layout.snapshot().files().iter().map(|path| path.to_string_lossy().into_owned());
-        let mut tests: Vec<String> = on_disk.chain(self.overlay.keys().cloned()).collect();
-        tests.retain(|path| layout.is_code(path) && !path.starts_with('/') && may_assert(path));
-        tests.sort();
-        tests.dedup();
-        for path in tests {
+        for path in self.code(layout).into_iter().filter(|path| may_assert(path)) {
             if let Some(source) = self.source(layout, &path) {
                 self.overlay.insert(path, marks::marked(&source));
             }
@@ -79,6 +75,16 @@ impl Files {
         for (source, _) in &self.targets {
             self.overlay.insert(name(layout, source), source.instrumented().full.clone());
         }
+    }
+
+    /// The paths of the package's own code in the view.
+    pub fn code(&self, layout: &Layout) -> BTreeSet<String> {
+        let on_disk = layout.snapshot().files().iter().map(|path| path.to_string_lossy().into_owned());
+        let is_code = |path: &String| SourceType::from_path(path).is_ok_and(|it| !it.is_typescript_definition());
+        on_disk
+            .chain(self.overlay.keys().cloned())
+            .filter(|path| is_code(path) && !path.contains("node_modules/"))
+            .collect()
     }
 
     /// A file of the package as the runner sees it. No line of it has moved.
@@ -93,7 +99,8 @@ impl Files {
         for (source, symbols) in &self.targets {
             let names = |function: &Function, symbol: &String| {
                 let prefix = format!("{symbol}.");
-                symbol == "default" || function.mutants.iter().any(|it| format!("{}.", it.function).starts_with(&prefix))
+                symbol == "default"
+                    || function.mutants.iter().any(|it| format!("{}.", it.function).starts_with(&prefix))
             };
             let is_wanted = |it: &&Function| symbols.is_empty() || symbols.iter().any(|symbol| names(it, symbol));
             functions.extend(source.instrumented().functions.iter().filter(is_wanted).cloned());
@@ -110,5 +117,5 @@ impl Files {
 /// Tests, and the helpers that lie among them.
 fn may_assert(path: &str) -> bool {
     let is_about_tests = |word: &str| matches!(word, "test" | "tests" | "testing" | "spec" | "specs" | "guard");
-    !Path::new(path).iter().any(|part| part == "node_modules") && path.split(['/', '.', '_', '-']).any(is_about_tests)
+    path.split(['/', '.', '_', '-']).any(is_about_tests)
 }

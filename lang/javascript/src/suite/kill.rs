@@ -34,7 +34,8 @@ impl Hunt<'_> {
     fn add(&mut self, killers: impl IntoIterator<Item = usize>) {
         self.killers.extend(killers);
         let tests = self.attack.tests;
-        self.killers.sort_by_key(|killer| (tests.iter().position(|test| test == killer).unwrap_or(usize::MAX), *killer));
+        self.killers
+            .sort_by_key(|killer| (tests.iter().position(|test| test == killer).unwrap_or(usize::MAX), *killer));
         self.killers.dedup();
         self.killers.truncate(self.most);
     }

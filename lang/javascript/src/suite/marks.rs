@@ -41,7 +41,8 @@ impl<'a> Chain<'a> {
             expression = match expression {
                 Expression::CallExpression(call) => {
                     chain.arguments += call.arguments.len();
-                    chain.varies |= call.arguments.iter().any(|it| !it.as_expression().is_some_and(|it| it.is_literal()));
+                    chain.varies |=
+                        call.arguments.iter().any(|it| !it.as_expression().is_some_and(|it| it.is_literal()));
                     &call.callee
                 }
                 Expression::StaticMemberExpression(member) => {
@@ -90,7 +91,8 @@ impl Marker {
         if !(is_call && (is_imported || names.iter().any(is_asserting)) || is_getter && !is_call) {
             return false;
         }
-        let is_bare = is_imported || matches!(names.last(), Some(&("expect" | "assert"))) || names.ends_with(&["assert", "t"]);
+        let is_bare =
+            is_imported || matches!(names.last(), Some(&("expect" | "assert"))) || names.ends_with(&["assert", "t"]);
         let is_constant = is_bare && arguments > 0 && !varies;
         !is_constant && names != ["expect"] && !names.iter().any(|name| IDLE.contains(name))
     }

@@ -10,6 +10,7 @@ mod order;
 mod script;
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use ecg_evidence::{Effect, Probe};
@@ -112,7 +113,8 @@ impl<'a> NodeSuite<'a> {
 
     fn settings(&self) -> Value {
         let (snapshot, policy) = (self.layout.snapshot(), self.sandbox.policy());
-        let runtime = ecg_lang::Project::needs(self.layout).programs;
+        let is_runtime = |program: &&PathBuf| *program == self.layout.node() || program.ends_with("esbuild");
+        let (runtime, programs): (Vec<_>, Vec<_>) = policy.programs.iter().partition(is_runtime);
         json!({
             "runner": format!("{:?}", self.runner).to_lowercase(),
             "script": self.script,
@@ -122,7 +124,7 @@ impl<'a> NodeSuite<'a> {
             "hidden": snapshot.hidden(),
             "granted": policy.variables.keys().chain(self.script.variables.keys()).collect::<Vec<_>>(),
             "runtime": runtime,
-            "programs": policy.programs.iter().filter(|it| !runtime.contains(it)).collect::<Vec<_>>(),
+            "programs": programs,
             "overlay": self.files.overlay,
             "conditions": self.plan.conditions,
             "memory": policy.limits.memory,
@@ -157,7 +159,12 @@ impl<'a> NodeSuite<'a> {
     }
 
     /// Runs arranged tests of the held file, until one ends its runner. Those that it did not reach have no result.
-    fn meet(&mut self, tests: &[usize], mut request: Value, patience: Duration) -> Result<Vec<(usize, Ran)>, LangError> {
+    fn meet(
+        &mut self,
+        tests: &[usize],
+        mut request: Value,
+        patience: Duration,
+    ) -> Result<Vec<(usize, Ran)>, LangError> {
         let Some(held) = &mut self.held else { return Ok(Vec::new()) };
         held.is_pristine = false;
         let (tests, order): (Vec<usize>, Vec<usize>) =
@@ -172,7 +179,8 @@ impl<'a> NodeSuite<'a> {
             };
             Ran { at: next, end, probes: Vec::new(), effects: Vec::new(), asserted: false, fuel: 0, seconds: 0.0 }
         });
-        let ran: std::collections::BTreeMap<usize, Ran> = parts.into_iter().chain(death).map(|it| (it.at, it)).collect();
+        let ran: std::collections::BTreeMap<usize, Ran> =
+            parts.into_iter().chain(death).map(|it| (it.at, it)).collect();
         Ok(ran.into_iter().filter_map(|(at, ran)| Some((*tests.get(at)?, ran))).collect())
     }
 

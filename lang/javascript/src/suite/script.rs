@@ -45,7 +45,10 @@ impl Script {
             Runner::Node => word == "--test",
         };
         let commands = scripts.iter().filter_map(|(_, it)| it.as_str()).flat_map(|it| it.split(['&', ';', '|']));
-        commands.map(words).find(|words| words.iter().any(starts)).map_or_else(Self::default, |it| Self::read(it, runner))
+        commands
+            .map(words)
+            .find(|words| words.iter().any(starts))
+            .map_or_else(Self::default, |it| Self::read(it, runner))
     }
 
     fn read(words: Vec<String>, runner: Runner) -> Self {
@@ -59,7 +62,9 @@ impl Script {
                 "tsx" => script.flags.extend(["--import", "tsx"].map(String::from)),
                 // The sandbox hides such files.
                 "--env-file" => drop(value_or_next()),
-                _ if LOADING.contains(&name) => script.flags.extend([name.to_owned()].into_iter().chain(value_or_next())),
+                _ if LOADING.contains(&name) => {
+                    script.flags.extend([name.to_owned()].into_iter().chain(value_or_next()))
+                }
                 _ if name.starts_with("--test-") && !matches!(name, "--test-only" | "--test-force-exit") => {
                     drop(value_or_next());
                 }
@@ -68,7 +73,9 @@ impl Script {
                 }
                 _ if name.starts_with('-') => {}
                 _ if value.is_some() => script.variables.extend(value.map(|value| (name.to_owned(), value.to_owned()))),
-                _ if is_past && runner == Runner::Node => script.patterns.push(word.trim_start_matches("./").to_owned()),
+                _ if is_past && runner == Runner::Node => {
+                    script.patterns.push(word.trim_start_matches("./").to_owned())
+                }
                 _ => {}
             }
         }
@@ -84,7 +91,8 @@ impl Script {
             || [".test", "-test", "_test"].iter().any(|end| stem.ends_with(end));
         let matches = |pattern: &String| {
             let glob = globset::GlobBuilder::new(pattern).literal_separator(true).build();
-            glob.is_ok_and(|glob| glob.compile_matcher().is_match(path)) || std::path::Path::new(path).starts_with(pattern)
+            glob.is_ok_and(|glob| glob.compile_matcher().is_match(path))
+                || std::path::Path::new(path).starts_with(pattern)
         };
         if self.patterns.is_empty() { is_usual } else { self.patterns.iter().any(matches) }
     }

@@ -3,15 +3,19 @@
 const { createRequire } = require("node:module");
 const path = require("node:path");
 const vm = require("node:vm");
+
+const fromProject = createRequire(`${process.cwd()}/`);
+const fromCli = createRequire(createRequire(fromProject.resolve("jest")).resolve("jest-cli"));
+const fromCore = createRequire(fromCli.resolve("@jest/core"));
+// It gives tests the globals that there are when it is loaded, and ours are given in a faster way.
+createRequire(fromCore.resolve("jest-config"))("jest-environment-node");
+
 const { hooks } = require("./probes.cjs");
 const { send, receive } = require("./suite_channel.cjs");
 const { Opening, announce, asserted, lineIn } = require("./suite_tester.cjs");
 const world = require("./suite_world.cjs");
 
 const { settings } = world;
-const fromProject = createRequire(`${settings.view}/`);
-const fromCli = createRequire(createRequire(fromProject.resolve("jest")).resolve("jest-cli"));
-const fromCore = createRequire(fromCli.resolve("@jest/core"));
 /** Ends a pass before Jest words its failures, which takes longer than the tests. */
 const ENOUGH = new Error("enough");
 
@@ -93,12 +97,13 @@ class Runtime extends JestRuntime {
   constructor(config, environment, ...rest) {
     super(config, environment, ...rest);
     const context = environment.getVmContext();
-    const give = "(name, value) => Object.defineProperty(globalThis, name, { value })";
-    vm.runInContext(give, context)("__ecg_asserted", asserted);
-    // A constant of the script is much faster than a property of this global object.
-    vm.runInContext(give, context)("__ecg_hooks", hooks);
-    vm.runInContext("const __ecg = __ecg_hooks", context);
-    world.share(vm.runInContext("globalThis", context));
+    const realm = vm.runInContext("globalThis", context);
+    if (!("__ecg" in realm)) {
+      Object.defineProperties(realm, { __ecg_asserted: { value: asserted }, __ecg_hooks: { value: hooks } });
+      // A constant of the script is much faster than a property of this global object.
+      vm.runInContext("const __ecg = __ecg_hooks", context);
+    }
+    world.share(realm);
     this.holder = new Holder(environment);
   }
 

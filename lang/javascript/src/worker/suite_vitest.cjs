@@ -49,7 +49,7 @@ function adapt(config, index) {
     "export default helper.holding(base.VitestTestRunner ?? base.TestRunner ?? base.default, core, vi);",
   ];
   fs.writeFileSync(runner, lines.join("\n"));
-  Object.assign(config, { runner, pool: "forks", poolMatchGlobs: undefined, isolate: true, bail: 0, retry: 0 });
+  Object.assign(config, { runner, pool: "forks", poolMatchGlobs: config.poolMatchGlobs && [], isolate: true, bail: 0, retry: 0 });
   Object.assign(config, { includeTaskLocation: true, disableConsoleIntercept: true, passWithNoTests: true });
   config.poolOptions = { ...config.poolOptions, forks: { ...config.poolOptions?.forks, singleFork: false, isolate: true, minForks: 0, maxForks: 1 } };
   config.sequence.shuffle = false;
