@@ -147,7 +147,8 @@ fn origin(raised: &Raised, category: Category, lookup: Lookup) -> Origin {
     let places = Places::of(source);
     let is_nodes = raised.code.as_deref().is_some_and(|code| code.starts_with("ERR_"))
         && beyond.last().is_some_and(|frame| frame.0.starts_with("node:"));
-    let mut converters = CONVERTERS.iter().filter(|(words, _)| raised.message.contains(words)).flat_map(|it| it.1.iter());
+    let mut converters =
+        CONVERTERS.iter().filter(|(words, _)| raised.message.contains(words)).flat_map(|it| it.1.iter());
     // A helper's parameter is as given only if each function on the way handed on its own.
     let is_handed_on = own.iter().rev().skip(1).all(|(_, source, line)| Places::of(source).hands_on(*line, None));
     let converts = is_handed_on && converters.any(|name| places.hands_on(*line, Some(name)));

@@ -110,7 +110,7 @@ class Runtime extends JestRuntime {
   /** @param {unknown[]} wanted */
   requireInternalModule(...wanted) {
     const module = super.requireInternalModule(...wanted);
-    if (!String(wanted[0]).endsWith("jestAdapterInit.js")) return module;
+    if (wanted[1] || !String(wanted[0]).endsWith("jestAdapterInit.js")) return module;
     const hold = (/** @type {unknown} */ given) => this.holder.hold(() => module.runAndTransformResultsToJestFormat(given));
     return { ...module, runAndTransformResultsToJestFormat: hold };
   }
