@@ -4,6 +4,7 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const { isModuleNamespaceObject } = require("node:util").types;
+const { setFlagsFromString } = require("node:v8");
 /** @type {any} */
 const vm = require("node:vm");
 const effects = require("./effects.cjs");
@@ -68,10 +69,16 @@ function compile(file, code, importModuleDynamically, describe) {
     if (!isNative(file)) meta.env = { MODE: "test", DEV: true, PROD: false, SSR: true, BASE_URL: "/" };
   };
   const options = { identifier: file, cachedData: code.cache, importModuleDynamically, initializeImportMeta };
-  const module = effects.unwatched(() => new vm.SourceTextModule(code.text, options));
-  // Code from a cache has lost its way to `importModuleDynamically`.
-  if (!code.cache && !/\bimport\s*\(/.test(code.text)) code.cache = module.createCachedData();
-  return module;
+  // The engine's own cache would keep every instance alive.
+  setFlagsFromString("--no-compilation-cache");
+  try {
+    const module = effects.unwatched(() => new vm.SourceTextModule(code.text, options));
+    // Code from ours has lost its way to `importModuleDynamically`.
+    if (!code.cache && !/\bimport\s*\(/.test(code.text)) code.cache = module.createCachedData();
+    return module;
+  } finally {
+    setFlagsFromString("--compilation-cache");
+  }
 }
 
 /**
