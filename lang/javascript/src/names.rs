@@ -70,6 +70,18 @@ pub fn assigned(target: &AssignmentTarget) -> Option<String> {
     Some(if parts.is_empty() { "default".to_owned() } else { parts.join(".") })
 }
 
+pub fn is_error(class: &Expression) -> bool {
+    dotted(class).is_some_and(|name| name.ends_with("Error") || name.ends_with("Exception"))
+}
+
+/// The specifier, if this is a call of `require`.
+pub fn required<'a>(call: &CallExpression<'a>) -> Option<&'a str> {
+    match &call.arguments[..] {
+        [Argument::StringLiteral(module)] if call.callee.is_specific_id("require") => Some(module.value.as_str()),
+        _ => None,
+    }
+}
+
 fn key_name(key: &PropertyKey) -> String {
     match key {
         PropertyKey::PrivateIdentifier(it) => format!("#{}", it.name),

@@ -5,7 +5,8 @@ use oxc::ast::ast::*;
 use oxc::ast_visit::{Visit, walk};
 use oxc::span::GetSpan;
 
-use super::{Splicer, Wording, mutate};
+use super::{Splicer, Wording};
+use crate::names::is_error;
 
 impl Splicer<'_> {
     pub(super) fn expression(&mut self, expr: &Expression) {
@@ -26,7 +27,7 @@ impl Splicer<'_> {
                 }
                 self.mutate_assignment(it);
             }
-            Expression::NewExpression(it) if mutate::is_error(&it.callee) => {
+            Expression::NewExpression(it) if is_error(&it.callee) => {
                 return self.worded(Wording::Aside, |this| walk::walk_expression(this, expr));
             }
             Expression::UnaryExpression(it) if it.operator.is_void() && it.argument.is_literal() => return,

@@ -9,7 +9,7 @@ use oxc::ast::ast::*;
 use oxc::span::{GetSpan, Span};
 
 use super::{Fault, LAST, Splicer, Wording, wrap};
-use crate::names::dotted;
+use crate::names::{dotted, is_error};
 use crate::source::Source;
 
 /// Methods whose result turns on the text that they are given.
@@ -81,10 +81,6 @@ pub fn is_log(expr: &Expression) -> bool {
         }
         None => matches!(path.as_str(), "debug" | "warn" | "warning" | "deprecate"),
     }
-}
-
-pub fn is_error(class: &Expression) -> bool {
-    dotted(class).is_some_and(|name| name.ends_with("Error") || name.ends_with("Exception"))
 }
 
 /// A text, or those that a choice or a collection holds.
