@@ -4,8 +4,6 @@ mod expressions;
 mod feedback;
 mod mutate;
 mod statements;
-#[cfg(test)]
-mod tests;
 mod visit;
 
 use std::ops::RangeInclusive;
@@ -54,12 +52,17 @@ impl Instrumented {
     }
 }
 
+/// The text with one of its mutants made real.
+pub fn mutated(mutant: &Mutant, source: &Source) -> Option<String> {
+    let fault = source.instrumented().faults.get(&mutant.id)?;
+    Some(edited(&source.text, [(range(fault.span), fault.text.clone())]))
+}
+
 /// A unified diff that makes the real file behave as the mutant does.
 pub fn patch(mutant: &Mutant, source: &Source) -> Option<String> {
-    let fault = source.instrumented().faults.get(&mutant.id)?;
+    let new = mutated(mutant, source)?;
     let is_marked = std::fs::read(&source.file).is_ok_and(|real| real.starts_with("\u{feff}".as_bytes()));
     let mark = if is_marked { "\u{feff}" } else { "" };
-    let new = edited(&source.text, [(range(fault.span), fault.text.clone())]);
     Some(unified_diff(&source.path, &format!("{mark}{}", source.text), &format!("{mark}{new}")))
 }
 

@@ -1,13 +1,13 @@
-use std::path::Path;
 use std::process::Command;
 
-use super::*;
+use ecg_evidence::Mutant;
+use ecg_javascript::{mutated, patch};
+use ecg_lang::mutants::IMPORT;
+use oxc::allocator::Allocator;
+
+use crate::source;
 
 const AWKWARD: &str = include_str!("awkward.cjs");
-
-fn source(name: &str, text: &str) -> Source {
-    Source::new(name, Path::new(name), text, 5)
-}
 
 /// What each text logs or throws under its mutant, all in one process.
 fn run(texts: &[(&str, u32)]) -> Vec<String> {
@@ -40,26 +40,25 @@ fn run(texts: &[(&str, u32)]) -> Vec<String> {
 #[test]
 fn awkward_code_behaves_as_the_original_and_each_switch_as_its_patch() {
     let original = source("awkward.cjs", AWKWARD);
-    let Instrumented { probed, full, faults, .. } = original.instrumented();
+    let code = original.instrumented();
+    let (probed, full) = (code.probed.as_str(), code.full.as_str());
     let said = run(&[(AWKWARD, 0), (probed, 0), (full, 0)]);
     assert!(said[0].starts_with("[true,false,"), "{said:?}");
     assert_eq!([&said[1], &said[2]], [&said[0]; 2]);
 
+    // The fixture prints a line's number, which the removal of a longer statement moves.
+    let all = code.functions.iter().flat_map(|it| &it.mutants).map(|it| (it, mutated(it, &original).unwrap()));
+    let (mutants, texts): (Vec<&Mutant>, Vec<String>) =
+        all.filter(|it| it.1.lines().count() == AWKWARD.lines().count()).unzip();
     // With fuel, since some of them do not end.
-    let patched = |fault: &Fault| {
-        instrument(&source("a.cjs", &edited(AWKWARD, [(range(fault.span), fault.text.clone())]))).probed
-    };
-    let patched: Vec<String> = faults.values().map(patched).collect();
-    let switched = run(&faults.values().map(|it| (full.as_str(), it.switch)).collect::<Vec<_>>());
-    let real = run(&patched.iter().map(|it| (it.as_str(), 0)).collect::<Vec<_>>());
-    for ((fault, switched), real) in faults.values().zip(&switched).zip(&real) {
-        // The fixture prints a line's number, which the removal of a longer statement moves.
-        if !AWKWARD[range(fault.span)].contains('\n') {
-            assert_eq!(switched, real, "{}", describe(&original, "", fault).after);
-        }
+    let texts: Vec<_> = texts.iter().map(|it| source("a.cjs", it)).collect();
+    let real = run(&texts.iter().map(|it| (it.instrumented().probed.as_str(), 0)).collect::<Vec<_>>());
+    let switched = run(&mutants.iter().map(|it| (full, code.switch(&it.id).unwrap())).collect::<Vec<_>>());
+    for ((mutant, switched), real) in mutants.iter().zip(&switched).zip(&real) {
+        assert_eq!(switched, real, "{}", mutant.after);
     }
     let differing = switched.iter().filter(|it| **it != said[0]).count();
-    assert!(differing > 100 && differing * 3 > faults.len() * 2, "{differing} of {}", faults.len());
+    assert!(differing > 100 && differing * 3 > mutants.len() * 2, "{differing} of {}", mutants.len());
 }
 
 #[test]
