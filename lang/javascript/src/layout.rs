@@ -44,6 +44,7 @@ pub struct Layout {
     imports: Memo<PathBuf, Arc<Imports>>,
     systems: Memo<PathBuf, Format>,
     digests: Memo<String, String>,
+    plans: crate::rewrite::Plans,
     pub(crate) erased: Memo<PathBuf, Arc<std::collections::BTreeSet<String>>>,
 }
 
@@ -83,6 +84,7 @@ impl Layout {
             imports: Memo::new(),
             systems: Memo::new(),
             digests: Memo::new(),
+            plans: Default::default(),
             erased: Memo::new(),
         }
     }

@@ -11,12 +11,15 @@ mod layout;
 mod link;
 mod manifest;
 mod names;
+mod outline;
 mod places;
 mod report;
+mod rewrite;
 mod session;
 mod source;
 mod suite;
 mod supply;
+mod uses;
 
 use std::sync::Arc;
 
@@ -25,8 +28,13 @@ use ecg_lang::{Build, Guards, LangError, Language, Project, Session, Suite, Suit
 use ecg_sandbox::{Sandbox, Snapshot};
 
 pub use environment::{Environment, stores};
+pub use instrument::{mutated, patch};
 pub use layout::kinds::is_code;
 pub use layout::{Layout, Runner, packages, presence, workspace};
+pub use outline::outline;
+pub use rewrite::Plan;
+pub use source::Source;
+pub use uses::uses;
 
 pub struct JavaScript {
     layout: Arc<Layout>,

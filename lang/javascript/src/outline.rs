@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use ecg_evidence::Value;
-use ecg_lang::{Definition, Outline, ProbeMap, Reading};
+use ecg_lang::{Definition, Outline, Reading};
 use oxc::allocator::Allocator;
 use oxc::ast::AstKind;
 use oxc::ast::ast::*;
@@ -55,7 +55,9 @@ impl Reader<'_> {
     fn module(&mut self, statements: &[Statement]) {
         for statement in statements {
             match statement {
-                Statement::EmptyStatement(_) | Statement::TSTypeAliasDeclaration(_) | Statement::TSInterfaceDeclaration(_) => {}
+                Statement::EmptyStatement(_)
+                | Statement::TSTypeAliasDeclaration(_)
+                | Statement::TSInterfaceDeclaration(_) => {}
                 Statement::FunctionDeclaration(_) => walk::walk_statement(self, statement),
                 Statement::VariableDeclaration(it) => self.variables(it),
                 Statement::ExpressionStatement(it) => self.effect(&it.expression),
@@ -157,7 +159,9 @@ impl<'a> Visit<'a> for Reader<'_> {
                 self.open.mentions.insert(format!("#{}", it.name));
             }
             AstKind::StringLiteral(it) => self.constant(Value::text(it.value.as_str())),
-            AstKind::NumericLiteral(it) if it.value.fract() == 0.0 && it.value < 9e15 => self.constant(Value::Int(it.value as i64)),
+            AstKind::NumericLiteral(it) if it.value.fract() == 0.0 && it.value < 9e15 => {
+                self.constant(Value::Int(it.value as i64))
+            }
             AstKind::NumericLiteral(it) => self.constant(Value::float(it.value)),
             AstKind::BooleanLiteral(it) => reading.note(it.value),
             AstKind::BigIntLiteral(it) => reading.note(it.value.as_str()),
@@ -191,7 +195,9 @@ impl<'a> Visit<'a> for Reader<'_> {
             AstKind::ImportDeclaration(it) => _ = self.specifiers.insert((it.source.value.to_string(), false)),
             AstKind::ExportFromDeclaration(it) => _ = self.specifiers.insert((it.source.value.to_string(), false)),
             AstKind::ExportAllDeclaration(it) => _ = self.specifiers.insert((it.source.value.to_string(), false)),
-            AstKind::TSExternalModuleReference(it) => _ = self.specifiers.insert((it.expression.value.to_string(), true)),
+            AstKind::TSExternalModuleReference(it) => {
+                _ = self.specifiers.insert((it.expression.value.to_string(), true))
+            }
             AstKind::ImportExpression(ImportExpression { source: Expression::StringLiteral(it), .. }) => {
                 self.specifiers.insert((it.value.to_string(), false));
             }
@@ -215,7 +221,9 @@ impl<'a> Visit<'a> for Reader<'_> {
 
     fn visit_statement(&mut self, it: &Statement<'a>) {
         match it {
-            Statement::EmptyStatement(_) | Statement::TSTypeAliasDeclaration(_) | Statement::TSInterfaceDeclaration(_) => {}
+            Statement::EmptyStatement(_)
+            | Statement::TSTypeAliasDeclaration(_)
+            | Statement::TSInterfaceDeclaration(_) => {}
             Statement::BlockStatement(block) if block.body.len() == 1 => self.visit_statement(&block.body[0]),
             Statement::BlockStatement(block) => self.visit_block_statement(block),
             _ => {
@@ -269,13 +277,9 @@ pub fn outline(source: &Source, module_of: impl Fn(&str, Format) -> Option<Strin
 
 pub fn outlines(layout: &Layout, beside: &str) -> Vec<(String, String, Outline)> {
     let outlined = |source: &Source| {
-        let module_of = |specifier: &str, by| layout.module_at(&layout.resolve(&source.file, specifier, by).ok()??, beside);
+        let module_of =
+            |specifier: &str, by| layout.module_at(&layout.resolve(&source.file, specifier, by).ok()??, beside);
         (source.path.clone(), layout.module_at(&source.file, beside).unwrap_or_default(), outline(source, module_of))
     };
     layout.own_files(beside).iter().map(|source| outlined(source)).collect()
-}
-
-pub fn probes(layout: &Layout, beside: &str, path: &str) -> ProbeMap {
-    let files = layout.own_files(beside);
-    files.iter().find(|it| it.path == path).map(|it| it.instrumented().probes.clone()).unwrap_or_default()
 }

@@ -61,7 +61,9 @@ impl Plans {
 
 /// The names with an underscore that only the project's own code can know.
 fn renamable<'s>(surveys: &'s [Survey], outside: &'s [String]) -> HashSet<&'s str> {
-    let all = |part: fn(&Survey) -> &HashSet<String>| -> HashSet<&str> { surveys.iter().flat_map(part).map(String::as_str).collect() };
+    let all = |part: fn(&Survey) -> &HashSet<String>| -> HashSet<&str> {
+        surveys.iter().flat_map(part).map(String::as_str).collect()
+    };
     if surveys.iter().any(|it| it.builds_names || it.evaluates) {
         return HashSet::new();
     }
@@ -84,7 +86,8 @@ impl Plan {
         let surveys: Vec<Survey> = files.iter().map(|it| Survey::of(it)).collect();
         let names = renamable(&surveys, outside);
         let reads_messages = surveys.iter().any(|it| it.reads_messages);
-        let is_documented = |text: &str| text.trim().len() >= 12 && outside.iter().any(|page| page.contains(text.trim()));
+        let is_documented =
+            |text: &str| text.trim().len() >= 12 && outside.iter().any(|page| page.contains(text.trim()));
         let plan = |(source, survey): (Arc<Source>, &Survey)| {
             let text = |span: &Span| &source.text[range(*span)];
             let renamed = |span: &Span| (range(*span), format!("{}{RENAMED}", text(span)));
@@ -98,10 +101,14 @@ impl Plan {
             }
             // A single word is likelier to be a code.
             let is_free = |parts: &&Vec<Span>| {
-                !reads_messages && parts.iter().any(|it| text(it).contains(' ')) && !parts.iter().map(text).any(is_documented)
+                !reads_messages
+                    && parts.iter().any(|it| text(it).contains(' '))
+                    && !parts.iter().map(text).any(is_documented)
             };
-            let is_name = |word: &str| TYPES.contains(&word) || survey.parameters.contains(word) || survey.classes.contains(word);
-            let reworded = survey.messages.iter().filter(is_free).flatten().map(|it| (range(*it), reword(text(it), is_name)));
+            let is_name =
+                |word: &str| TYPES.contains(&word) || survey.parameters.contains(word) || survey.classes.contains(word);
+            let reworded =
+                survey.messages.iter().filter(is_free).flatten().map(|it| (range(*it), reword(text(it), is_name)));
             edits.insert(Rewrite::ErrorWording, reworded.filter(|(at, new)| source.text[at.clone()] != *new).collect());
             edits.retain(|_, edits| !edits.is_empty());
             (source, edits)
@@ -117,7 +124,8 @@ impl Plan {
     /// The files that change.
     pub fn rewrite(&self, rewrites: &[Rewrite]) -> Vec<(String, String)> {
         let file = |(source, edits): &(Arc<Source>, Edits)| {
-            let chosen: Vec<_> = edits.iter().filter(|it| rewrites.contains(it.0)).flat_map(|it| it.1.clone()).collect();
+            let chosen: Vec<_> =
+                edits.iter().filter(|it| rewrites.contains(it.0)).flat_map(|it| it.1.clone()).collect();
             (!chosen.is_empty()).then(|| (source.path.clone(), edited(&source.text, chosen)))
         };
         self.0.iter().filter_map(file).collect()

@@ -107,7 +107,7 @@ impl<'a> Visit<'a> for Mentions {
 }
 
 /// For each symbol, its uses in the files.
-pub fn uses<'s>(files: impl IntoIterator<Item = &'s Source>, symbols: &[Symbol]) -> Vec<Vec<Use>> {
+pub fn uses(files: impl IntoIterator<Item = Source>, symbols: &[Symbol]) -> Vec<Vec<Use>> {
     let packages: Vec<String> = symbols.iter().map(|it| package(it.module())).collect();
     let mut found = vec![Vec::new(); symbols.len()];
     for source in files.into_iter().filter(|it| packages.iter().any(|name| it.text.contains(name))) {

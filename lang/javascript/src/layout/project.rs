@@ -73,8 +73,8 @@ impl Project for Layout {
         fs::read_to_string(self.snapshot.root().join(path)).ok().or_else(installed)
     }
 
-    fn outlines(&self, _module: &str) -> Vec<(String, String, Outline)> {
-        unimplemented!()
+    fn outlines(&self, module: &str) -> Vec<(String, String, Outline)> {
+        crate::outline::outlines(self, module)
     }
 
     fn probes(&self, module: &str, path: &str) -> ProbeMap {
@@ -84,15 +84,15 @@ impl Project for Layout {
 
     fn patch(&self, mutant: &Mutant) -> Option<String> {
         let path = &mutant.location.path;
-        crate::instrument::patch(mutant, &Source::new(path, path.as_ref(), &self.source(path)?, 0))
+        crate::instrument::patch(mutant, &Source::new(path, &self.snapshot.root().join(path), &self.source(path)?, 0))
     }
 
-    fn rewrites(&self, _targets: &[Selection]) -> Vec<Rewrite> {
-        unimplemented!()
+    fn rewrites(&self, targets: &[Selection]) -> Vec<Rewrite> {
+        self.plans.get(self, targets).rewrites()
     }
 
-    fn rewrite(&self, _targets: &[Selection], _rewrites: &[Rewrite]) -> Vec<(String, String)> {
-        unimplemented!()
+    fn rewrite(&self, targets: &[Selection], rewrites: &[Rewrite]) -> Vec<(String, String)> {
+        self.plans.get(self, targets).rewrite(rewrites)
     }
 
     fn packages(&self) -> Vec<Package> {
@@ -109,8 +109,9 @@ impl Project for Layout {
         all.clone()
     }
 
-    fn uses(&self, _symbols: &[Symbol]) -> Vec<Vec<Use>> {
-        unimplemented!()
+    fn uses(&self, symbols: &[Symbol]) -> Vec<Vec<Use>> {
+        let source = |path: &String| Some(Source::new(path, path.as_ref(), &self.source(path)?, 0));
+        crate::uses::uses(self.code.iter().filter_map(source), symbols)
     }
 
     fn describe(&self) -> Vec<(String, String)> {

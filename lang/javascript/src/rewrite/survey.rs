@@ -14,7 +14,8 @@ use crate::names::{dotted, is_error};
 use crate::source::Source;
 
 /// They make data of the names of an object's fields.
-const LISTINGS: &[&str] = &["keys", "entries", "assign", "stringify", "getOwnPropertyNames", "ownKeys", "structuredClone"];
+const LISTINGS: &[&str] =
+    &["keys", "entries", "assign", "stringify", "getOwnPropertyNames", "ownKeys", "structuredClone"];
 
 #[derive(Default)]
 pub struct Survey {
@@ -144,7 +145,8 @@ impl Surveyor {
         self.survey.reads_messages |= value.is_some_and(is_message);
         let Some(name) = it.id.get_binding_identifier() else { return };
         // A function takes the name of its variable, and a capital may be a tag.
-        let is_unseen = name.name.starts_with(char::is_lowercase) && value.is_some_and(|it| !it.is_anonymous_function_definition());
+        let is_unseen =
+            name.name.starts_with(char::is_lowercase) && value.is_some_and(|it| !it.is_anonymous_function_definition());
         let symbol = name.symbol_id.get().filter(|it| self.scoping.symbol_redeclarations(*it).is_empty());
         self.survey.locals.extend(symbol.filter(|_| is_unseen && self.functions > 0));
     }
@@ -159,7 +161,7 @@ impl<'a> Visit<'a> for Surveyor {
             AstKind::BindingIdentifier(it) => {
                 self.name(&it.name, it.span, it.symbol_id.get());
                 let is_exported = std::mem::take(&mut self.is_exporting);
-self.define(is_exported.then_some(it.name.as_str()), false);
+                self.define(is_exported.then_some(it.name.as_str()), false);
             }
             AstKind::IdentifierReference(it) => {
                 survey.read.extend(is_private(&it.name).then(|| it.name.to_string()));

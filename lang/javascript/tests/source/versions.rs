@@ -54,7 +54,7 @@ fn uses_follow_imports_and_requires() {
     let code = "import qs, { parse as read } from 'qs'\nconst { Cache } = require('lru')\nread('a')\nqs.stringify({})\nnew Cache().peek(1)";
     let symbols = [("qs", "parse"), ("qs", "stringify"), ("qs", "formats"), ("lru", "Cache.peek")]
         .map(|(module, path)| Symbol::new(module, path));
-    let found = uses([&source("a.js", code)], &symbols);
+    let found = uses([source("a.js", code)], &symbols);
     let lines: Vec<Vec<_>> =
         found.iter().map(|all| all.iter().map(|it| (it.location.line, it.is_certain)).collect()).collect();
     assert_eq!(lines, [vec![(1, true), (3, true)], vec![(4, true)], vec![], vec![(5, false)]]);
