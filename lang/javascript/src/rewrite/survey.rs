@@ -191,7 +191,7 @@ impl<'a> Visit<'a> for Surveyor {
             AstKind::ImportDeclaration(it) if !it.source.value.starts_with('.') => {
                 survey.kept.extend(it.specifiers.iter().flatten().map(|it| match it {
                     ImportDeclarationSpecifier::ImportSpecifier(it) => it.imported.name().to_string(),
-                    _ => it.name().into_owned(),
+                    _ => it.name().to_string(),
                 }));
             }
             AstKind::ExportDeclaration(_) => self.is_exporting = true,
