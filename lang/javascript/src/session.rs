@@ -100,6 +100,8 @@ impl Node<'_> {
         }
         let was_careful = self.is_careful;
         match self.send(request)? {
+            // Its thread had worn out, and made way before any case ran.
+            Err(death) if death.why == "retired" => self.loaded(request),
             Err(_) if self.is_careful && !was_careful => {
                 let answer = self.loaded(request);
                 self.is_careful = false;

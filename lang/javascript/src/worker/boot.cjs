@@ -124,7 +124,8 @@ function start() {
     clearInterval(watch);
     clearTimeout(patience);
     if (!progress[BEAT]) process.exit(status);
-    send("Died", death ?? { why: `ended its process (status ${status})`, case: progress[CASE] });
+    if (progress[CASE] < 0) send("Died", { why: "retired", case: 0 });
+    else send("Died", death ?? { why: `ended its process (status ${status})`, case: progress[CASE] });
     start();
   });
 }

@@ -54,6 +54,12 @@ function send(kind, body) {
   progress[DEADLINE] = deadline;
 }
 
+/** Ends this thread, so that ecg sends the request again to the next. */
+function retire() {
+  progress[CASE] = -1;
+  exit(0);
+}
+
 /** Starts the deadline again. */
 function beat() {
   progress[BEAT] = (progress[BEAT] % 0x3fffffff) + 1;
@@ -74,4 +80,4 @@ function ask(question) {
   return answer;
 }
 
-module.exports = { CASE, DEADLINE, ask, beat, progress, receive, send, settings };
+module.exports = { CASE, DEADLINE, ask, beat, progress, receive, retire, send, settings };

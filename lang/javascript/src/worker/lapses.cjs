@@ -14,7 +14,7 @@ const watched = [
 ];
 const [OBJECT, ARRAY] = [{}, Object.create(Array.prototype)];
 /** A case that holds one of these may give them back. Infinity is written as null. */
-const EXCUSES = /undefined|NaN|null|\["(?:none|nan|code)",/i;
+const EXCUSES = /undefined|NaN|null|\["(?:none|nan|code)",/;
 const MOST_PARTS = 24;
 
 /** Takes the built-in objects as they are for right: an import may extend them. */
@@ -91,11 +91,16 @@ function traceIn(part) {
   return part.includes("NaN") ? "NaN" : undefined;
 }
 
-/** The word of a missing value that a result holds, though its case has none. @type {(result: unknown, sent: unknown) => string | undefined} */
-function nonsense(result, sent) {
+/**
+ * The word of a missing value that a result holds, though its case has none.
+ * @param {unknown} result
+ * @param {any[]} sent The steps of the case, or else the arguments of its lone call.
+ * @param {boolean} areSteps
+ */
+function nonsense(result, sent, areSteps) {
   const word = search(result, traceIn, false);
   try {
-    return word && !EXCUSES.test(JSON.stringify(sent)) ? word : undefined;
+    return word && !EXCUSES.test(JSON.stringify(areSteps ? sent.map((step) => step.slice(2)) : sent)) ? word : undefined;
   } catch {
     return undefined; // The call has made its own arguments circular.
   }

@@ -83,7 +83,7 @@ async function run(sent, detail, fuel) {
       if (drained !== result) [result] = drained instanceof steps.Drained ? [drained] : await wait(drained);
       reached = probes.hits.slice();
       polluted = lapses.looksPolluted() && lapses.cleanse();
-      if (detail !== ROUNDED) word = lapses.nonsense(result, sent);
+      if (detail !== ROUNDED) word = lapses.nonsense(result, sent, true);
       const last = describe(result, detail);
       const hasReceiver = ["Method", "Write"].includes(sent[sent.length - 1][0]);
       values.forEach((value, at) => {

@@ -3,6 +3,7 @@
 
 const fs = require("node:fs");
 const { createRequire } = require("node:module");
+const { getHeapStatistics } = require("node:v8");
 const channel = require("./channel.cjs");
 const effects = require("./effects.cjs");
 const lapses = require("./lapses.cjs");
@@ -18,6 +19,7 @@ const IMPORT_DEADLINE = 3000;
 const PACKAGE = /^(.*\/node_modules\/((?:@[^/]+\/)?[^/]+))\//;
 /** Whether nothing has run since the last import. */
 let isClean = false;
+let imports = 0;
 
 /** @param {object} question */
 function ask(question) {
@@ -63,6 +65,13 @@ async function refresh(mutant = 0) {
   return world.reset();
 }
 
+/** Node never frees some of what an import made. That must not be blamed on a case. */
+function isWorn() {
+  if (++imports % 64 !== 0) return false;
+  const heap = getHeapStatistics();
+  return heap.used_heap_size > heap.heap_size_limit / 2 || process.memoryUsage.rss() > channel.settings.memory * 0.6;
+}
+
 /** The version of each package that has been loaded. */
 function dependencies() {
   /** @type {Record<string, string>} */
@@ -102,6 +111,7 @@ async function answer([[name, deadline, isFresh, isCareful], given]) {
     mark(0);
     channel.beat();
     channel.progress[channel.DEADLINE] = deadline;
+    if ((isFresh || name === "differ" && given[1]) && isWorn()) channel.retire();
     if (isFresh && !isClean) await refresh();
     isClean = false;
     probes.refuel(Infinity);

@@ -14,6 +14,8 @@ const { hits } = probes;
 const { Broken, Discarded, Drained, act, isPending, prepare } = steps;
 const EXHAUSTED = /^(?:Maximum call stack|Invalid string length|Array buffer allocation)/;
 const FRAME = /(?:\(|at (?:async )?)(?:file:\/\/)?(\/.*):(\d+):\d+\)?$/;
+const ACCIDENT = /^Cannot |is not |^Invalid /;
+const TRUSTED = 32;
 const [LIST, RECORD, DRAINED] = [1 << 10, 1 << 11, 1 << 12];
 
 /** @type {Set<number>} */
@@ -28,6 +30,7 @@ function begin(returning, failed) {
   probes.reset(returning);
   failing = new Set(failed);
   kinds.clear();
+  habits.clear();
   isThorough = false;
 }
 
@@ -84,14 +87,36 @@ function placeOf(stack) {
   return "";
 }
 
-/** What tells this failure from others. "costly" if it used up the stack or memory. @param {any} error */
-function wayOf(error) {
+/** By an error's message, the way that it last had and how often in a row. @type {Map<unknown, [string, number]>} */
+const habits = new Map();
+
+/**
+ * What tells this failure from others. "costly" if it used up the stack or memory.
+ * @param {any} error
+ * @param {boolean} isNews Whether the case reached a probe that no failure had.
+ */
+function wayOf(error, isNews) {
   if (error instanceof Discarded) return "discarded";
   if (error instanceof Broken) return "broken";
   if (error instanceof Unsettled) return "unsettled";
   if (error instanceof probes.OutOfFuel) return "dry";
   if (error instanceof RangeError && EXHAUSTED.test(error.message)) return "costly";
-  return hasStrayed(error) ? "blocked" : `${error?.constructor?.name} ${placeOf(error?.stack)}`;
+  if (hasStrayed(error)) return "blocked";
+  // Reading a stack costs as much as ten cases, so a refusal that always comes from one place is only sampled.
+  const habit = habits.get(error?.message);
+  if (habit && !isNews && ++habit[1] > TRUSTED && habit[1] % TRUSTED !== 0) return habit[0];
+  const way = `${error?.constructor?.name} ${placeOf(error?.stack)}`;
+  if (habit && habit[0] !== way) habit[1] = -Infinity;
+  if (!habit && error instanceof Error && habits.size < 1000 && !ACCIDENT.test(error.message)) {
+    habits.set(error.message, [way, 0]);
+  }
+  return way;
+}
+
+/** Whether the probes from this place on hold one that no failure had reached. @param {number} from */
+function hasNews(from) {
+  for (let at = from; at < hits.length; at++) if (!failing.has(hits[at])) return true;
+  return false;
 }
 
 /** @param {any[]} cases @param {[string, string | null][]} subjects */
@@ -133,9 +158,9 @@ async function sweep(cases, subjects) {
         if (result instanceof Drained && result.items.length > steps.MOST_ITEMS) long.push(index);
       }
       kind = kindOf(result);
-      word = lapses.nonsense(result, sent);
+      word = lapses.nonsense(result, sent, symbol === null);
     } catch (error) {
-      way = wayOf(error);
+      way = wayOf(error, hasNews(known));
       if (isStaged) way += require("./scenario.cjs").last.way;
     }
     if (loop.stirred || noted.length > 0 || isThorough || lapses.looksPolluted()) {
@@ -157,7 +182,9 @@ async function sweep(cases, subjects) {
     }
     if (way === "dry" || way === "costly") costly.push(index);
     const name = subjects[subject][0];
-    failed.push([index, hash(way === word || way === "unsettled" || way[0] === "{" || name.includes(" ") ? way + name : way)]);
+    // A lapse has no place, and a rule fails at its own check.
+    const needsName = way === word || way === "unsettled" || way[0] === "{" || name.includes(" ");
+    failed.push([index, hash(needsName ? way + name : way)]);
     if (hits.length > known) {
       const size = failing.size;
       for (let at = known; at < hits.length; at++) failing.add(hits[at]);
