@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use ecg_evidence::Conditions;
-use ecg_lang::{Answer, Death, LangError};
+use ecg_lang::{Answer, Death, LangError, Project};
 use ecg_sandbox::{Command, Sandbox, Worker, WorkerError};
 use rust_embed::Embed;
 use serde::Deserialize;
@@ -79,7 +79,7 @@ impl Link {
         let text = |file: &str| Files::get(file).map(|it| String::from_utf8_lossy(&it.data).into_owned());
         let mut sources: BTreeMap<_, _> = Files::iter().map(|file| (file.to_string(), text(&file))).collect();
         let boot = sources.remove("boot.cjs").flatten().unwrap_or_default();
-        let (needs, policy) = (ecg_lang::Needs::default(), sandbox.policy());
+        let (needs, policy) = (layout.needs(), sandbox.policy());
         let mut variables = needs.variables.clone();
         variables.insert("TZ".to_owned(), conditions.zone.clone());
         let args = ["--no-warnings", "--experimental-vm-modules", "-e", &boot].map(String::from).into();
