@@ -12,10 +12,10 @@ const steps = require("./steps.cjs");
 const { FUEL, MOST_COSTLY, STRAYED, hasStrayed, hash, isBlocked, kindOf, settle } = require("./ending.cjs");
 const { mark } = require("./state.cjs");
 const { FULL, OUTLINE, ROUNDED, describe, isScalar, opaque, small, symbolOf } = require("./values.cjs");
-const { Unsettled, calm, loop, wait } = require("./waiting.cjs");
+const { Unsettled, calm, hasHandles, loop, wait } = require("./waiting.cjs");
 
 /** @typedef {import("./steps.cjs").Step} Step */
-/** @typedef {{ outcomes: any[], awaited: number[], survived: unknown[], after: unknown[], effects: any[], probes: number[], hints?: unknown[] }} Report */
+/** @typedef {{ outcomes: any[], awaited: number[], survived: [number, string][], after: unknown[], effects: any[], probes: number[], hints?: unknown[] }} Report */
 
 const { stringify } = JSON;
 const DEEDS = ["Network", "Program", "AllowedProgram", "Stdin", "Write", "Process", "Scratch", "Warning"];
@@ -99,7 +99,7 @@ async function run(sent, detail, fuel) {
     outcomes.push(outcomeOf(error, detail === ROUNDED));
   }
   report.probes = reached ?? probes.hits.slice();
-  if (loop.stirred || isBlocked(effects.seen)) await calm();
+  if (loop.stirred || isBlocked(effects.seen) || (detail !== ROUNDED && hasHandles())) await calm();
   report.effects = settle(hasReturned && !probes.dry() && results, detail !== ROUNDED);
   if (polluted) report.effects.push({ Lapse: { Polluted: polluted } });
   if (word) report.effects.push({ Lapse: { Nonsense: word } });

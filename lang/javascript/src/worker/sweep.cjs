@@ -8,7 +8,7 @@ const probes = require("./probes.cjs");
 const steps = require("./steps.cjs");
 const { FUEL, MOST_COSTLY, hasStrayed, hash, isBlocked, settle } = require("./ending.cjs");
 const { mark, resolve } = require("./state.cjs");
-const { Unsettled, calm, loop, wait } = require("./waiting.cjs");
+const { Unsettled, calm, hasHandles, loop, wait } = require("./waiting.cjs");
 
 const { hits } = probes;
 const { Broken, Discarded, Drained, act, isPending, prepare } = steps;
@@ -193,6 +193,7 @@ async function sweep(cases, subjects) {
     }
   }
   if (lapses.cleanse()) isThorough = true;
+  if (hasHandles()) await calm();
   return report;
 }
 

@@ -47,7 +47,9 @@ function kindOf(value) {
   const first = getPrototypeOf(value);
   let kind = first ? kinds.get(first) : BARE;
   if (kind) return kind;
-  const [classes, getters] = [[], new Set()];
+  /** @type {Function[]} */
+  const classes = [];
+  const getters = new Set();
   let hasText = first === URL.prototype || first === URLSearchParams.prototype;
   for (let parent = first; parent && classes.length < 20; parent = getPrototypeOf(parent)) {
     const members = Object.getOwnPropertyDescriptors(parent);

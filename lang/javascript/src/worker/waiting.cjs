@@ -18,6 +18,7 @@ const loop = {
 
 /** @type {() => any[]} */
 const handles = /** @type {any} */ (process)._getActiveHandles.bind(process);
+const hasHandles = () => handles().length > 0;
 /** Those that an import left open. @type {WeakSet<object>} */
 const imported = new WeakSet();
 
@@ -56,7 +57,7 @@ async function wait(promise, isEarly = false) {
   // A test runner fails at the error that kept the promise from settling.
   if (loop.unhandled.length > 0) throw loop.unhandled.shift();
   // What polls, or listens on a handle, may be waiting for something that the sandbox keeps away.
-  throw isEarly || endless || handles().length > 0 ? new Discarded() : new Unsettled();
+  throw isEarly || endless || hasHandles() ? new Discarded() : new Unsettled();
 }
 
 /** Lets all that is ready run, then lets go of open handles so that they cost no later case. */
@@ -73,4 +74,4 @@ async function calm(isImport = false) {
   }
 }
 
-module.exports = { Unsettled, calm, install, listen, loop, wait };
+module.exports = { Unsettled, calm, hasHandles, install, listen, loop, wait };

@@ -75,7 +75,7 @@ fn a_case_that_ends_its_worker_costs_only_itself() {
 
     session.begin(&Reached::default());
     let sweep = session.sweep(&[count.clone(), spin, stall, count]).unwrap();
-    assert_eq!((sweep.ran, sweep.news, sweep.costly, sweep.died), (3, vec![0], vec![1], Some(2)));
+    assert_eq!((sweep.ran, sweep.news, sweep.costly, sweep.died), (3, vec![0, 1], vec![1], Some(2)));
 }
 
 #[test]
