@@ -74,7 +74,7 @@ impl Language for JavaScript {
         session::start(&self.layout, sandbox, conditions, build)
     }
 
-    fn suite<'a>(&'a self, _sandbox: &'a Sandbox, _plan: &SuitePlan) -> Result<Box<dyn Suite + 'a>, LangError> {
-        unimplemented!()
+    fn suite<'a>(&'a self, sandbox: &'a Sandbox, plan: &SuitePlan) -> Result<Box<dyn Suite + 'a>, LangError> {
+        Ok(Box::new(suite::NodeSuite::open(&self.layout, sandbox, plan)?))
     }
 }

@@ -121,7 +121,7 @@ impl<'a> NodeSuite<'a> {
             "snapshot": snapshot.root(),
             "workspace": snapshot.top(),
             "name": snapshot.project().file_name().map_or("project".into(), |name| name.to_string_lossy()),
-            "hidden": snapshot.hidden(),
+            "hidden": self.layout.hidden(),
             "granted": policy.variables.keys().chain(self.script.variables.keys()).collect::<Vec<_>>(),
             "runtime": runtime,
             "programs": programs,

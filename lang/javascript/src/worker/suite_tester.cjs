@@ -23,7 +23,7 @@ function describe(error) {
   const named = error?.name && !String(error.message).startsWith(error.name) ? `${error.name}: ` : "";
   const text = typeof error?.message === "string" ? named + error.message : typeof error === "string" ? error : inspect(error);
   const tidy = stripVTControlCharacters(text).replaceAll(`${settings.view}/`, "").replaceAll(settings.scratch, "");
-  return Buffer.from(tidy.replace(/\?ecg=\d+/g, "").slice(0, 2000)).toString();
+  return Buffer.from(tidy.replace(/\?ecg=\d+|\n +at .*/g, "").slice(0, 2000)).toString();
 }
 
 /** The innermost line of a stack in a file. @param {unknown} stack @param {string} file */
