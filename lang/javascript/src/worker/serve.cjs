@@ -6,6 +6,7 @@ const { createRequire } = require("node:module");
 const { getHeapStatistics } = require("node:v8");
 const channel = require("./channel.cjs");
 const effects = require("./effects.cjs");
+const { FUEL } = require("./ending.cjs");
 const lapses = require("./lapses.cjs");
 const loader = require("./loader.cjs");
 const passes = require("./passes.cjs");
@@ -19,7 +20,7 @@ const IMPORT_DEADLINE = 3000;
 const PACKAGE = /^(.*\/node_modules\/((?:@[^/]+\/)?[^/]+))\//;
 /** Whether nothing has run since the last import. */
 let isClean = false;
-let imports = 0;
+let [imports, importFuel] = [0, 0];
 
 /** @param {object} question */
 function ask(question) {
@@ -48,10 +49,11 @@ async function refresh(mutant = 0) {
   lapses.cleanse();
   world.reset();
   probes.reset();
-  probes.refuel(Infinity);
+  probes.refuel(mutant ? 10 * importFuel + FUEL : Infinity);
   probed.mutant = mutant;
   try {
     renew((await loader.fresh(state.module)).resolve);
+    if (!mutant) importFuel = probes.used();
     await waiting.calm(true);
   } finally {
     probed.mutant = 0;
@@ -62,7 +64,7 @@ async function refresh(mutant = 0) {
   channel.beat();
   progress[DEADLINE] = deadline;
   isClean = !mutant;
-  return world.reset();
+  return effects.take();
 }
 
 /** Node never frees some of what an import made. That must not be blamed on a case. */

@@ -3,19 +3,15 @@
 
 const effects = require("./effects.cjs");
 const lapses = require("./lapses.cjs");
-const loader = require("./loader.cjs");
 const probes = require("./probes.cjs");
 const steps = require("./steps.cjs");
-const { FUEL, MOST_COSTLY, hasStrayed, hash, isBlocked, settle } = require("./ending.cjs");
+const { FUEL, MOST_COSTLY, hash, isBlocked, settle } = require("./ending.cjs");
 const { mark, resolve } = require("./state.cjs");
-const { Unsettled, calm, hasHandles, loop, wait } = require("./waiting.cjs");
+const { calm, hasHandles, loop, wait } = require("./waiting.cjs");
+const ways = require("./ways.cjs");
 
 const { hits } = probes;
-const { Broken, Discarded, Drained, act, isPending, prepare } = steps;
-const EXHAUSTED = /^(?:Maximum call stack|Invalid string length|Array buffer allocation)/;
-const FRAME = /(?:\(|at (?:async )?)(?:file:\/\/)?(\/.*):(\d+):\d+\)?$/;
-const ACCIDENT = /^Cannot |is not |^Invalid /;
-const TRUSTED = 32;
+const { Drained, act, isPending, prepare } = steps;
 const [LIST, RECORD, DRAINED] = [1 << 10, 1 << 11, 1 << 12];
 
 /** @type {Set<number>} */
@@ -24,13 +20,16 @@ let failing = new Set();
 const kinds = new Map();
 /** Set once the quick look has missed a change to a built-in object. */
 let isThorough = false;
+/** What came of a hasty call, beside its result. @type {string | undefined} */
+let refusal;
+let wasRepeated = false;
 
 /** @param {number[]} returning @param {number[]} failed */
 function begin(returning, failed) {
   probes.reset(returning);
   failing = new Set(failed);
   kinds.clear();
-  habits.clear();
+  ways.forget();
   isThorough = false;
 }
 
@@ -65,52 +64,36 @@ function kindOf(result) {
   }
 }
 
-/** For a line of a stack, its file and line if that is the project's. @type {Map<string, string>} */
-const places = new Map();
-
-/** The project's innermost frame. @param {unknown} stack */
-function placeOf(stack) {
-  if (typeof stack !== "string") return "";
-  for (let at = stack.indexOf("\n    at "); at >= 0; ) {
-    const next = stack.indexOf("\n", at + 1);
-    const text = stack.slice(at, next < 0 ? undefined : next);
-    let place = places.get(text);
-    if (place === undefined) {
-      const [, file = "", line] = FRAME.exec(text) ?? [];
-      // The folder of the snapshot differs from run to run.
-      place = loader.compiled(file) ? `${effects.relative(file)}:${line}` : "";
-      if (places.size < 10_000) places.set(text, place);
-    }
-    if (place) return place;
-    at = next;
-  }
-  return "";
+/** @param {unknown[]} values */
+function areScalars(values) {
+  for (let at = 0; at < values.length; at++) if (typeof values[at] === "object" && values[at] !== null) return false;
+  return true;
 }
 
-/** By an error's message, the way that it last had and how often in a row. @type {Map<unknown, [string, number]>} */
-const habits = new Map();
-
 /**
- * What tells this failure from others. "costly" if it used up the stack or memory.
- * @param {any} error
- * @param {boolean} isNews Whether the case reached a probe that no failure had.
+ * Makes a call whose error would get no stack. If that proves to be needed, the call is made again.
+ * @param {(values: unknown[]) => unknown} call
+ * @param {unknown[]} values Scalars, which the first call cannot have changed.
+ * @param {number} known
  */
-function wayOf(error, isNews) {
-  if (error instanceof Discarded) return "discarded";
-  if (error instanceof Broken) return "broken";
-  if (error instanceof Unsettled) return "unsettled";
-  if (error instanceof probes.OutOfFuel) return "dry";
-  if (error instanceof RangeError && EXHAUSTED.test(error.message)) return "costly";
-  if (hasStrayed(error)) return "blocked";
-  // Reading a stack costs as much as ten cases, so a refusal that always comes from one place is only sampled.
-  const habit = habits.get(error?.message);
-  if (habit && !isNews && ++habit[1] > TRUSTED && habit[1] % TRUSTED !== 0) return habit[0];
-  const way = `${error?.constructor?.name} ${placeOf(error?.stack)}`;
-  if (habit && habit[0] !== way) habit[1] = -Infinity;
-  if (!habit && error instanceof Error && habits.size < 1000 && !ACCIDENT.test(error.message)) {
-    habits.set(error.message, [way, 0]);
+function hastily(call, values, known) {
+  const limit = Error.stackTraceLimit;
+  Error.stackTraceLimit = 0;
+  let result;
+  try {
+    result = call(values);
+    // An asynchronous function's error is in its promise.
+    if (!loop.stirred) return result;
+  } catch (error) {
+    refusal = hasNews(known) ? undefined : ways.habitual(error);
+    if (refusal !== undefined) return undefined;
+  } finally {
+    Error.stackTraceLimit = limit;
   }
-  return way;
+  if (result instanceof Promise) result.catch(() => {});
+  wasRepeated = true;
+  if (probes.dry() === undefined) probes.refuel(FUEL);
+  return call(values);
 }
 
 /** Whether the probes from this place on hold one that no failure had reached. @param {number} from */
@@ -127,8 +110,10 @@ async function sweep(cases, subjects) {
   /** @type {{ ran: number, news: number[], failed: [number, number][], costly: number[], long: number[] }} */
   const report = { ran: 0, news: [], failed: [], costly: [], long: [] };
   const { news, failed, costly, long } = report;
+  // Haste pays for a subject whose errors are mostly habits.
+  const credits = subjects.map(() => -4);
   const noted = effects.seen;
-  let known = hits.length;
+  let [known, lastWay, lastKey] = [hits.length, "", 0];
   for (let index = 0; 2 * index < cases.length && costly.length < MOST_COSTLY; report.ran = ++index) {
     const subject = cases[2 * index];
     const sent = cases[2 * index + 1];
@@ -140,7 +125,18 @@ async function sweep(cases, subjects) {
     loop.stirred = false;
     try {
       if (symbol !== null) {
-        result = (calls[subject] ??= resolve(symbol, steps.callee))(sent);
+        const call = (calls[subject] ??= resolve(symbol, steps.callee));
+        if (credits[subject] > 0 && areScalars(sent)) {
+          [refusal, wasRepeated] = [undefined, false];
+          try {
+            result = hastily(call, sent, known);
+          } finally {
+            credits[subject] += wasRepeated ? -4 : refusal === undefined ? 0 : 1;
+          }
+          way = refusal;
+        } else {
+          result = call(sent);
+        }
         if (isPending(result)) [result] = await wait(result);
       } else if ((isStaged = sent[0].length > 4)) {
         await require("./scenario.cjs").run(sent);
@@ -160,7 +156,9 @@ async function sweep(cases, subjects) {
       kind = kindOf(result);
       word = lapses.nonsense(result, sent, symbol === null);
     } catch (error) {
-      way = wayOf(error, hasNews(known));
+      way = isStaged || hasNews(known) ? undefined : ways.habitual(error);
+      if (way !== undefined && !loop.stirred) credits[subject]++;
+      way ??= ways.wayOf(error);
       if (isStaged) way += require("./scenario.cjs").last.way;
     }
     if (loop.stirred || noted.length > 0 || isThorough || lapses.looksPolluted()) {
@@ -184,7 +182,9 @@ async function sweep(cases, subjects) {
     const name = subjects[subject][0];
     // A lapse has no place, and a rule fails at its own check.
     const needsName = way === word || way === "unsettled" || way[0] === "{" || name.includes(" ");
-    failed.push([index, hash(needsName ? way + name : way)]);
+    if (needsName) way += name;
+    if (way !== lastWay) [lastWay, lastKey] = [way, hash(way)];
+    failed.push([index, lastKey]);
     if (hits.length > known) {
       const size = failing.size;
       for (let at = known; at < hits.length; at++) failing.add(hits[at]);
