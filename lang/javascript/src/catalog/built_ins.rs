@@ -26,7 +26,8 @@ const MOMENTS: &[&str] = &[
     "1969-07-20T20:17:40.000Z",
     "2038-01-19T03:14:08.000Z",
 ];
-const ANY_MOMENT: &str = r"(19[5-9]|20[0-4])[0-9]-(0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])T(0[0-9]|1[0-9]|2[0-3]):[0-5][0-9]:00\.000Z";
+const ANY_MOMENT: &str =
+    r"(19[5-9]|20[0-4])[0-9]-(0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])T(0[0-9]|1[0-9]|2[0-3]):[0-5][0-9]:00\.000Z";
 
 pub fn undefined() -> Value {
     Value::Named(global("undefined"))
@@ -80,7 +81,8 @@ fn class(catalog: &mut Catalog, name: &str, callee: &str, parameters: Vec<Parame
 
 pub fn install(catalog: &mut Catalog) {
     let either = |known: &[&str], pattern: &str| Shape::Union(vec![texts(known), Shape::Pattern(pattern.to_owned())]);
-    let digits = either(&["0", "1", "2", "-1", "10", "255", "9007199254740993", "18446744073709551616"], "-?[1-9][0-9]{0,20}");
+    let digits =
+        either(&["0", "1", "2", "-1", "10", "255", "9007199254740993", "18446744073709551616"], "-?[1-9][0-9]{0,20}");
     class(catalog, "BigInt", "", vec![required("digits", digits)]);
     class(catalog, "Date", ".new", vec![required("moment", either(MOMENTS, ANY_MOMENT))]);
     let sources = texts(&["a", "^a", r"\d+", r"\s+", "[a-z]+", r"(\w)(\w)", ",", "."]);
@@ -129,7 +131,8 @@ fn fallbacks() -> Vec<Shape> {
         Value::text("__proto__.stray"),
         Value::text("constructor.prototype.stray"),
     ];
-    let rare = [instance("Float64Array"), instance("Int32Array"), instance("Promise"), instance("Error"), lone_surrogates()];
+    let rare =
+        [instance("Float64Array"), instance("Int32Array"), instance("Promise"), instance("Error"), lone_surrogates()];
     let missing = Shape::OneOf(vec![undefined()]);
     vec![
         // Twice, since no value is passed by mistake as often.

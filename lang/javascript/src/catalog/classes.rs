@@ -29,15 +29,20 @@ impl<'a> Builder<'a> {
             Some(facts::Class { function, symbol, is_importable: true, ancestors: Vec::new(), members: Vec::new() })
         });
         for class in facts.classes.iter().cloned().chain(bare) {
-            let is_new = self.classes.iter().all(|it| it.facts.function != class.function && it.facts.symbol != class.symbol);
+            let is_new =
+                self.classes.iter().all(|it| it.facts.function != class.function && it.facts.symbol != class.symbol);
             let Some(found) = code.function(class.function).filter(|_| is_new) else { continue };
             let export = facts.export_of(class.function);
             let mut names = found.names.clone();
-            names.extend([facts.functions[class.function].name.clone()].into_iter().chain(export.map(|it| it.name().to_owned())));
+            names.extend(
+                [facts.functions[class.function].name.clone()].into_iter().chain(export.map(|it| it.name().to_owned())),
+            );
             names.retain(|it| !["default", "exports", ""].contains(&it.as_str()));
             let mut places = Vec::from_iter(export.and_then(|it| self.declared_at(it)));
             if found.file.source.source_type().is_typescript() {
-                places.extend(names.first().map(|name| Place { name: name.clone(), ..Place::module(&found.file.source.file) }));
+                places.extend(
+                    names.first().map(|name| Place { name: name.clone(), ..Place::module(&found.file.source.file) }),
+                );
             } else if export.is_none() {
                 places.extend(self.declared_class(&class, &names));
             }
@@ -57,12 +62,14 @@ impl<'a> Builder<'a> {
             let shared = body.members.iter().filter(|it| class.members.iter().any(|own| own.name == it.name)).count();
             self.types.find(name).filter(|_| 2 * shared > body.members.len())
         };
-        let by_name = spellings.filter_map(|it| self.types.at(&root, &it)).find(|it| self.types.as_type(it, &[]).is_some());
+        let by_name =
+            spellings.filter_map(|it| self.types.at(&root, &it)).find(|it| self.types.as_type(it, &[]).is_some());
         by_name.or_else(|| self.facts.exports.iter().take(20).find_map(by_result))
     }
 
     pub(super) fn class_named(&self, name: &str) -> Option<Symbol> {
-        let is_named = |it: &&Kind| it.names.iter().any(|it| it == name) || it.places.iter().any(|it| it.last_name() == name);
+        let is_named =
+            |it: &&Kind| it.names.iter().any(|it| it == name) || it.places.iter().any(|it| it.last_name() == name);
         self.classes.iter().find(is_named).map(|it| it.facts.symbol)
     }
 
@@ -77,15 +84,24 @@ impl<'a> Builder<'a> {
 
     /// Its own, or else the nearest ancestor's.
     fn constructor(&self, kind: &Kind<'a>) -> Described<'a> {
-        let ancestors = kind.facts.ancestors.iter().filter_map(|it| self.classes.iter().find(|kind| kind.facts.symbol == *it));
+        let ancestors =
+            kind.facts.ancestors.iter().filter_map(|it| self.classes.iter().find(|kind| kind.facts.symbol == *it));
         let own = |it: &Kind<'a>| {
             let body = self.statics(it).and_then(|it| self.types.body(&it));
             let overloads = body.map_or(Vec::new(), |it| [&it.constructs[..], &it.calls[..]].concat());
             let found = it.found.constructor();
             let doc = found.map(|it| it.doc.clone()).filter(|it| !it.is_empty()).unwrap_or(it.found.doc.clone());
-            (found.is_some() || !overloads.is_empty()).then(|| Described { found, overloads, doc, ..Described::default() })
+            (found.is_some() || !overloads.is_empty()).then(|| Described {
+                found,
+                overloads,
+                doc,
+                ..Described::default()
+            })
         };
-        Described { owner: Some(kind.facts.symbol), ..[kind].into_iter().chain(ancestors).find_map(own).unwrap_or_default() }
+        Described {
+            owner: Some(kind.facts.symbol),
+            ..[kind].into_iter().chain(ancestors).find_map(own).unwrap_or_default()
+        }
     }
 
     pub(super) fn class(&mut self, kind: &Kind<'a>) {
@@ -127,24 +143,36 @@ impl<'a> Builder<'a> {
                 symbol = format!("{prefix}.prototype.{}{suffix}", member.name).as_str().into();
             }
             let declared = instance.as_ref().and_then(|it| self.types.member(it, &member.name));
-            let is_hidden = is_private_name(&member.name) || found.is_hidden() || declared.as_ref().is_some_and(|it| it.private);
+            let is_hidden =
+                is_private_name(&member.name) || found.is_hidden() || declared.as_ref().is_some_and(|it| it.private);
             if class.members.contains(&symbol) || is_hidden && !self.is_named(symbol) {
                 continue;
             }
-            let is_undeclared = instance.is_some() && declared.is_none() && member.role != Role::Iterator && !self.is_typescript(found);
+            let is_undeclared =
+                instance.is_some() && declared.is_none() && member.role != Role::Iterator && !self.is_typescript(found);
             if is_undeclared {
                 self.catalog.backstage.push(symbol);
             }
             let signature = self.member(symbol, kind.facts.symbol, &member, found, declared);
             let is_left_to_base = member.definer != kind.facts.function
-                && self.classes.iter().any(|it| it.facts.function == member.definer && (it.export.is_some() || it.facts.is_importable));
+                && self
+                    .classes
+                    .iter()
+                    .any(|it| it.facts.function == member.definer && (it.export.is_some() || it.facts.is_importable));
             class.members.push(symbol);
             self.add(signature, is_ours && (!is_left_to_base || self.is_named(symbol)));
         }
         self.catalog.classes.insert(symbol, class);
     }
 
-    pub(super) fn member(&mut self, symbol: Symbol, class: Symbol, member: &Member, found: Found, declared: Option<Slot>) -> Signature {
+    pub(super) fn member(
+        &mut self,
+        symbol: Symbol,
+        class: Symbol,
+        member: &Member,
+        found: Found,
+        declared: Option<Slot>,
+    ) -> Signature {
         let name = member.name.as_str().into();
         let accessor = |parameters, returns| Callable { generics: Vec::new(), parameters, returns, doc: String::new() };
         let declared = declared.filter(|_| member.role == Role::Method || !self.is_typescript(found));
@@ -154,7 +182,8 @@ impl<'a> Builder<'a> {
             Role::Getter => (Action::Read(name), Vec::from_iter(declared.map(|it| accessor(Vec::new(), it.read())))),
             Role::Setter => (Action::Write(name), Vec::from_iter(declared.map(|it| accessor(vec![it], Type::Any)))),
         };
-        let described = Described { found: Some(found), overloads, doc: found.doc.clone(), owner: Some(class), length: 0 };
+        let described =
+            Described { found: Some(found), overloads, doc: found.doc.clone(), owner: Some(class), length: 0 };
         let mut signature = self.signature(symbol, action, &described);
         match member.role {
             Role::Method => {}
@@ -177,12 +206,22 @@ impl<'a> Builder<'a> {
     pub(super) fn link_makers(&mut self) {
         let catalog = &mut self.catalog;
         for by_member in [false, true] {
-            for signature in catalog.signatures.values().filter(|it| it.location.is_some() && it.receiver.is_some() == by_member) {
-                let Some(made @ Shape::Instance(class)) = signature.returns.as_ref().map(|it| &it.shape) else { continue };
-                let needs_one = signature.parameters.iter().any(|it| it.required && it.shapes.first().is_some_and(|it| it.shape == *made));
+            for signature in
+                catalog.signatures.values().filter(|it| it.location.is_some() && it.receiver.is_some() == by_member)
+            {
+                let Some(made @ Shape::Instance(class)) = signature.returns.as_ref().map(|it| &it.shape) else {
+                    continue;
+                };
+                let needs_one = signature
+                    .parameters
+                    .iter()
+                    .any(|it| it.required && it.shapes.first().is_some_and(|it| it.shape == *made));
                 let is_own = class.module() != "globalThis";
                 // A class that nothing builds directly may still come out of another object.
-                if let Some(class) = catalog.classes.get_mut(class).filter(|it| is_own && !needs_one && (!by_member || it.makers.is_empty()))
+                if let Some(class) = catalog
+                    .classes
+                    .get_mut(class)
+                    .filter(|it| is_own && !needs_one && (!by_member || it.makers.is_empty()))
                     && !class.makers.contains(&signature.symbol)
                 {
                     class.makers.push(signature.symbol);

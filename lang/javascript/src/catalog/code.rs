@@ -65,7 +65,9 @@ fn likest(file: &File, function: &facts::Function) -> Option<usize> {
     let mut places: HashMap<&str, Vec<usize>> = HashMap::new();
     let words = function.text.split(|it: char| !it.is_alphanumeric() && it != '_' && it != '$');
     words.enumerate().for_each(|(at, word)| places.entry(word).or_default().push(at));
-    let is_class = function.text.starts_with("class") && !function.text[5..].trim_start().starts_with('(') && !function.text[5..].starts_with(char::is_alphanumeric);
+    let is_class = function.text.starts_with("class")
+        && !function.text[5..].trim_start().starts_with('(')
+        && !function.text[5..].starts_with(char::is_alphanumeric);
     let name = function.name.rsplit(' ').next().unwrap_or_default();
     let score = |it: &Found| {
         let (mut next, mut matched, mut missed) = (0, 0, 0);

@@ -111,10 +111,25 @@ impl Reader {
         let mut label = self.labels.remove(&span.start).unwrap_or_default();
         label.names.extend(id.map(|it| it.name.to_string()));
         let own = self.doc_at(span.start);
-        let doc = if !own.is_empty() { own } else if is_declaration { self.doc.clone() } else { label.doc };
+        let doc = if !own.is_empty() {
+            own
+        } else if is_declaration {
+            self.doc.clone()
+        } else {
+            label.doc
+        };
         let Label { names, wrapped_as, is_field, is_private, .. } = label;
         let (parent, at) = (self.open.last().copied(), self.file.definitions.len());
-        self.file.definitions.push(Definition { span, parent, names, wrapped_as, doc, is_field, is_private, ..Definition::default() });
+        self.file.definitions.push(Definition {
+            span,
+            parent,
+            names,
+            wrapped_as,
+            doc,
+            is_field,
+            is_private,
+            ..Definition::default()
+        });
         self.open.push(at);
         &mut self.file.definitions[at]
     }
@@ -145,7 +160,9 @@ impl Reader {
             None => it.get_identifier_reference().map(|it| it.name.to_string()),
         };
         let returned = match value.get_inner_expression() {
-            Expression::NewExpression(it) if matches!(it.callee, Expression::ThisExpression(_)) => Some(Returned::New("this".to_owned())),
+            Expression::NewExpression(it) if matches!(it.callee, Expression::ThisExpression(_)) => {
+                Some(Returned::New("this".to_owned()))
+            }
             Expression::NewExpression(it) => last_name(&it.callee).map(Returned::New),
             Expression::CallExpression(it) => last_name(&it.callee).map(Returned::Call),
             Expression::Identifier(it) => Some(Returned::Name(it.name.to_string())),
@@ -153,11 +170,16 @@ impl Reader {
                 Some(Returned::Function(it.span().start))
             }
             Expression::ObjectExpression(it) => {
-                let keys = it.properties.iter().filter_map(|it| it.as_property().filter(|it| it.kind == PropertyKind::Init));
+                let keys =
+                    it.properties.iter().filter_map(|it| it.as_property().filter(|it| it.kind == PropertyKind::Init));
                 Some(Returned::Object(keys.filter_map(|it| Some(it.key.static_name()?.to_string())).collect()))
             }
-            Expression::ConditionalExpression(it) => return [&it.consequent, &it.alternate].into_iter().for_each(|it| self.returned(it)),
-            Expression::SequenceExpression(it) => return it.expressions.last().into_iter().for_each(|it| self.returned(it)),
+            Expression::ConditionalExpression(it) => {
+                return [&it.consequent, &it.alternate].into_iter().for_each(|it| self.returned(it));
+            }
+            Expression::SequenceExpression(it) => {
+                return it.expressions.last().into_iter().for_each(|it| self.returned(it));
+            }
             _ => None,
         };
         self.current().into_iter().zip(returned).for_each(|(function, returned)| function.returns.push(returned));
@@ -191,9 +213,11 @@ impl<'a> Visit<'a> for Reader {
     }
 
     fn visit_assignment_expression(&mut self, it: &AssignmentExpression<'a>) {
-        let is_field = it.left.as_member_expression().is_some_and(|it| matches!(it.object(), Expression::ThisExpression(_)));
+        let is_field =
+            it.left.as_member_expression().is_some_and(|it| matches!(it.object(), Expression::ThisExpression(_)));
         self.current().into_iter().for_each(|function| function.fills_this |= is_field);
-        let outer = self.labels.remove(&it.span.start).unwrap_or_else(|| Label { doc: self.doc.clone(), ..Label::default() });
+        let outer =
+            self.labels.remove(&it.span.start).unwrap_or_else(|| Label { doc: self.doc.clone(), ..Label::default() });
         self.label(&it.right, it.left.get_identifier_name().map(str::to_owned), Label { is_field, ..outer });
         walk::walk_assignment_expression(self, it);
     }
@@ -214,7 +238,8 @@ impl<'a> Visit<'a> for Reader {
     fn visit_method_definition(&mut self, it: &MethodDefinition<'a>) {
         if it.value.body.is_some() {
             let names = it.key.static_name().map(String::from).into_iter().collect();
-            self.labels.insert(it.value.span.start, Label { names, ..self.member_label(it.span.start, it.accessibility) });
+            self.labels
+                .insert(it.value.span.start, Label { names, ..self.member_label(it.span.start, it.accessibility) });
             self.visit_property_key(&it.key);
             self.visit_function(&it.value, ScopeFlags::Function);
         }

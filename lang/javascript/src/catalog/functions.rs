@@ -53,11 +53,15 @@ impl<'a> Builder<'a> {
             let entry = self.code.entry().map(|it| Place::module(&it.source.file));
             let declared = entry.and_then(|it| self.types.at(&it, outermost));
             // What a sibling's factory made here is not the sibling's.
-            let is_theirs = |it: Found| self.is_in_sibling(it) && it.parent.is_none_or(|at| it.file.definitions[at].callable.is_none());
+            let is_theirs = |it: Found| {
+                self.is_in_sibling(it) && it.parent.is_none_or(|at| it.file.definitions[at].callable.is_none())
+            };
             self.is_sibling(declared.and_then(|it| self.types.module_of(&it))) || found.is_some_and(is_theirs)
         };
-        let is_hidden = export.path.split('.').any(is_private_name) || export.path != "default" && found.is_some_and(Found::is_hidden);
-        export.module == self.selection.module && (is_asked_for && self.is_named(export.symbol()) || !is_hidden && (is_asked_for || !is_passed_on()))
+        let is_hidden = export.path.split('.').any(is_private_name)
+            || export.path != "default" && found.is_some_and(Found::is_hidden);
+        export.module == self.selection.module
+            && (is_asked_for && self.is_named(export.symbol()) || !is_hidden && (is_asked_for || !is_passed_on()))
     }
 
     pub(super) fn described(&self, export: &Export) -> Option<Described<'a>> {
@@ -79,21 +83,27 @@ impl<'a> Builder<'a> {
         let is_class = self.classes.iter().any(|it| Some(it.facts.function) == export.function);
         let Some(described) = self.described(export).filter(|_| !is_class) else { return };
         let (symbol, declared) = (export.symbol(), self.declaration(export));
-        let is_hidden = declared.as_ref().is_some_and(|it| it.private) || export.path != "default" && jsdoc::is_private(&described.doc);
+        let is_hidden = declared.as_ref().is_some_and(|it| it.private)
+            || export.path != "default" && jsdoc::is_private(&described.doc);
         let is_target = self.is_ours(export, described.found) && (!is_hidden || self.is_named(symbol));
         // Of the other modules, only what may make an argument is needed.
-        let is_private = is_hidden || export.path.split('.').any(is_private_name) || described.found.is_some_and(|it| it.is_private);
+        let is_private =
+            is_hidden || export.path.split('.').any(is_private_name) || described.found.is_some_and(|it| it.is_private);
         if !is_target && (is_private || export.module != self.selection.module && described.owner.is_none()) {
             return;
         }
-        if declared.is_none() && self.root(&export.module).is_some_and(|it| !it.is_source() && !self.types.exports(&it).is_empty()) {
+        if declared.is_none()
+            && self.root(&export.module).is_some_and(|it| !it.is_source() && !self.types.exports(&it).is_empty())
+        {
             self.catalog.backstage.push(symbol);
         }
         let mut signature = self.signature(symbol, Action::Call(symbol), &described);
         if let Some(found) = described.found.filter(|it| is_target && !it.is_async && signature.returns.is_none()) {
             let returned = self.overloads(&described).0.first().map_or(Type::Any, |it| it.returns.clone());
             self.returned_function(symbol, found, &returned);
-            signature.returns = self.returned_object(symbol, found, &returned).map(|it| Known::new(Shape::Instance(it), Basis::Observed));
+            signature.returns = self
+                .returned_object(symbol, found, &returned)
+                .map(|it| Known::new(Shape::Instance(it), Basis::Observed));
         }
         self.add(signature, is_target);
     }
@@ -117,16 +127,30 @@ impl<'a> Builder<'a> {
         let body = self.types.body(declared).filter(|it| it.calls.is_empty());
         let written = found.returns.iter().flat_map(|it| if let Returned::Object(keys) = it { &keys[..] } else { &[] });
         let names = written.chain(body.iter().flat_map(|it| &it.members).filter(|it| !it.optional).map(|it| &it.name));
-        let inner = |name: &String| Some((name.clone(), found.children().find(|it| it.callable.is_some() && it.is_named(name))?));
-        let members: Vec<_> = names.filter(|it| !is_private_name(it)).filter_map(inner).filter(|(_, it)| !it.is_hidden()).collect();
-        let own_name = found.names.iter().find(|it| !["default", "exports"].contains(&it.as_str())).map_or("result", String::as_str);
-        let stem = ["create", "make", "build"].iter().find_map(|it| own_name.strip_prefix(it)).filter(|it| !it.is_empty()).unwrap_or(own_name);
+        let inner = |name: &String| {
+            Some((name.clone(), found.children().find(|it| it.callable.is_some() && it.is_named(name))?))
+        };
+        let members: Vec<_> =
+            names.filter(|it| !is_private_name(it)).filter_map(inner).filter(|(_, it)| !it.is_hidden()).collect();
+        let own_name = found
+            .names
+            .iter()
+            .find(|it| !["default", "exports"].contains(&it.as_str()))
+            .map_or("result", String::as_str);
+        let stem = ["create", "make", "build"]
+            .iter()
+            .find_map(|it| own_name.strip_prefix(it))
+            .filter(|it| !it.is_empty())
+            .unwrap_or(own_name);
         let name = match declared {
             Type::Name(name, _) => name.path.rsplit('.').next().unwrap_or_default().to_owned(),
             _ => stem.chars().take(1).flat_map(char::to_uppercase).chain(stem.chars().skip(1)).collect(),
         };
         let symbol = Symbol::new(factory.module(), &name);
-        if members.is_empty() || self.catalog.classes.contains_key(&symbol) || self.facts.exports.iter().any(|it| it.symbol() == symbol) {
+        if members.is_empty()
+            || self.catalog.classes.contains_key(&symbol)
+            || self.facts.exports.iter().any(|it| it.symbol() == symbol)
+        {
             return None;
         }
         let mut class = Class { makers: vec![factory], ..Class::default() };
@@ -134,7 +158,13 @@ impl<'a> Builder<'a> {
             let member = Symbol::from(format!("{symbol}.{name}").as_str());
             if !class.members.contains(&member) {
                 let declared = self.types.member(declared, &name);
-                let signature = self.member(member, symbol, &Member { name, role: Role::Method, function: 0, definer: 0 }, inner, declared);
+                let signature = self.member(
+                    member,
+                    symbol,
+                    &Member { name, role: Role::Method, function: 0, definer: 0 },
+                    inner,
+                    declared,
+                );
                 class.members.push(member);
                 self.add(signature, true);
             }

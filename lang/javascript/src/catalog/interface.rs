@@ -22,13 +22,21 @@ pub fn offers(worker: &mut dyn Ask, layout: &Layout, module: &str, sought: &[&st
     let mut offers = Vec::new();
     for export in facts.exports.iter().filter(|it| is_listed(&it.path)) {
         let home = export.function.and_then(|it| facts.export_of(it)).map_or(&export.path, |it| &it.path);
-        offers.push(offer(export.path.clone(), home, export.function.and_then(|it| code.function(it)), export.function.is_some()));
+        offers.push(offer(
+            export.path.clone(),
+            home,
+            export.function.and_then(|it| code.function(it)),
+            export.function.is_some(),
+        ));
         let members = facts.classes.iter().filter(|it| Some(it.function) == export.function).flat_map(|it| &it.members);
         for member in members.filter(|it| matches!(it.role, Role::Method | Role::Getter)) {
             let path = format!("{}.{}", export.path, member.name);
             if let Some(found) = code.function(member.function).filter(|_| is_listed(&path)) {
                 let member_offer = offer(path, &format!("{home}.{}", member.name), Some(found), true);
-                offers.push(Offer { slots: member_offer.slots.clone().filter(|_| member.role == Role::Method), ..member_offer });
+                offers.push(Offer {
+                    slots: member_offer.slots.clone().filter(|_| member.role == Role::Method),
+                    ..member_offer
+                });
             }
         }
     }
@@ -41,7 +49,12 @@ fn slots(found: Found) -> Option<Vec<Slot>> {
     let slot = |(at, it): (usize, &super::types::Slot)| Slot {
         name: if it.name.is_empty() { "options".into() } else { it.name.as_str().into() },
         passing: if it.rest { Passing::Rest } else { Passing::Position },
-        default: found.defaults.get(at).cloned().flatten().or((!it.rest && (it.optional || !is_typed)).then(|| "undefined".to_owned())),
+        default: found
+            .defaults
+            .get(at)
+            .cloned()
+            .flatten()
+            .or((!it.rest && (it.optional || !is_typed)).then(|| "undefined".to_owned())),
     };
     let reads_arguments = found.words.iter().any(|it| it == "arguments");
     found.callable.as_ref().filter(|_| !reads_arguments).map(|it| it.parameters.iter().enumerate().map(slot).collect())

@@ -76,7 +76,9 @@ fn kind(lower: &Lower, written: &str) -> Type {
         ]
         .map(|(pattern, with)| (Regex::new(pattern).expect("a valid pattern"), with))
     });
-    lower.text(&SPELLINGS.iter().fold(written.to_owned(), |text, (pattern, with)| pattern.replace_all(&text, *with).into()))
+    lower.text(
+        &SPELLINGS.iter().fold(written.to_owned(), |text, (pattern, with)| pattern.replace_all(&text, *with).into()),
+    )
 }
 
 fn slot(lower: &Lower, tag: &Tag) -> Slot {
@@ -88,7 +90,11 @@ fn slot(lower: &Lower, tag: &Tag) -> Slot {
     let words = tag.rest.to_lowercase();
     let is_said = words.split(|it: char| !it.is_alphabetic()).take(6).any(|it| it == "optional");
     let optional = rest || bracketed.is_some() || written.ends_with('=') || name.ends_with('?') || is_said;
-    let kind = if rest && (written.starts_with("...") || !matches!(item, Type::Array(_))) { Type::Array(Box::new(item)) } else { item };
+    let kind = if rest && (written.starts_with("...") || !matches!(item, Type::Array(_))) {
+        Type::Array(Box::new(item))
+    } else {
+        item
+    };
     Slot { rest, ..Slot::new(name.trim_matches(['.', '?', '`']), kind, optional) }
 }
 
@@ -113,7 +119,8 @@ fn slots(lower: &Lower, tags: &[Tag], names: &[&str]) -> Vec<Slot> {
 
 fn generics(lower: &Lower, tags: &[Tag]) -> Vec<Generic> {
     let declared = |tag: &Tag| -> Vec<Generic> {
-        let names = tag.rest.split(',').filter_map(|it| it.split(|it: char| !it.is_alphanumeric()).find(|it| !it.is_empty()));
+        let names =
+            tag.rest.split(',').filter_map(|it| it.split(|it: char| !it.is_alphanumeric()).find(|it| !it.is_empty()));
         let constraint = tag.kind.map(|it| kind(lower, it));
         names.map(|name| Generic { name: name.to_owned(), constraint: constraint.clone(), default: None }).collect()
     };

@@ -38,7 +38,12 @@ const MOST_ROUNDS: usize = 4;
 
 pub trait Ask {
     /// Runs `handle(request)` of worker/`file`.cjs, with the module loaded.
-    fn ask(&mut self, file: &str, request: serde_json::Value, deadline: Duration) -> Result<serde_json::Value, LangError>;
+    fn ask(
+        &mut self,
+        file: &str,
+        request: serde_json::Value,
+        deadline: Duration,
+    ) -> Result<serde_json::Value, LangError>;
 }
 
 pub fn catalog(
@@ -81,7 +86,9 @@ fn spelled_out(selection: &Selection, facts: &Facts, code: &Code) -> Selection {
     let spell = |written: &String| {
         let (first, rest) = written.split_at(written.find('.').unwrap_or(written.len()));
         let is_named = |it: &&facts::Export| {
-            it.function.is_some_and(|id| facts.functions[id].name == first || code.function(id).is_some_and(|it| it.is_named(first)))
+            it.function.is_some_and(|id| {
+                facts.functions[id].name == first || code.function(id).is_some_and(|it| it.is_named(first))
+            })
         };
         let at = |path: &str| exports().find(|it| it.path == path);
         let export = at(first).or_else(|| at(&format!("default.{first}"))).or_else(|| exports().find(is_named));
@@ -102,7 +109,8 @@ fn choose_targets(catalog: &mut Catalog, selection: &Selection) -> Result<(), La
         // What a factory makes is explored with it.
         let class = catalog.signatures[target].owner.filter(|it| !catalog.signatures.contains_key(it));
         let makers = class.and_then(|it| catalog.classes.get(&it)).into_iter().flat_map(|it| &it.makers);
-        selection.includes(target.path()) || makers.into_iter().any(|it| selection.symbols.iter().any(|path| path == it.path()))
+        selection.includes(target.path())
+            || makers.into_iter().any(|it| selection.symbols.iter().any(|path| path == it.path()))
     };
     for symbol in &selection.symbols {
         let alone = Selection { symbols: vec![symbol.clone()], ..Selection::module(&selection.module) };
@@ -185,7 +193,8 @@ impl<'a> Builder<'a> {
         self.classes.clone().iter().for_each(|kind| self.class(kind));
         let facts = self.facts;
         for export in &facts.exports {
-            let is_first = export.function.and_then(|id| facts.export_of(id)).is_some_and(|it| std::ptr::eq(it, export));
+            let is_first =
+                export.function.and_then(|id| facts.export_of(id)).is_some_and(|it| std::ptr::eq(it, export));
             if is_first && !self.catalog.signatures.contains_key(&export.symbol()) {
                 self.function(export);
             }
@@ -212,7 +221,8 @@ impl<'a> Builder<'a> {
         for target in &self.catalog.targets {
             let outermost = target.path().split('.').next().unwrap_or_default();
             let place = self.types.at(&Place::module(&entry.source.file), outermost);
-            if self.catalog.signatures[target].receiver.is_none() && place.is_some_and(|it| !offered.contains(&it.name)) {
+            if self.catalog.signatures[target].receiver.is_none() && place.is_some_and(|it| !offered.contains(&it.name))
+            {
                 self.catalog.backstage.push(*target);
             }
         }

@@ -52,7 +52,8 @@ impl Package {
             layout.module_at(&source.file, module)
         };
         let entries: Vec<_> = paths.iter().filter_map(module_at).collect();
-        let is_published = manifest["private"] != true && ["exports", "files", "types"].iter().any(|it| manifest.get(it).is_some());
+        let is_published =
+            manifest["private"] != true && ["exports", "files", "types"].iter().any(|it| manifest.get(it).is_some());
         let is_installed = folder.iter().any(|it| it == "node_modules");
         let settings = read(folder, "tsconfig.json").unwrap_or_default().replace(char::is_whitespace, "");
         let is_strict = ["\"strict\":true", "\"strictNullChecks\":true"].iter().any(|it| settings.contains(it))

@@ -33,7 +33,12 @@ impl Builder<'_> {
     /// Its overloads without type parameters, and how far they are trusted.
     pub(super) fn overloads(&self, it: &Described) -> (Vec<Callable>, Basis) {
         let closed = |calls: &[Callable]| calls.iter().map(Callable::closed).collect();
-        let Some((found, written)) = it.found.as_ref().and_then(|found| Some((found, found.callable.as_ref()?))).filter(|_| it.overloads.is_empty()) else {
+        let Some((found, written)) = it
+            .found
+            .as_ref()
+            .and_then(|found| Some((found, found.callable.as_ref()?)))
+            .filter(|_| it.overloads.is_empty())
+        else {
             return (closed(&it.overloads), Basis::Declared);
         };
         if found.file.source.source_type().is_typescript() {
@@ -50,7 +55,8 @@ impl Builder<'_> {
         overloads.iter_mut().for_each(|call| self.spread(call));
         let mut parameters = self.parameters(it, &overloads, basis);
         if it.found.is_none() && overloads.is_empty() {
-            parameters = (0..it.length).map(|at| built_ins::required(&format!("argument{}", at + 1), Shape::Any)).collect();
+            parameters =
+                (0..it.length).map(|at| built_ins::required(&format!("argument{}", at + 1), Shape::Any)).collect();
         }
         let declared_doc = it.overloads.iter().map(|it| it.doc.as_str()).find(|doc| !doc.is_empty() && *doc != it.doc);
         let doc = [it.doc.as_str(), declared_doc.unwrap_or_default()].join("\n").trim().to_owned();
@@ -60,14 +66,17 @@ impl Builder<'_> {
 
     /// `...all: [a, b]` is two parameters.
     fn spread(&self, call: &mut Callable) {
-        if let Some(Type::Tuple(items)) = call.parameters.last().filter(|it| it.rest).map(|it| self.types.head(&it.kind)) {
+        if let Some(Type::Tuple(items)) =
+            call.parameters.last().filter(|it| it.rest).map(|it| self.types.head(&it.kind))
+        {
             call.parameters.pop();
             call.parameters.extend(items);
         }
     }
 
     fn parameters(&mut self, it: &Described, overloads: &[Callable], basis: Basis) -> Vec<Parameter> {
-        let used = it.found.map_or(Vec::new(), |it| self.usage.parameters(&it.file.source, it.span.start, &self.class_names));
+        let used =
+            it.found.map_or(Vec::new(), |it| self.usage.parameters(&it.file.source, it.span.start, &self.class_names));
         let needs = |call: &Callable| call.parameters.iter().rposition(|it| !it.optional).map_or(0, |at| at + 1);
         let main = overloads.iter().min_by_key(|call| (needs(call), std::cmp::Reverse(call.parameters.len())));
         let most = overloads.iter().map(|it| it.parameters.len()).max().unwrap_or(0);
@@ -88,7 +97,8 @@ impl Builder<'_> {
             let mut shapes = Vec::new();
             for (overload, mut known) in column.into_iter().enumerate().filter_map(|(at, it)| Some((at, it?))) {
                 if are_tied {
-                    known.basis = known.basis.max(if Some(overload) == main_at { Basis::Documented } else { Basis::Guessed });
+                    known.basis =
+                        known.basis.max(if Some(overload) == main_at { Basis::Documented } else { Basis::Guessed });
                 }
                 shapes.push(known);
             }
@@ -105,7 +115,8 @@ impl Builder<'_> {
                 first.for_each(|it| it.shape = Shape::union([it.shape.clone(), Shape::OneOf(vec![undefined()])]));
             }
             self.complete(&mut parameter, used, it.found);
-            parameters.push(Parameter { passing: if is_rest { Passing::Rest } else { Passing::Position }, ..parameter });
+            parameters
+                .push(Parameter { passing: if is_rest { Passing::Rest } else { Passing::Position }, ..parameter });
             if is_rest {
                 break;
             }
@@ -130,7 +141,11 @@ impl Builder<'_> {
         let is_typed = shapes.iter().any(|it| it.basis < Basis::Guessed);
         let made = self.user_names.iter().find(|(name, _)| !is_typed && name.eq_ignore_ascii_case(&parameter.name));
         let supplied = made.map(|(_, maker)| Known::new(Shape::Made(*maker), Basis::Declared));
-        let splits_text = || found.is_some_and(|it| CODE_UNITS.iter().any(|word| it.span.source_text(&it.file.source.text).contains(word)));
+        let splits_text = || {
+            found.is_some_and(|it| {
+                CODE_UNITS.iter().any(|word| it.span.source_text(&it.file.source.text).contains(word))
+            })
+        };
         if let Some(text) = shapes.first().filter(|it| it.shape == Shape::Text && splits_text()) {
             shapes.push(Known::new(Shape::Union(vec![Shape::Text, lone_surrogates()]), text.basis));
         }
@@ -148,13 +163,20 @@ impl Builder<'_> {
         let kind = self.types.awaited(&Type::Union(overloads.iter().map(|it| it.returns.clone()).collect()), 0);
         // A comment is often loose about null, and a third party's declarations are no promise of the project's.
         if let Some(shape) = self.promised(&kind, 0) {
-            return Some(Known::new(shape, if basis == Basis::Declared && self.owns_its_types { basis } else { Basis::Observed }));
+            return Some(Known::new(
+                shape,
+                if basis == Basis::Declared && self.owns_its_types { basis } else { Basis::Observed },
+            ));
         }
         let mut walk = Walk::default();
         walk.this = it.owner;
         let written = overloads.iter().flat_map(|it| parts(it.returns.clone())).chain(parts(kind));
-        let named = written.filter(|it| matches!(it, Type::Name(..) | Type::Instance(..) | Type::Global(..) | Type::This));
-        let declared = named.collect::<Vec<_>>().iter().find_map(|it| self.shape(it, &mut walk).filter(|it| matches!(it, Shape::Instance(_))));
+        let named =
+            written.filter(|it| matches!(it, Type::Name(..) | Type::Instance(..) | Type::Global(..) | Type::This));
+        let declared = named
+            .collect::<Vec<_>>()
+            .iter()
+            .find_map(|it| self.shape(it, &mut walk).filter(|it| matches!(it, Shape::Instance(_))));
         let shape = declared.or_else(|| self.built_by(it.found?, it.owner, 0).map(Shape::Instance))?;
         Some(Known::new(shape, Basis::Observed))
     }
@@ -164,7 +186,9 @@ impl Builder<'_> {
         found.returns.iter().find_map(|returned| match returned {
             Returned::New(name) if name == "this" => this,
             Returned::New(name) => self.class_named(name),
-            Returned::Call(name) if depth < 2 => self.built_by(found.file.all().find(|it| it.is_named(name))?, this, depth + 1),
+            Returned::Call(name) if depth < 2 => {
+                self.built_by(found.file.all().find(|it| it.is_named(name))?, this, depth + 1)
+            }
             _ => None,
         })
     }
@@ -180,7 +204,11 @@ fn aligned(written: &Callable, documented: Callable) -> Callable {
             None => own.clone(),
         }
     };
-    let further = documented.parameters.iter().skip(written.parameters.len()).filter(|it| it.kind != Type::Any && !is_written(&it.name));
+    let further = documented
+        .parameters
+        .iter()
+        .skip(written.parameters.len())
+        .filter(|it| it.kind != Type::Any && !is_written(&it.name));
     let parameters = written.parameters.iter().enumerate().map(slot).chain(further.cloned()).collect();
     Callable { parameters, ..documented }
 }

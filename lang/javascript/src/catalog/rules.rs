@@ -38,7 +38,9 @@ impl Builder<'_> {
     }
 
     pub(super) fn rules(&mut self) -> Result<(), LangError> {
-        let is_rule = |it: &Symbol| !it.path().contains('.') && ["prop_", "invariant_"].iter().any(|start| it.path().starts_with(start));
+        let is_rule = |it: &Symbol| {
+            !it.path().contains('.') && ["prop_", "invariant_"].iter().any(|start| it.path().starts_with(start))
+        };
         let is_props = is_props(&self.selection.module);
         let rules: Vec<_> = self.catalog.targets.iter().copied().filter(|it| is_props && is_rule(it)).collect();
         let invariants: Vec<_> = rules.iter().filter(|it| it.path().starts_with("invariant_")).collect();
@@ -50,8 +52,11 @@ impl Builder<'_> {
         }
         if is_props {
             invariants.into_iter().try_for_each(|rule| self.invariant(*rule))?;
-            rules.iter().for_each(|rule| self.catalog.signatures.get_mut(rule).into_iter().for_each(|it| it.returns = None));
-            self.catalog.exercised = self.reached().into_iter().map(Found::location).filter(|it| !self::is_props(&it.path)).collect();
+            rules
+                .iter()
+                .for_each(|rule| self.catalog.signatures.get_mut(rule).into_iter().for_each(|it| it.returns = None));
+            self.catalog.exercised =
+                self.reached().into_iter().map(Found::location).filter(|it| !self::is_props(&it.path)).collect();
             self.catalog.targets.clone_from(&rules);
             self.catalog.properties = rules;
         }
@@ -60,7 +65,12 @@ impl Builder<'_> {
 
     /// Makes the function a check on the instances of its parameter's class.
     fn invariant(&mut self, rule: Symbol) -> Result<(), LangError> {
-        let class_of = |it: &Parameter| match it.shapes.first().filter(|it| it.basis < Basis::Observed).map(|it| &it.shape) {
+        let class_of = |it: &Parameter| match it
+            .shapes
+            .first()
+            .filter(|it| it.basis < Basis::Observed)
+            .map(|it| &it.shape)
+        {
             Some(Shape::Instance(class)) => Some(*class),
             _ => self.class_names.iter().find(|(name, _)| name.eq_ignore_ascii_case(&it.name)).map(|(_, class)| *class),
         };
@@ -102,7 +112,9 @@ pub fn maker(signature: &Signature, parameter: &Parameter) -> String {
     let file = module.rsplit('/').next().unwrap_or(module);
     let (stem, extension) = file.rsplit_once('.').unwrap_or((file, "js"));
     let (name, body) = match parameter.shapes.first().map(|known| &known.shape) {
-        Some(Shape::Instance(class)) if class.name() != "default" => (class.name().to_lowercase(), format!("new {}(...)", class.name())),
+        Some(Shape::Instance(class)) if class.name() != "default" => {
+            (class.name().to_lowercase(), format!("new {}(...)", class.name()))
+        }
         _ => (parameter.name.to_string(), "...".to_owned()),
     };
     let extension = extension.trim_end_matches('x');

@@ -127,7 +127,9 @@ impl Builder<'_> {
                 let (some, open): (Vec<String>, _) = match part {
                     Type::Literal(Value::Text(text)) | Type::Member(Value::Text(text), _) => (vec![text], None),
                     Type::Literal(Value::Int(number)) => (vec![number.to_string()], None),
-                    Type::Plain(Shape::Float { .. }) => (["1", "0", "2.5"].map(String::from).into(), Some(r"-?[0-9]{1,4}(\.[0-9]{1,2})?")),
+                    Type::Plain(Shape::Float { .. }) => {
+                        (["1", "0", "2.5"].map(String::from).into(), Some(r"-?[0-9]{1,4}(\.[0-9]{1,2})?"))
+                    }
                     Type::Plain(Shape::Text) => (["a", ""].map(String::from).into(), Some("[ -~]{0,8}")),
                     _ => return Shape::Pattern(".*".to_owned()),
                 };
@@ -137,7 +139,11 @@ impl Builder<'_> {
             }
             pattern += &format!("(?:{})", choices.join("|"));
             is_finite &= texts.len() * samples.len() <= 200;
-            texts = texts.iter().flat_map(|start| samples.iter().map(move |end| format!("{start}{end}"))).take(200).collect();
+            texts = texts
+                .iter()
+                .flat_map(|start| samples.iter().map(move |end| format!("{start}{end}")))
+                .take(200)
+                .collect();
         }
         let sure = Shape::OneOf(texts.into_iter().map(Value::Text).collect());
         if is_finite { sure } else { Shape::Union(vec![sure, Shape::Pattern(pattern)]) }
@@ -234,8 +240,20 @@ impl Builder<'_> {
 /// `number` is all that a count can be declared as, but nobody passes half of one.
 pub fn whole_if_counted(name: &str, shape: Shape) -> Shape {
     const COUNTS: [&str; 14] = [
-        "count", "size", "length", "index", "idx", "depth", "limit", "offset", "position", "precision", "digits",
-        "quantity", "capacity", "radix",
+        "count",
+        "size",
+        "length",
+        "index",
+        "idx",
+        "depth",
+        "limit",
+        "offset",
+        "position",
+        "precision",
+        "digits",
+        "quantity",
+        "capacity",
+        "radix",
     ];
     let name = name.to_lowercase();
     let is_count = ["n", "i", "len"].contains(&name.as_str()) || COUNTS.iter().any(|it| name.ends_with(it));

@@ -4,7 +4,7 @@
 const { types } = require("node:util");
 const { captured } = require("./closures.cjs");
 const loader = require("./loader.cjs");
-const names = require("./names.cjs");
+const { symbolOf } = require("./values.cjs");
 
 const [MOST_KEYS, MOST_TEXT, MOST_SEARCHED, DEEPEST] = [600, 30_000, 60, 3];
 const WORD = /^[A-Za-z_$][\w$]*$/;
@@ -51,7 +51,7 @@ class Survey {
     this.ids.set(code, (id = this.functions.length));
     const [text, name] = [textOf(code), getOwnPropertyDescriptor(code, "name")?.value];
     const described = { name: typeof name === "string" ? name.toWellFormed() : "", length: Number(code.length) || 0 };
-    const symbol = /^[A-Z]/.test(described.name) && code.prototype ? names.symbolOf(code) : undefined;
+    const symbol = /^[A-Z]/.test(described.name) && code.prototype ? symbolOf(code) : undefined;
     this.functions.push({ ...described, symbol, ...this.place(text) });
     return id;
   }
@@ -93,11 +93,13 @@ class Survey {
         }
       }
     }
+    // An installed package's inner files may be closed to a test.
+    const isInstalled = this.functions[this.id(code)].file.includes("/node_modules/");
     this.classes.set(code, {
       function: this.id(code),
-      symbol: names.symbolOf(code),
-      is_importable: names.isImportable(code),
-      ancestors: ancestors.map((it) => names.symbolOf(it)),
+      symbol: symbolOf(code),
+      is_importable: !isInstalled && loader.symbolOf(code) !== null,
+      ancestors: ancestors.map((it) => symbolOf(it)),
       members: [...members.values()],
     });
     for (const ancestor of ancestors) this.addClass(ancestor);

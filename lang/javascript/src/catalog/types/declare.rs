@@ -90,7 +90,9 @@ impl Scope {
                     }
                 }
                 Statement::ExportAllDeclaration(it) => match &it.exported {
-                    Some(name) => self.export_as(lower, &name.name(), Declared::Import(it.source.value.to_string(), None)),
+                    Some(name) => {
+                        self.export_as(lower, &name.name(), Declared::Import(it.source.value.to_string(), None))
+                    }
                     None => self.stars.push(it.source.value.to_string()),
                 },
                 Statement::ExportFromDeclaration(it) => {

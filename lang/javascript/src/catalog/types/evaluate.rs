@@ -47,7 +47,8 @@ impl Types<'_> {
                 };
                 let keys = reduce(keys);
                 let value = |key: &Type| value.with(&[(name.as_str(), key.clone())]);
-                let member = |key: &Type| key_of(key).map(|it| Slot::new(&it, value(key), *optional || is_optional(&it)));
+                let member =
+                    |key: &Type| key_of(key).map(|it| Slot::new(&it, value(key), *optional || is_optional(&it)));
                 match parts(keys.clone()).iter().map(member).collect() {
                     Some(members) => Type::object(members),
                     None if keys == Type::Any => Type::Any,
@@ -73,8 +74,12 @@ impl Types<'_> {
     fn item(&self, of: &Type, key: &Type, depth: u32) -> Type {
         match (of, key) {
             (Type::Array(item), Type::Plain(Shape::Float { .. })) => (**item).clone(),
-            (Type::Tuple(items), Type::Plain(Shape::Float { .. })) => Type::Union(items.iter().map(|it| it.kind.clone()).collect()),
-            (Type::Tuple(items), Type::Literal(Value::Int(at))) => items.get(*at as usize).map_or(Type::Any, |it| it.kind.clone()),
+            (Type::Tuple(items), Type::Plain(Shape::Float { .. })) => {
+                Type::Union(items.iter().map(|it| it.kind.clone()).collect())
+            }
+            (Type::Tuple(items), Type::Literal(Value::Int(at))) => {
+                items.get(*at as usize).map_or(Type::Any, |it| it.kind.clone())
+            }
             (Type::Union(parts), _) => Type::Union(parts.iter().map(|it| self.item(it, key, depth)).collect()),
             _ => self.body_of(of, depth).map_or(Type::Any, |body| {
                 let named = key_of(key).and_then(|key| body.members.iter().find(|it| it.name == key));
@@ -92,8 +97,12 @@ impl Types<'_> {
                 union(parts.into_iter().map(|part| self.both(part, other.clone(), depth)))
             }
             // A brand exists for the compiler alone.
-            (plain @ (Type::Literal(_) | Type::Member(..)), _) | (_, plain @ (Type::Literal(_) | Type::Member(..))) => plain,
-            (plain @ (Type::Plain(_) | Type::Template(_)), _) | (_, plain @ (Type::Plain(_) | Type::Template(_))) => plain,
+            (plain @ (Type::Literal(_) | Type::Member(..)), _) | (_, plain @ (Type::Literal(_) | Type::Member(..))) => {
+                plain
+            }
+            (plain @ (Type::Plain(_) | Type::Template(_)), _) | (_, plain @ (Type::Plain(_) | Type::Template(_))) => {
+                plain
+            }
             (left, right) => match (self.body_of(&left, depth), self.body_of(&right, depth)) {
                 (Some(left), Some(right)) => {
                     let is_new = |it: &&Slot| left.members.iter().all(|own| own.name != it.name);
@@ -144,7 +153,9 @@ impl Types<'_> {
                 Type::Any | Type::Free => Type::dictionary(Type::Plain(Shape::Text), argument(1)),
                 keys => Type::Mapped(String::new(), Box::new(keys), Box::new(argument(1)), false),
             },
-            "Partial" | "Required" => edited(&|members| members.iter_mut().for_each(|it| it.optional = name == "Partial")),
+            "Partial" | "Required" => {
+                edited(&|members| members.iter_mut().for_each(|it| it.optional = name == "Partial"))
+            }
             "Pick" | "Omit" => match each(1).iter().map(key_of).collect::<Option<Vec<_>>>() {
                 Some(keys) => edited(&|members| members.retain(|it| keys.contains(&it.name) == (name == "Pick"))),
                 None => Type::Any,
@@ -154,7 +165,8 @@ impl Types<'_> {
                 let (all, named) = (each(0), each(1));
                 let is_simple = |it: &Type| matches!(it, Type::Literal(_) | Type::Member(..) | Type::Plain(_));
                 let is_named = |it: &Type| {
-                    named.contains(it) || matches!(it, Type::Literal(Value::Text(_))) && named.contains(&Type::Plain(Shape::Text))
+                    named.contains(it)
+                        || matches!(it, Type::Literal(Value::Text(_))) && named.contains(&Type::Plain(Shape::Text))
                 };
                 match named.iter().all(is_simple) {
                     true => Type::Union(all.into_iter().filter(|it| is_named(it) == (name == "Extract")).collect()),
@@ -184,7 +196,10 @@ impl Types<'_> {
         match named[..] {
             [] => None,
             [only] => Some(only.clone()),
-            [first, ..] => Some(Slot { kind: Type::Intersection(named.iter().map(|it| it.kind.clone()).collect()), ..first.clone() }),
+            [first, ..] => Some(Slot {
+                kind: Type::Intersection(named.iter().map(|it| it.kind.clone()).collect()),
+                ..first.clone()
+            }),
         }
     }
 
@@ -196,7 +211,10 @@ impl Types<'_> {
             let outer_type = Some(outer).filter(|it| *it != path).and_then(|it| self.export(module, it));
             let within = outer_type.and_then(|it| self.member(&it.kind, name));
             // What hangs on `module.exports` may be declared as an export of its own.
-            within.or_else(|| self.as_value(&self.at(module, name).filter(|_| outer == "default")?).map(|it| Slot::new(name, it, false)))
+            within.or_else(|| {
+                self.as_value(&self.at(module, name).filter(|_| outer == "default")?)
+                    .map(|it| Slot::new(name, it, false))
+            })
         })
     }
 }

@@ -93,7 +93,8 @@ impl Lower {
             }
             TSType::TSImportType(it) => {
                 let path = it.qualifier.as_ref().map_or("default".to_owned(), qualifier);
-                let reference = Reference { from: Some(it.source.value.to_string()), ..(*self.reference(&path)).clone() };
+                let reference =
+                    Reference { from: Some(it.source.value.to_string()), ..(*self.reference(&path)).clone() };
                 Type::Name(Rc::new(reference), self.arguments(it.type_arguments.as_deref()))
             }
             TSType::TSFunctionType(it) => {
@@ -123,7 +124,9 @@ impl Lower {
     fn element(&self, element: &TSTupleElement) -> Slot {
         match element {
             TSTupleElement::TSOptionalType(it) => Slot::new("", self.kind(&it.type_annotation), true),
-            TSTupleElement::TSRestType(it) => Slot { rest: true, ..Slot::new("", self.kind(&it.type_annotation), true) },
+            TSTupleElement::TSRestType(it) => {
+                Slot { rest: true, ..Slot::new("", self.kind(&it.type_annotation), true) }
+            }
             TSTupleElement::TSNamedTupleMember(it) => {
                 let inner = self.element(&it.element_type);
                 Slot { name: it.label.name.to_string(), optional: it.optional || inner.optional, ..inner }

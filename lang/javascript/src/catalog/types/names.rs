@@ -72,7 +72,8 @@ impl<'l> Types<'l> {
             let code = || self.layout.resolve(from, specifier, self.layout.format(from)).ok().flatten();
             self.layout.resolve_types(from, specifier).or_else(code).map(Rc::from)
         };
-        let file = self.resolved.borrow_mut().entry((from.clone(), specifier.to_owned())).or_insert_with(resolve).clone();
+        let file =
+            self.resolved.borrow_mut().entry((from.clone(), specifier.to_owned())).or_insert_with(resolve).clone();
         Some(Place { file: file?, name: String::new() })
     }
 
@@ -122,7 +123,8 @@ impl<'l> Types<'l> {
         }
         let (first, rest) = reference.path.split_once('.').unwrap_or((&reference.path, ""));
         let ends = reference.within.rmatch_indices('.').map(|(at, _)| at + 1).chain([0]);
-        let mut places = ends.map(|end| Place { file: reference.file.clone(), name: format!("{}{first}", &reference.within[..end]) });
+        let mut places = ends
+            .map(|end| Place { file: reference.file.clone(), name: format!("{}{first}", &reference.within[..end]) });
         places.find_map(|place| self.at(&self.follow(place, 0)?, rest))
     }
 
