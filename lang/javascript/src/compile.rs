@@ -1,8 +1,6 @@
 //! Makes TypeScript and JSX into what Node runs. Imports and exports stay as they are written, so the output has the
 //! format that `Layout::format` gives for the file.
 
-mod erased;
-
 use std::path::Path;
 
 use oxc::allocator::Allocator;
@@ -58,9 +56,6 @@ pub fn compile(layout: &Layout, file: &Path, text: &str) -> Result<Compiled, Str
              tsconfig.json: build the project, and name the built file",
             source.line(at)
         ));
-    }
-    if is_typed {
-        erased::mark(layout, file, &mut program);
     }
     if layout.format(file) == Format::CommonJs {
         program.source_type = program.source_type.with_commonjs(true);

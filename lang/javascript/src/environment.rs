@@ -2,6 +2,7 @@
 
 mod installed;
 mod node;
+mod pnp;
 mod upgrade;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -56,7 +57,7 @@ impl Environment {
         files: &[String],
         named: Option<&Path>,
         in_image: bool,
-        _cache: &dyn Fn() -> Option<PathBuf>,
+        cache: &dyn Fn() -> Option<PathBuf>,
     ) -> Result<Self, LangError> {
         let mut environment = Self {
             node: if in_image { node::Node::of_image() } else { node::find(top, project)? },
@@ -72,6 +73,7 @@ impl Environment {
         let above: Vec<_> = ecg_lang::workspace::folders_above(top).collect();
         above.iter().rev().for_each(|folder| environment.lay(Path::new(""), &folder.join(MODULES)));
         folders.iter().for_each(|folder| environment.lay(folder, &top.join(folder).join(MODULES)));
+        environment.lay_map(cache)?;
         if let Some(named) = named {
             let store = store_of(named).ok_or_else(|| {
                 let hint = "give `--env` a folder in which `npm install` has been run";
@@ -85,7 +87,7 @@ impl Environment {
 
     /// What is mounted, and so need not be copied.
     pub fn mounted(&self) -> Vec<PathBuf> {
-        self.stores.iter().cloned().chain([".yarn/cache", ".yarn/unplugged"].map(|it| self.top.join(it))).collect()
+        self.stores.iter().cloned().chain(pnp::FILES.map(|it| self.top.join(it))).collect()
     }
 
     pub fn needs(&self) -> Needs {

@@ -22,6 +22,7 @@ use ecg_sandbox::Snapshot;
 use crate::environment::{Environment, MODULES};
 use crate::manifest::{self, Manifest};
 use crate::source::Source;
+pub use files::files_under;
 use imports::Imports;
 pub use workspace::{packages, presence, root_of_workspace, workspace};
 
@@ -45,7 +46,6 @@ pub struct Layout {
     systems: Memo<PathBuf, Format>,
     digests: Memo<String, String>,
     plans: crate::rewrite::Plans,
-    pub(crate) erased: Memo<PathBuf, Arc<std::collections::BTreeSet<String>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -85,7 +85,6 @@ impl Layout {
             systems: Memo::new(),
             digests: Memo::new(),
             plans: Default::default(),
-            erased: Memo::new(),
         }
     }
 
