@@ -234,7 +234,8 @@ fn an_installed_package_is_compared_across_environments_and_upgrades_without_pyt
     Output::of(Command::new("tar").args(["czf", "twice.tgz", "package"]).current_dir(project.beside(""))).exits(0);
     let registry = serve(manifest, fs::read(project.beside("twice.tgz")).unwrap());
     let cache = project.beside("npm").display().to_string();
-    let settings = [("npm_config_registry", registry), ("npm_config_cache", cache), ("npm_config_noproxy", "127.0.0.1".into())];
+    let settings =
+        [("npm_config_registry", registry), ("npm_config_cache", cache), ("npm_config_noproxy", "127.0.0.1".into())];
     for (name, value) in settings {
         project.variables.extend([(name.to_uppercase(), value.clone()), (name.to_owned(), value)]);
     }
@@ -256,8 +257,10 @@ fn serve(mut manifest: serde_json::Value, archive: Vec<u8>) -> String {
     let listing = json!({ "name": "twice", "versions": { "2.0.0": manifest } }).to_string();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            let head: Vec<_> = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
-            let body = if head.first().is_some_and(|it| it.contains(".tgz")) { &archive[..] } else { listing.as_bytes() };
+            let head: Vec<_> =
+                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
+            let body =
+                if head.first().is_some_and(|it| it.contains(".tgz")) { &archive[..] } else { listing.as_bytes() };
             let _ = write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
             let _ = stream.write_all(body);
         }

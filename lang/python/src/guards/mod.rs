@@ -129,7 +129,11 @@ impl Syntax for Pytest {
 
 impl Guards for Pytest {
     fn prefer(&self, runner: &str) {
-        _ = self.preferred.set(if runner == "unittest" { Dialect::Unittest } else { Dialect::Pytest });
+        match runner {
+            "unittest" => _ = self.preferred.set(Dialect::Unittest),
+            "pytest" => _ = self.preferred.set(Dialect::Pytest),
+            _ => {}
+        }
     }
 
     fn command(&self, _: &str) -> String {
