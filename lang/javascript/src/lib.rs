@@ -5,6 +5,7 @@ mod codec;
 mod compile;
 mod environment;
 mod failure;
+mod guards;
 pub mod install;
 mod instrument;
 mod layout;
@@ -38,13 +39,14 @@ pub use uses::uses;
 
 pub struct JavaScript {
     layout: Arc<Layout>,
+    tests: guards::Tests,
 }
 
 impl JavaScript {
     /// `snapshot` is the part for the package in `folder`, and `environment` has furnished it.
     pub fn new(folder: &str, environment: Arc<Environment>, snapshot: Arc<Snapshot>) -> Self {
         let layout = Arc::new(Layout::new(folder, environment, snapshot));
-        Self { layout }
+        Self { tests: guards::Tests::new(Arc::clone(&layout)), layout }
     }
 }
 
@@ -54,11 +56,11 @@ impl Language for JavaScript {
     }
 
     fn syntax(&self, _: &str) -> &dyn Syntax {
-        unimplemented!()
+        &self.tests
     }
 
     fn guards(&self) -> &dyn Guards {
-        unimplemented!()
+        &self.tests
     }
 
     fn maker(&self, signature: &Signature, parameter: &Parameter) -> String {

@@ -40,7 +40,8 @@ impl Writer<'_> {
     /// `seen` is the value that the facts are about, and `is_async` says that its items may have to be awaited.
     pub fn assert_facts(&mut self, code: Code, seen: Option<&Value>, is_async: bool, name: &str, facts: &[Remainder]) {
         let is_long = code.text.len() > 44 && self.purpose == Purpose::Test;
-        let is_looked_into = facts.len() > 1 || facts.iter().any(|(path, _)| !path.is_empty() && (self.manner.is_typed || code.form == Form::Loose));
+        let is_looked_into = facts.len() > 1
+            || facts.iter().any(|(path, _)| !path.is_empty() && (self.manner.is_typed || code.form == Form::Loose));
         let code = match code {
             code if is_looked_into => self.bind(code, name),
             // Nothing is read from it, so it needs no type.
@@ -58,7 +59,11 @@ impl Writer<'_> {
                 let below = facts.iter().filter(|(path, _)| path.first() == Some(first));
                 let below: Vec<_> = below.map(|(path, expect)| (&path[1..], *expect)).collect();
                 let (part, seen) = (self.access(&code, seen, first, is_async), seen.and_then(|it| inner(it, first)));
-                let part = if part.form == Form::Tight && part.text.ends_with(|it| it != ')') { Code { form: Form::Name, ..part } } else { part };
+                let part = if part.form == Form::Tight && part.text.ends_with(|it| it != ')') {
+                    Code { form: Form::Name, ..part }
+                } else {
+                    part
+                };
                 self.assert_facts(part, seen, false, &words::access(first), &below);
                 done.push(first);
             }
@@ -72,7 +77,9 @@ impl Writer<'_> {
             (Access::Key(Value::Text(name)), _) => self.attribute(code, name),
             (Access::Key(key), _) => any(Code::new(Form::Tight, format!("{}[{}]", open.tight(), self.value(key).text))),
             (Access::Index(at), _) => any(Code::new(Form::Tight, format!("{}[{at}]", open.tight()))),
-            (Access::Length, Some(Value::Map(_))) => Code::new(Form::Tight, format!("Object.keys({}).length", open.text)),
+            (Access::Length, Some(Value::Map(_))) => {
+                Code::new(Form::Tight, format!("Object.keys({}).length", open.text))
+            }
             (Access::Length, Some(Value::Set(_))) => self.attribute(code, "size"),
             (Access::Length, Some(Value::Text(text))) if text.chars().any(|it| it.len_utf16() > 1) => {
                 Code::new(Form::Tight, format!("Array.from({}).length", open.text))
@@ -80,7 +87,9 @@ impl Writer<'_> {
             (Access::Length, _) => self.attribute(code, "length"),
             (Access::Text, _) => Code::call("String", &code.text),
             (Access::Repr, _) => Code::call(self.built_in("node:util", "inspect"), &code.text),
-            (Access::First(count), _) => any(Code::call(self.helper("itemsOf"), &format!("{}, {count}", code.text)).awaited()),
+            (Access::First(count), _) => {
+                any(Code::call(self.helper("itemsOf"), &format!("{}, {count}", code.text)).awaited())
+            }
             (Access::Drain, _) if is_async => any(Code::call(self.helper("itemsOf"), &code.text).awaited()),
             (Access::Items | Access::Drain, _) => Code::call("Array.from", &open.text),
             (Access::Pairs, _) => Code::call("Object.fromEntries", &open.text),
@@ -113,7 +122,10 @@ impl Writer<'_> {
         let has_bytes = value.any(&|it| matches!(it, Value::Bytes(_)));
         let is_rough = value.any(&|it| digits(it).is_some());
         let is_scalar = value.children().is_empty()
-            && !matches!(value, Value::List(_) | Value::Tuple(_) | Value::Map(_) | Value::Set(_) | Value::Bytes(_) | Value::Make(_));
+            && !matches!(
+                value,
+                Value::List(_) | Value::Tuple(_) | Value::Map(_) | Value::Set(_) | Value::Bytes(_) | Value::Make(_)
+            );
         match (value, self.has_expect()) {
             // A Buffer and a Uint8Array are observed alike.
             (Value::Bytes(bytes), _) => {
@@ -143,7 +155,9 @@ impl Writer<'_> {
         match check {
             Check::Equal => self.compare(&first.text, self.deep_matcher(), "deepEqual", &second.text),
             Check::True => self.compare(&first.text, "toBeTruthy", "ok", ""),
-            Check::Assume if self.purpose == Purpose::Test => self.lines.push(format!("if (!{}) return;", first.tight())),
+            Check::Assume if self.purpose == Purpose::Test => {
+                self.lines.push(format!("if (!{}) return;", first.tight()))
+            }
             Check::Assume => self.lines.push(format!("// Given that {}:", first.text)),
             Check::Fits(shape) => {
                 let value = self.bind(first.clone(), "result");
@@ -162,7 +176,9 @@ impl Writer<'_> {
         let kind = |name: &str| format!("typeof {it} === \"{name}\"");
         let within = |min: Option<f64>, max: Option<f64>| {
             let bounds = [(">=", min), ("<=", max)].into_iter();
-            bounds.filter_map(|(sign, bound)| Some(format!(" && {it} {sign} {}", literal::number(bound?)))).collect::<String>()
+            bounds
+                .filter_map(|(sign, bound)| Some(format!(" && {it} {sign} {}", literal::number(bound?))))
+                .collect::<String>()
         };
         let item = if depth == 0 { "item".to_owned() } else { format!("item{}", depth + 1) };
         let head = if self.manner.is_typed { format!("({item}: any)") } else { format!("({item})") };
@@ -179,11 +195,16 @@ impl Writer<'_> {
             Shape::Text | Shape::Pattern(_) => kind("string"),
             Shape::Callback(_) => kind("function"),
             Shape::Bytes => format!("ArrayBuffer.isView({it})"),
-            Shape::List(inner) | Shape::Repeated(inner) => format!("Array.isArray({it}){}", every(it.to_owned(), inner)),
+            Shape::List(inner) | Shape::Repeated(inner) => {
+                format!("Array.isArray({it}){}", every(it.to_owned(), inner))
+            }
             Shape::Set(inner) => format!("{it} instanceof Set{}", every(format!("Array.from({it})"), inner)),
             Shape::Map(_, inner) => format!("Object({it}) === {it}{}", every(format!("Object.values({it})"), inner)),
             Shape::Tuple(parts) => {
-                let each = parts.iter().enumerate().map(|(at, part)| format!(" && {}", self.fits(&format!("{it}[{at}]"), part, depth)));
+                let each = parts
+                    .iter()
+                    .enumerate()
+                    .map(|(at, part)| format!(" && {}", self.fits(&format!("{it}[{at}]"), part, depth)));
                 format!("Array.isArray({it}) && {it}.length === {}{}", parts.len(), each.collect::<String>())
             }
             Shape::Record(fields) => {
@@ -194,7 +215,10 @@ impl Writer<'_> {
                 });
                 format!("Object({it}) === {it}{}", each.collect::<String>())
             }
-            Shape::Union(choices) => format!("({})", choices.iter().map(|choice| self.fits(it, choice, depth)).collect::<Vec<_>>().join(" || ")),
+            Shape::Union(choices) => format!(
+                "({})",
+                choices.iter().map(|choice| self.fits(it, choice, depth)).collect::<Vec<_>>().join(" || ")
+            ),
             Shape::OneOf(values) => match &values[..] {
                 [only] => format!("{it} === {}", self.value(only).text),
                 _ => format!("{}.includes({it})", self.value(&Value::List(values.clone())).text),
@@ -209,7 +233,11 @@ impl Writer<'_> {
         match failure {
             Some(failure) if !failure.lineage.iter().any(|name| name == "Error") => String::new(),
             // Node's own errors come from outside the realm in which Jest runs tests.
-            Some(failure) if self.manner.runner == Runner::Jest && class.module() == "globalThis" && failure.origin != Origin::Raise => {
+            Some(failure)
+                if self.manner.runner == Runner::Jest
+                    && class.module() == "globalThis"
+                    && failure.origin != Origin::Raise =>
+            {
                 format!("expect.objectContaining({{ name: {} }})", literal::text(class.name()))
             }
             _ => self.symbol(class),
@@ -221,10 +249,16 @@ impl Writer<'_> {
         let arrow = arrow(&self.lines[start..]);
         let (head, tail) = match (self.has_expect(), arrow.starts_with("async")) {
             (true, false) => (format!("{}(", self.of_runner("expect")), format!(").toThrow({error});")),
-            (true, true) if error.is_empty() => (format!("await {}(", self.of_runner("expect")), ").rejects.toBeDefined();".to_owned()),
+            (true, true) if error.is_empty() => {
+                (format!("await {}(", self.of_runner("expect")), ").rejects.toBeDefined();".to_owned())
+            }
             (true, true) => (format!("await {}(", self.of_runner("expect")), format!(").rejects.toThrow({error});")),
             (false, is_async) => {
-                let head = if is_async { format!("await {}.rejects(", self.assert()) } else { format!("{}.throws(", self.assert()) };
+                let head = if is_async {
+                    format!("await {}.rejects(", self.assert())
+                } else {
+                    format!("{}.throws(", self.assert())
+                };
                 (head, if error.is_empty() { ");".to_owned() } else { format!(", {error});") })
             }
         };

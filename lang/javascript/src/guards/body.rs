@@ -71,7 +71,8 @@ impl Writer<'_> {
         // Its helper has a limit in real time.
         effects.retain(|effect| !waits || **effect != Effect::Sleep);
         self.surround(guard.claim.case(), &effects);
-        let pollutes = |seen: &Observation| seen.effects.iter().any(|it| matches!(it, Effect::Lapse(Lapse::Polluted(_))));
+        let pollutes =
+            |seen: &Observation| seen.effects.iter().any(|it| matches!(it, Effect::Lapse(Lapse::Polluted(_))));
         if guard.claim.observations().any(pollutes) {
             let is_claimed = match guard.claim {
                 Claim::Bug(bug) => bug.cause.oracle == Oracle::Pollution,
@@ -93,7 +94,8 @@ impl Writer<'_> {
 
     /// Returns the class of the error with which it fails while the bug is there, if that is the bug's own.
     fn bug(&mut self, bug: &Bug) -> Option<String> {
-        let (failure, script) = (bug.observation.failure(), Script { case: &bug.case, observation: &bug.observation, facts: &[] });
+        let (failure, script) =
+            (bug.observation.failure(), Script { case: &bug.case, observation: &bug.observation, facts: &[] });
         if bug.cause.oracle == Oracle::Nonsense {
             self.nonsense(bug);
         } else {
@@ -108,7 +110,9 @@ impl Writer<'_> {
                 return failure.lineage.iter().any(|it| it == "Error").then(|| class.to_owned());
             }
             (Oracle::Property, Some(failure)) if failure.category != Category::Assertion => {}
-            (Oracle::ReturnType | Oracle::Property | Oracle::Nonsense | Oracle::Pollution, _) => self.within(0, "unlessRejected", ""),
+            (Oracle::ReturnType | Oracle::Property | Oracle::Nonsense | Oracle::Pollution, _) => {
+                self.within(0, "unlessRejected", "")
+            }
             _ => {}
         }
         None
@@ -132,9 +136,7 @@ impl Writer<'_> {
     fn change(&mut self, change: &Change, side: Side) {
         let pin = side_as_pin(change, side, &IDIOM);
         let is_doubtful = |side| lacks_a_name(change, side) || *change.observation(side).end() == Outcome::Discarded;
-        let names_a_class = |fact: &ecg_evidence::Fact| {
-            matches!(fact.expect, ecg_evidence::Expect::Instance(it) | ecg_evidence::Expect::Raises(it) if it.module() != "globalThis")
-        };
+        let names_a_class = |fact: &ecg_evidence::Fact| matches!(fact.expect, ecg_evidence::Expect::Instance(it) | ecg_evidence::Expect::Raises(it) if it.module() != "globalThis");
         self.is_wary = is_doubtful(Side::Old) || is_doubtful(Side::New) || pin.facts.iter().any(names_a_class);
         // An invariant is checked after every step, so its error belongs to no one line.
         let is_spread = pin.case.invariant().is_some() && pin.observation.returned().is_none();
@@ -142,7 +144,8 @@ impl Writer<'_> {
         let is_bare = throws || is_endless(&pin.observation) || pin.facts.is_empty();
         let facts = if is_bare { Vec::new() } else { asserted(&pin) };
         // Only the side that ended knows which results must be awaited or consumed.
-        let mut observation = change.observation(if *pin.observation.end() == Outcome::Stalled { side.other() } else { side }).clone();
+        let mut observation =
+            change.observation(if *pin.observation.end() == Outcome::Stalled { side.other() } else { side }).clone();
         if pin.observation.failure().is_none() {
             observation.awaited.extend(change.observation(side.other()).awaited.iter().filter(|_| is_bare));
         }
@@ -175,15 +178,22 @@ impl Writer<'_> {
             self.within(0, "seededRandom", "");
         }
         let variable = |effect: &&Effect| match effect {
-            Effect::Variable(name, Some(_)) if ["HOME", "TMPDIR"].contains(&name.as_str()) => Some((name.clone(), "process.cwd()".to_owned())),
-            Effect::Variable(name, seen) => Some((name.clone(), seen.as_deref().map_or("undefined".to_owned(), literal::text))),
+            Effect::Variable(name, Some(_)) if ["HOME", "TMPDIR"].contains(&name.as_str()) => {
+                Some((name.clone(), "process.cwd()".to_owned()))
+            }
+            Effect::Variable(name, seen) => {
+                Some((name.clone(), seen.as_deref().map_or("undefined".to_owned(), literal::text)))
+            }
             _ => None,
         };
         let mut variables: Vec<_> = effects.iter().filter_map(variable).collect();
-        variables.extend(start.filter(|it| !it.zone.starts_with("UTC")).map(|it| ("TZ".to_owned(), literal::text(&it.zone))));
+        variables.extend(
+            start.filter(|it| !it.zone.starts_with("UTC")).map(|it| ("TZ".to_owned(), literal::text(&it.zone))),
+        );
         variables.dedup_by(|a, b| a.0 == b.0);
         if !variables.is_empty() {
-            let fields: Vec<_> = variables.iter().map(|(name, value)| format!("{}: {value}", literal::key(name))).collect();
+            let fields: Vec<_> =
+                variables.iter().map(|(name, value)| format!("{}: {value}", literal::key(name))).collect();
             self.within(0, "withVariables", &format!("{{ {} }}", fields.join(", ")));
         }
         let makes_file = |value: &Value| matches!(value, Value::Make(step) if step.action == Action::File);

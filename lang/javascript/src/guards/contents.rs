@@ -125,12 +125,17 @@ impl<'a> Contents<'a> {
             _ => return None,
         };
         let is_mark = |name: &str| matches!(name, "failing" | "fails");
-        let mut mark: Vec<_> = names.windows(2).filter(|it| is_mark(it[1].0)).map(|it| Span::new(it[0].1, it[1].1)).collect();
+        let mut mark: Vec<_> =
+            names.windows(2).filter(|it| is_mark(it[1].0)).map(|it| Span::new(it[0].1, it[1].1)).collect();
         if let Some(wrapper) = called(function).filter(|it| it.callee.is_specific_id("failing")) {
             function = wrapper.arguments.first()?.as_expression()?;
-            mark.extend([Span::new(wrapper.span.start, function.span().start), Span::new(function.span().end, wrapper.span.end)]);
+            mark.extend([
+                Span::new(wrapper.span.start, function.span().start),
+                Span::new(function.span().end, wrapper.span.end),
+            ]);
         }
-        let mut modifiers: Vec<_> = names.iter().map(|(name, _)| *name).filter(|it| !is_mark(it) && !["test", "it"].contains(it)).collect();
+        let mut modifiers: Vec<_> =
+            names.iter().map(|(name, _)| *name).filter(|it| !is_mark(it) && !["test", "it"].contains(it)).collect();
         // Node's `skip` and `todo` are options.
         modifiers.extend(arguments().any(|it| matches!(it, Expression::ObjectExpression(_))).then_some("options"));
         self.tests.push(Found { title, statement: statement.span(), modifiers, mark, function });
@@ -147,7 +152,10 @@ fn imported(statement: &Statement) -> Option<Vec<(Import, String)>> {
                 ImportDeclarationSpecifier::ImportDefaultSpecifier(_) => Binding::Default,
                 ImportDeclarationSpecifier::ImportNamespaceSpecifier(_) => Binding::Whole,
             };
-            (&import.source, import.specifiers.as_ref()?.iter().map(|it| (binding(it), it.local().name.to_string())).collect())
+            (
+                &import.source,
+                import.specifiers.as_ref()?.iter().map(|it| (binding(it), it.local().name.to_string())).collect(),
+            )
         }
         Statement::VariableDeclaration(all) => {
             let [only] = &all.declarations[..] else { return None };
@@ -158,7 +166,9 @@ fn imported(statement: &Statement) -> Option<Vec<(Import, String)>> {
             };
             let bindings = match &only.id {
                 BindingPattern::ObjectPattern(pattern) => {
-                    let field = |it: &BindingProperty| Some((by_name(&it.key.static_name()?), it.value.get_identifier_name()?.to_string()));
+                    let field = |it: &BindingProperty| {
+                        Some((by_name(&it.key.static_name()?), it.value.get_identifier_name()?.to_string()))
+                    };
                     pattern.properties.iter().map(field).collect::<Option<_>>()?
                 }
                 name => vec![(whole, name.get_identifier_name()?.to_string())],
@@ -173,9 +183,12 @@ fn imported(statement: &Statement) -> Option<Vec<(Import, String)>> {
 /// The names that a statement declares.
 pub fn declared_by(statement: &Statement) -> Vec<String> {
     match statement {
-        Statement::VariableDeclaration(all) => {
-            all.declarations.iter().flat_map(|it| it.id.get_binding_identifiers()).map(|it| it.name.to_string()).collect()
-        }
+        Statement::VariableDeclaration(all) => all
+            .declarations
+            .iter()
+            .flat_map(|it| it.id.get_binding_identifiers())
+            .map(|it| it.name.to_string())
+            .collect(),
         _ => Vec::from_iter(statement.as_declaration().and_then(Declaration::id).map(|id| id.name.to_string())),
     }
 }

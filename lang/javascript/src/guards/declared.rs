@@ -65,7 +65,10 @@ impl Declared {
         let mut bound = BTreeMap::new();
         let fits = |(at, value): (usize, &&Value)| {
             let is_skipped = at >= signature.required && at < signature.parameters.len() && is_undefined(value);
-            Some(self.admits(signature.parameters.get(at).or(signature.rest.as_ref())?, value, &mut bound, 0) || is_skipped)
+            Some(
+                self.admits(signature.parameters.get(at).or(signature.rest.as_ref())?, value, &mut bound, 0)
+                    || is_skipped,
+            )
         };
         arguments.iter().enumerate().map(fits).collect()
     }
@@ -80,7 +83,13 @@ impl Declared {
         self.attributes.contains(&format!("{class}.{name}"))
     }
 
-    fn admits(&self, wanted: &Type, value: &Value, bound: &mut BTreeMap<String, Discriminant<Value>>, depth: u8) -> bool {
+    fn admits(
+        &self,
+        wanted: &Type,
+        value: &Value,
+        bound: &mut BTreeMap<String, Discriminant<Value>>,
+        depth: u8,
+    ) -> bool {
         let mut admits = |wanted: &Type, value: &Value| depth < 16 && self.admits(wanted, value, bound, depth + 1);
         match (wanted, value) {
             (Type::Any, _) | (Type::Text, Value::Text(_)) | (Type::Bool, Value::Bool(_)) => true,
@@ -95,7 +104,10 @@ impl Declared {
                 let is_key = |key: &Value, name: &str| matches!(key, Value::Text(key) if key == name);
                 pairs.iter().all(|(key, _)| fields.iter().any(|(name, ..)| is_key(key, name)))
                     && fields.iter().all(|(name, is_optional, field)| {
-                        pairs.iter().find(|(key, _)| is_key(key, name)).map_or(*is_optional, |(_, it)| admits(field, it))
+                        pairs
+                            .iter()
+                            .find(|(key, _)| is_key(key, name))
+                            .map_or(*is_optional, |(_, it)| admits(field, it))
                     })
             }
             (Type::Union(choices), _) => choices.iter().any(|choice| admits(choice, value)),
@@ -133,15 +145,18 @@ impl Declared {
                 _ => Type::Opaque,
             },
             TSType::TSArrayType(it) => Type::List(Box::new(self.kind(&it.element_type))),
-            TSType::TSTupleType(it) => {
-                Type::Tuple(it.element_types.iter().map(|it| it.as_ts_type().map_or(Type::Opaque, |it| self.kind(it))).collect())
-            }
+            TSType::TSTupleType(it) => Type::Tuple(
+                it.element_types.iter().map(|it| it.as_ts_type().map_or(Type::Opaque, |it| self.kind(it))).collect(),
+            ),
             TSType::TSUnionType(it) => Type::Union(it.types.iter().map(|it| self.kind(it)).collect()),
             TSType::TSParenthesizedType(it) => self.kind(&it.type_annotation),
-            TSType::TSTypeOperatorType(it) if it.operator == TSTypeOperatorOperator::Readonly => self.kind(&it.type_annotation),
+            TSType::TSTypeOperatorType(it) if it.operator == TSTypeOperatorOperator::Readonly => {
+                self.kind(&it.type_annotation)
+            }
             TSType::TSTypeLiteral(it) => self.record(&it.members),
             TSType::TSTypeReference(it) => {
-                let given: Vec<_> = it.type_arguments.iter().flat_map(|it| &it.params).map(|it| self.kind(it)).collect();
+                let given: Vec<_> =
+                    it.type_arguments.iter().flat_map(|it| &it.params).map(|it| self.kind(it)).collect();
                 match (it.type_name.to_string().as_str(), &given[..]) {
                     ("Array" | "ReadonlyArray" | "Iterable", [item]) => Type::List(Box::new(item.clone())),
                     ("Record", [Type::Text, item]) => Type::Dictionary(Box::new(item.clone())),
@@ -163,7 +178,13 @@ impl Declared {
         members.iter().map(field).collect::<Option<_>>().map_or(Type::Opaque, Type::Record)
     }
 
-    fn declare(&mut self, name: String, generics: Option<&TSTypeParameterDeclaration>, given: &FormalParameters, result: Option<&TSTypeAnnotation>) {
+    fn declare(
+        &mut self,
+        name: String,
+        generics: Option<&TSTypeParameterDeclaration>,
+        given: &FormalParameters,
+        result: Option<&TSTypeAnnotation>,
+    ) {
         let generics = generics.iter().flat_map(|it| &it.params);
         self.free = generics.filter(|it| it.constraint.is_none()).map(|it| it.name.name.to_string()).collect();
         let kind = |it: &FormalParameter| match (it.type_annotation.as_deref(), it.initializer.as_deref()) {
@@ -176,8 +197,14 @@ impl Declared {
             Type::List(item) => *item,
             _ => Type::Opaque,
         });
-        let required = given.items.iter().rposition(|it| !it.optional && it.initializer.is_none()).map_or(0, |at| at + 1);
-        let signature = Signature { parameters: given.items.iter().map(kind).collect(), required, rest, result: self.annotated(result) };
+        let required =
+            given.items.iter().rposition(|it| !it.optional && it.initializer.is_none()).map_or(0, |at| at + 1);
+        let signature = Signature {
+            parameters: given.items.iter().map(kind).collect(),
+            required,
+            rest,
+            result: self.annotated(result),
+        };
         self.signatures.insert(name, signature);
         self.free.clear();
     }
@@ -206,8 +233,15 @@ impl<'a> Visit<'a> for Declared {
     }
 
     fn visit_variable_declarator(&mut self, it: &VariableDeclarator<'a>) {
-        if let (Some(name), Some(Expression::ArrowFunctionExpression(arrow)), None) = (it.id.get_identifier_name(), &it.init, &it.type_annotation) {
-            self.declare(name.to_string(), arrow.type_parameters.as_deref(), &arrow.params, arrow.return_type.as_deref());
+        if let (Some(name), Some(Expression::ArrowFunctionExpression(arrow)), None) =
+            (it.id.get_identifier_name(), &it.init, &it.type_annotation)
+        {
+            self.declare(
+                name.to_string(),
+                arrow.type_parameters.as_deref(),
+                &arrow.params,
+                arrow.return_type.as_deref(),
+            );
         }
     }
 
@@ -216,7 +250,10 @@ impl<'a> Visit<'a> for Declared {
     }
 
     fn visit_ts_interface_declaration(&mut self, it: &TSInterfaceDeclaration<'a>) {
-        self.types.insert(it.id.name.to_string(), if it.extends.is_empty() { self.record(&it.body.body) } else { Type::Opaque });
+        self.types.insert(
+            it.id.name.to_string(),
+            if it.extends.is_empty() { self.record(&it.body.body) } else { Type::Opaque },
+        );
     }
 
     fn visit_class(&mut self, class: &Class<'a>) {
@@ -235,8 +272,10 @@ impl<'a> Visit<'a> for Declared {
                     if class.r#abstract || !is_public(it.accessibility) {
                         self.signatures.remove(&format!("{name}.new"));
                     }
-                    let kept = it.value.params.items.iter().filter(|it| is_public(it.accessibility) && it.has_modifier());
-                    self.attributes.extend(kept.filter_map(|it| Some(format!("{name}.{}", it.pattern.get_identifier_name()?))));
+                    let kept =
+                        it.value.params.items.iter().filter(|it| is_public(it.accessibility) && it.has_modifier());
+                    self.attributes
+                        .extend(kept.filter_map(|it| Some(format!("{name}.{}", it.pattern.get_identifier_name()?))));
                 }
                 _ if !is_public(element.accessibility()) => {}
                 ClassElement::MethodDefinition(it) if it.kind.is_method() => self.function(member, &it.value),

@@ -39,7 +39,9 @@ impl Writer<'_> {
             }
             Value::Text(text) => tight(literal::text(text)),
             Value::Bytes(bytes) => match str::from_utf8(bytes) {
-                Ok(text) if bytes.iter().all(|it| (b' '..=b'~').contains(it)) => Code::call("Buffer.from", &literal::text(text)),
+                Ok(text) if bytes.iter().all(|it| (b' '..=b'~').contains(it)) => {
+                    Code::call("Buffer.from", &literal::text(text))
+                }
                 _ => Code::call("Buffer.from", &format!("{bytes:?}")),
             },
             Value::List(items) | Value::Tuple(items) => tight(list(items)),
@@ -63,7 +65,9 @@ impl Writer<'_> {
                 }
                 object(fields.into_iter().map(|(key, item)| format!("{key}: {item}")).collect())
             }
-            Value::Table(table) => tight(list(&table.parts().map(|it| Value::List(it.cells.clone())).collect::<Vec<_>>())),
+            Value::Table(table) => {
+                tight(list(&table.parts().map(|it| Value::List(it.cells.clone())).collect::<Vec<_>>()))
+            }
             Value::Named(symbol) => Code::new(Form::Name, self.symbol(*symbol)),
             Value::Make(step) => {
                 let arguments = step.values().map(|value| self.value(value)).collect();
@@ -72,7 +76,10 @@ impl Writer<'_> {
             Value::Result(step) => self.results.get(*step).cloned().unwrap_or_else(Code::nothing),
             Value::Callback(result) => {
                 let result = self.value(result);
-                Code::new(Form::Loose, format!("() => {}", if result.text.starts_with('{') { result.tight() } else { result.text }))
+                Code::new(
+                    Form::Loose,
+                    format!("() => {}", if result.text.starts_with('{') { result.tight() } else { result.text }),
+                )
             }
             // Its parameters have no types.
             Value::Code(code) if self.manner.is_typed && !code.starts_with(['"', '[']) => {
@@ -96,7 +103,10 @@ impl Writer<'_> {
         let joined = |all: &[Code]| all.iter().map(|it| it.text.as_str()).collect::<Vec<_>>().join(", ");
         let named = || {
             let all = step.arguments.iter().zip(&arguments);
-            object(all.filter_map(|(given, code)| Some(format!("{}: {}", literal::key(&given.name?), code.text))).collect())
+            object(
+                all.filter_map(|(given, code)| Some(format!("{}: {}", literal::key(&given.name?), code.text)))
+                    .collect(),
+            )
         };
         let (values, rest): (Vec<_>, _) = (step.values().collect(), arguments.get(1..).unwrap_or_default());
         match &step.action {
@@ -128,7 +138,9 @@ impl Writer<'_> {
                 Code::call("Object.assign", &made).typed(Typing::Any)
             }
             Action::Hold => at(0).clone(),
-            Action::Amend => Code::call("Object.assign", &format!("{}, {}", self.open(at(0)).text, named().text)).typed(Typing::Any),
+            Action::Amend => {
+                Code::call("Object.assign", &format!("{}, {}", self.open(at(0)).text, named().text)).typed(Typing::Any)
+            }
             Action::File => {
                 let write = self.built_in("node:fs", "writeFileSync");
                 self.lines.push(format!("{write}({});", joined(&arguments)));
@@ -152,7 +164,9 @@ impl Writer<'_> {
         let lead = if is_new { "new " } else { "" };
         if symbol.module() == "globalThis" {
             return match (symbol.path(), values) {
-                ("BigInt", [Value::Text(digits)]) if !self.manner.is_typed && digits.parse::<i128>().is_ok_and(|it| it.to_string() == *digits) => {
+                ("BigInt", [Value::Text(digits)])
+                    if !self.manner.is_typed && digits.parse::<i128>().is_ok_and(|it| it.to_string() == *digits) =>
+                {
                     Code::new(Form::Loose, format!("{digits}n"))
                 }
                 ("Map.new", [Value::List(pairs)]) if pairs.is_empty() => Code::call("new Map", ""),
@@ -164,26 +178,42 @@ impl Writer<'_> {
             return Code::call(&format!("{lead}{}", callee.text), &joined);
         }
         let name = match symbol.path().strip_prefix("default") {
-            Some(rest) if rest.is_empty() || rest.starts_with('.') => self.tests.module(symbol.module()).default_name.clone() + rest,
+            Some(rest) if rest.is_empty() || rest.starts_with('.') => {
+                self.tests.module(symbol.module()).default_name.clone() + rest
+            }
             _ => symbol.path().to_owned(),
         };
         match (self.checked(symbol.module(), &name, values, arguments), name.strip_suffix(".new")) {
-            (Some((given, _)), Some(class)) => {
-                Code::call(&format!("new {}", callee.text), &given).typed(Typing::Class(symbol.module(), class.to_owned()))
-            }
+            (Some((given, _)), Some(class)) => Code::call(&format!("new {}", callee.text), &given)
+                .typed(Typing::Class(symbol.module(), class.to_owned())),
             (Some((given, typing)), None) => Code::call(&callee.text, &given).typed(typing),
             (None, _) => Code::call(&format!("{lead}{}", self.open(&callee).text), &joined).typed(Typing::Any),
         }
     }
 
     /// The arguments of a declared function, each cast unless it fits, and what it gives.
-    fn checked(&self, module: &'static str, name: &str, values: &[&Value], arguments: &[Code]) -> Option<(String, Typing)> {
+    fn checked(
+        &self,
+        module: &'static str,
+        name: &str,
+        values: &[&Value],
+        arguments: &[Code],
+    ) -> Option<(String, Typing)> {
         let declared = &self.tests.module(module).declared;
         let cast = |(fits, code): (bool, &Code)| {
-            if fits || code.typing == Typing::Any { code.text.clone() } else if code.text.starts_with('(') { format!("{} as never", code.tight()) } else { format!("{} as never", code.text) }
+            if fits || code.typing == Typing::Any {
+                code.text.clone()
+            } else if code.text.starts_with('(') {
+                format!("{} as never", code.tight())
+            } else {
+                format!("{} as never", code.text)
+            }
         };
         let given: Vec<_> = declared.fits(name, values)?.into_iter().zip(arguments).map(cast).collect();
-        Some((given.join(", "), declared.class_from(name).map_or(Typing::Unknown, |class| Typing::Class(module, class))))
+        Some((
+            given.join(", "),
+            declared.class_from(name).map_or(Typing::Unknown, |class| Typing::Class(module, class)),
+        ))
     }
 
     fn operate(&mut self, operation: Operation, operands: [&Code; 3]) -> Code {
@@ -232,7 +262,11 @@ impl Writer<'_> {
             }
             Reload => return tight(format!("JSON.parse(JSON.stringify({a}))")),
             Length | Contains => {
-                let owner = if self.purpose == Purpose::Display { operands[0].clone() } else { self.bind(operands[0].clone(), "items") };
+                let owner = if self.purpose == Purpose::Display {
+                    operands[0].clone()
+                } else {
+                    self.bind(operands[0].clone(), "items")
+                };
                 let x = self.open(&owner).tight();
                 return loose(match operation {
                     Length => format!("{x}.length ?? {x}.size"),
@@ -241,7 +275,11 @@ impl Writer<'_> {
             }
             SetIndex | DeleteIndex => {
                 let place = format!("{x}[{}]", self.open(operands[1]).text);
-                self.lines.push(if operation == SetIndex { format!("{place} = {c};") } else { format!("delete {place};") });
+                self.lines.push(if operation == SetIndex {
+                    format!("{place} = {c};")
+                } else {
+                    format!("delete {place};")
+                });
                 return Code::nothing();
             }
             // The worker discards a case that has one of these.

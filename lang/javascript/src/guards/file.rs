@@ -25,7 +25,8 @@ use crate::Runner;
 impl Contents<'_> {
     pub fn names(&self) -> Imports {
         let locals: BTreeMap<_, _> = self.locals().cloned().collect();
-        let bound = self.locals().map(|(_, local)| local.clone()).chain(self.rest.iter().flat_map(|it| declared_by(it)));
+        let bound =
+            self.locals().map(|(_, local)| local.clone()).chain(self.rest.iter().flat_map(|it| declared_by(it)));
         Imports { bound: bound.collect(), locals }
     }
 }
@@ -37,7 +38,10 @@ impl Tests {
         let text = match original {
             Some(text) => self.without_outdated(source("", text).text, guards)?,
             None => {
-                let lines = header::preamble(module).lines().map(|it| format!("// {it}").trim_end().to_owned() + "\n").collect::<String>();
+                let lines = header::preamble(module)
+                    .lines()
+                    .map(|it| format!("// {it}").trim_end().to_owned() + "\n")
+                    .collect::<String>();
                 format!("{lines}//\n// {}\n", header::INTRODUCTION)
             }
         };
@@ -67,7 +71,14 @@ impl Tests {
         Ok(Draft { text: with_line_ends_of(original.unwrap_or_default(), &(text + &body)), tests })
     }
 
-    fn test(&self, guard: &Guard, title: &str, manner: Manner, failing: bool, imports: &mut Imports) -> (String, BTreeSet<&'static str>, TestEnding) {
+    fn test(
+        &self,
+        guard: &Guard,
+        title: &str,
+        manner: Manner,
+        failing: bool,
+        imports: &mut Imports,
+    ) -> (String, BTreeSet<&'static str>, TestEnding) {
         let mut writer = Writer::new(self, manner, Purpose::Test, imports);
         let ending = match writer.guard(guard) {
             TestEnding::Failure(_) if !failing => TestEnding::ExpectedFailure,
@@ -94,7 +105,8 @@ impl Tests {
             let Claim::Change(change, Side::New) = guard.claim else { continue };
             let old = self.add(None, &[Guard { claim: Claim::Change(change, Side::Old), ..*guard }], false)?;
             let old = fingerprints(&old.text);
-            if let Some(print) = fingerprints(&text).into_iter().find(|it| old.iter().any(|old| old.whole == it.whole)) {
+            if let Some(print) = fingerprints(&text).into_iter().find(|it| old.iter().any(|old| old.whole == it.whole))
+            {
                 text = header::without(&without(&text, &[&print.name])?, &guard.evidence.id);
             }
         }
@@ -111,7 +123,12 @@ pub fn completed(text: &str, wanted: Imports, helpers: &BTreeSet<&str>, manner: 
     added.retain(|_, local| !present.bound.contains(local));
     let render = |locals: &_| wrap(&imports::render(locals, manner.format));
     let first_test = contents.tests.first().map(|test| test.statement.start);
-    let top: Vec<_> = contents.imports.iter().map(|(span, _)| *span).filter(|it| first_test.is_none_or(|test| it.end <= test)).collect();
+    let top: Vec<_> = contents
+        .imports
+        .iter()
+        .map(|(span, _)| *span)
+        .filter(|it| first_test.is_none_or(|test| it.end <= test))
+        .collect();
     let (place, mut new) = match (top.first(), top.last()) {
         (Some(first), Some(last)) => {
             let block = first.start as usize..line_end(&text, last.end);
@@ -182,12 +199,17 @@ pub fn tidied(original: &str, mut text: String) -> Result<String, String> {
         let (source, allocator, used) = (source("", &text), Allocator::default(), used_in(&text));
         let contents = Contents::read(&source, &allocator)?;
         let is_idle = |name: &String| before.contains(name) && !used.contains(name);
-        let is_idle_helper = |it: &&&Statement| matches!(&declared_by(it)[..], [name] if helpers::is_helper(name) && is_idle(name));
+        let is_idle_helper =
+            |it: &&&Statement| matches!(&declared_by(it)[..], [name] if helpers::is_helper(name) && is_idle(name));
         let idle = contents.rest.iter().filter(is_idle_helper);
         let mut edits: Vec<_> = idle.map(|it| (with_comment(&text, it.span()), String::new())).collect();
         for (span, locals) in contents.imports.iter().filter(|(_, locals)| locals.iter().any(|(_, it)| is_idle(it))) {
             let kept = locals.iter().filter(|(_, local)| !is_idle(local)).cloned().collect();
-            let format = if text[range(*span)].starts_with("import") { crate::layout::Format::Module } else { crate::layout::Format::CommonJs };
+            let format = if text[range(*span)].starts_with("import") {
+                crate::layout::Format::Module
+            } else {
+                crate::layout::Format::CommonJs
+            };
             let end = span.end as usize + usize::from(text[span.end as usize..].starts_with('\n'));
             edits.push((span.start as usize..end, wrap(&imports::render(&kept, format))));
         }

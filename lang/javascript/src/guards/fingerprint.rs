@@ -21,13 +21,16 @@ pub fn fingerprints(text: &str) -> Vec<Fingerprint> {
         // A file may move, and the runner's names may be globals.
         let module = specifier.trim_start_matches(['.', '/']);
         let meaning = match binding {
-            _ if ["vitest", "@jest/globals", "node:test"].contains(&module) || module.contains("node:assert") => continue,
+            _ if ["vitest", "@jest/globals", "node:test"].contains(&module) || module.contains("node:assert") => {
+                continue;
+            }
             Binding::Named(name) => format!(" {module}.{name}"),
             _ => format!(" {module}"),
         };
         file.names.insert(local.clone(), meaning);
     }
-    let surroundings: String = contents.rest.iter().map(|it| file.clone().spell(|walk| walk.visit_statement(it))).collect();
+    let surroundings: String =
+        contents.rest.iter().map(|it| file.clone().spell(|walk| walk.visit_statement(it))).collect();
     let print = |test: &super::contents::Found| {
         let mut walk = file.clone();
         walk.function(test.function);
@@ -81,7 +84,9 @@ impl Walk {
     fn function(&mut self, function: &Expression) {
         match (body(function), function) {
             (Some(body), _) => body.statements.iter().for_each(|it| self.statement(it)),
-            (_, Expression::ArrowFunctionExpression(arrow)) => arrow.get_expression().into_iter().for_each(|it| self.expression(it)),
+            (_, Expression::ArrowFunctionExpression(arrow)) => {
+                arrow.get_expression().into_iter().for_each(|it| self.expression(it))
+            }
             _ => self.expression(function),
         }
     }
@@ -90,7 +95,9 @@ impl Walk {
         match statement {
             Statement::EmptyStatement(_) => {}
             Statement::ExpressionStatement(it) => self.expression(&it.expression),
-            Statement::VariableDeclaration(all) if all.declarations.iter().all(|it| it.id.is_binding_identifier() && it.init.is_some()) => {
+            Statement::VariableDeclaration(all)
+                if all.declarations.iter().all(|it| it.id.is_binding_identifier() && it.init.is_some()) =>
+            {
                 for it in &all.declarations {
                     let text = self.spell(|walk| it.init.iter().for_each(|value| walk.visit_expression(value)));
                     let name = it.id.get_identifier_name().map(|name| name.to_string()).unwrap_or_default();
@@ -110,8 +117,10 @@ impl Walk {
     }
 
     fn expression(&mut self, expression: &Expression) {
-        let helped = called(expression).filter(|call| matches!(chain(&call.callee)[..], [(name, _)] if is_helper(name)));
-        let arguments: Vec<_> = helped.iter().flat_map(|call| &call.arguments).filter_map(Argument::as_expression).collect();
+        let helped =
+            called(expression).filter(|call| matches!(chain(&call.callee)[..], [(name, _)] if is_helper(name)));
+        let arguments: Vec<_> =
+            helped.iter().flat_map(|call| &call.arguments).filter_map(Argument::as_expression).collect();
         if let (Some(call), Some(action)) = (helped, arguments.iter().rposition(|it| it.is_function())) {
             let others = arguments.iter().enumerate().filter(|(at, _)| *at != action).map(|(_, it)| *it);
             let excuse = self.spell(|walk| others.chain([&call.callee]).for_each(|it| walk.visit_expression(it)));
@@ -147,7 +156,8 @@ impl<'a> Visit<'a> for Walk {
                 self.text += &text;
             }
             other => {
-                let is_doubtful = other.is_function() || matches!(other, Expression::LogicalExpression(_) | Expression::ConditionalExpression(_));
+                let is_doubtful = other.is_function()
+                    || matches!(other, Expression::LogicalExpression(_) | Expression::ConditionalExpression(_));
                 self.depth += usize::from(is_doubtful);
                 walk::walk_expression(self, other);
                 self.depth -= usize::from(is_doubtful);
@@ -193,7 +203,9 @@ impl<'a> Visit<'a> for Walk {
 #[cfg(test)]
 mod tests {
     fn last(body: &str) -> ecg_lang::Fingerprint {
-        super::fingerprints(&format!("import * as shop from '../shop';\nimport {{ f }} from '../shop';\n{body}\n")).pop().unwrap()
+        super::fingerprints(&format!("import * as shop from '../shop';\nimport {{ f }} from '../shop';\n{body}\n"))
+            .pop()
+            .unwrap()
     }
 
     const PLAIN: &str = "test('a', () => { expect(f('a', { b: 1 })).toBe(2.5); });";
@@ -223,6 +235,9 @@ mod tests {
         ] {
             assert_eq!(last(&format!("test('a', () => {{ {body} }})")).upholds(claim), is_kept, "{body}");
         }
-        assert!(last(PLAIN).upholds(&last("test('a', async () => { await noCrash('E', /a/, () => f('a', { b: 1 })) })").claims[0]));
+        assert!(
+            last(PLAIN)
+                .upholds(&last("test('a', async () => { await noCrash('E', /a/, () => f('a', { b: 1 })) })").claims[0])
+        );
     }
 }

@@ -53,7 +53,9 @@ fn brief(error: &str) -> String {
 fn problem(run: &TestRun) -> Option<String> {
     match (&run.end, run.effects.iter().find(|effect| effect.is_blocked())) {
         (_, Some(effect)) => Some(format!("it now {effect}, which a guard must not do outside the sandbox")),
-        (TestEnd::Failed(why) | TestEnd::Died(why), _) => Some(Stop::of(why).map_or_else(|| brief(why), |stop| brief(&stop.text))),
+        (TestEnd::Failed(why) | TestEnd::Died(why), _) => {
+            Some(Stop::of(why).map_or_else(|| brief(why), |stop| brief(&stop.text)))
+        }
         (TestEnd::Hung, _) => Some("it does not finish".to_owned()),
         _ => None,
     }
@@ -62,7 +64,10 @@ fn problem(run: &TestRun) -> Option<String> {
 /// The edits that make it a plain test. The comment that gave the reason goes too.
 fn unmarking(text: &str, test: &Found) -> Vec<repin::Edit> {
     let before = text[..test.statement.start as usize].trim_end_matches(' ');
-    let above = before.split_inclusive('\n').next_back().filter(|it| ["// bug-", "// change-"].iter().any(|id| it.trim_start().starts_with(id)));
+    let above = before
+        .split_inclusive('\n')
+        .next_back()
+        .filter(|it| ["// bug-", "// change-"].iter().any(|id| it.trim_start().starts_with(id)));
     let comment = above.map(|line| before.len() - line.len()..before.len());
     test.mark.iter().map(|span| range(*span)).chain(comment).map(|place| (place, String::new())).collect()
 }
@@ -71,7 +76,8 @@ impl Follower<'_> {
     fn run(&self, text: &str, conditions: Conditions) -> Result<Run, LangError> {
         let path = &self.file.path;
         let overlay = vec![(path.clone(), text.to_owned())];
-        let plan = SuitePlan { tests: vec![path.clone()], targets: Vec::new(), conditions, build: Build::Plain, overlay };
+        let plan =
+            SuitePlan { tests: vec![path.clone()], targets: Vec::new(), conditions, build: Build::Plain, overlay };
         let mut suite = NodeSuite::open(&self.tests.layout, self.sandbox, &plan)?;
         let collection = suite.collection().clone();
         if let Some((_, why)) = collection.broken.first() {
@@ -131,8 +137,9 @@ impl Follower<'_> {
         let fixed = all.iter().filter(|test| self.followed.courses.get(&test.title) == Some(&Course::Fixed));
         let only_fixed = edited(&self.original, fixed.flat_map(|test| unmarking(&self.original, test)).collect());
         let only_fixed = file::tidied(&self.original, only_fixed).unwrap_or_else(|_| self.original.clone());
-        let [text, only_fixed] = [&self.followed.text, &only_fixed]
-            .map(|text| if *text == self.original { self.file.text.clone() } else { with_line_ends_of(&self.file.text, text) });
+        let [text, only_fixed] = [&self.followed.text, &only_fixed].map(|text| {
+            if *text == self.original { self.file.text.clone() } else { with_line_ends_of(&self.file.text, text) }
+        });
         Ok(Followed { text, only_fixed, ..self.followed })
     }
 
@@ -154,13 +161,18 @@ impl Follower<'_> {
             self.followed.text.clone_from(&text);
             let (source, allocator) = (source("", &text), Allocator::default());
             let contents = Contents::read(&source, &allocator).unwrap_or_default();
-            let is_free = |test: &&Found| test.mark.is_empty() && self.file.tests.get(&test.title) == Some(&Liberty::Repin);
+            let is_free =
+                |test: &&Found| test.mark.is_empty() && self.file.tests.get(&test.title) == Some(&Liberty::Repin);
             if contents.tests.is_empty() {
                 break;
             }
-            let runs = match self.run(&repin::watched(&text, contents.tests.iter().filter(is_free)), Conditions::baseline())? {
+            let runs = match self
+                .run(&repin::watched(&text, contents.tests.iter().filter(is_free)), Conditions::baseline())?
+            {
                 Ok(runs) => runs,
-                Err(why) => return Ok(self.give_up("", Course::Left(format!("its runner cannot load it: {}", brief(&why))))),
+                Err(why) => {
+                    return Ok(self.give_up("", Course::Left(format!("its runner cannot load it: {}", brief(&why)))));
+                }
             };
             let (manner, mut imports) = (self.tests.manner_of(&self.file.path, &text), contents.names());
             let mut writer = Writer::new(self.tests, manner, Purpose::Test, &mut imports);
@@ -174,13 +186,18 @@ impl Follower<'_> {
                 let outcome = match (self.file.tests.get(title), contents.test(title), &run.end) {
                     (None, ..) => left(format!("a person wrote it: {error}")),
                     (Some(Liberty::None), ..) | (_, None, _) => left(format!("a person edited it: {error}")),
-                    (_, Some(test), TestEnd::Failed(_)) if !test.mark.is_empty() => Ok((unmarking(&text, test), Course::Fixed)),
+                    (_, Some(test), TestEnd::Failed(_)) if !test.mark.is_empty() => {
+                        Ok((unmarking(&text, test), Course::Fixed))
+                    }
                     (Some(Liberty::Unmark), ..) => left(format!("it guards against a bug: {error}")),
                     _ if round >= MOST_ROUNDS => left(format!("its result is not steady: {error}")),
-                    (_, Some(test), TestEnd::Failed(why)) if !run.effects.iter().any(|it| it.is_blocked()) => match Stop::of(why) {
-                        Some(stop) => repin::rewrite(&mut writer, &text, test, &stop).map(|edit| (vec![edit], Course::Repinned)),
-                        None => left(error),
-                    },
+                    (_, Some(test), TestEnd::Failed(why)) if !run.effects.iter().any(|it| it.is_blocked()) => {
+                        match Stop::of(why) {
+                            Some(stop) => repin::rewrite(&mut writer, &text, test, &stop)
+                                .map(|edit| (vec![edit], Course::Repinned)),
+                            None => left(error),
+                        }
+                    }
                     _ => left(error),
                 };
                 match outcome {
@@ -195,7 +212,8 @@ impl Follower<'_> {
                 return Ok(is_kept);
             }
             let helpers = writer.helpers;
-            next = file::completed(&edited(&text, edits), imports, &helpers, manner).and_then(|it| file::tidied(&text, it));
+            next = file::completed(&edited(&text, edits), imports, &helpers, manner)
+                .and_then(|it| file::tidied(&text, it));
         }
         Ok(true)
     }
@@ -206,7 +224,11 @@ impl Follower<'_> {
         for world in 1..=if self.followed.courses.values().any(is_changed) { WORLDS } else { 0 } {
             let runs = match self.run(&self.followed.text, Conditions::varied(world))? {
                 Ok(runs) => runs,
-                Err(why) => return Ok(self.give_up("", Course::Left(format!("its runner cannot load its new text: {}", brief(&why))))),
+                Err(why) => {
+                    return Ok(
+                        self.give_up("", Course::Left(format!("its runner cannot load its new text: {}", brief(&why))))
+                    );
+                }
             };
             let mut is_kept = true;
             for (title, (id, run)) in runs {

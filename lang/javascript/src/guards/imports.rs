@@ -39,7 +39,8 @@ impl Imports {
         if let Some(local) = self.locals.get(&import) {
             return local.clone();
         }
-        let other = literal::camel(&format!("{wanted} {}", if import.1 == Binding::Whole { "module" } else { "export" }));
+        let other =
+            literal::camel(&format!("{wanted} {}", if import.1 == Binding::Whole { "module" } else { "export" }));
         let other = if literal::is_name(&other) { other } else { "subject".to_owned() };
         let mut names = [wanted.to_owned(), other.clone()].into_iter().chain((2..).map(|it| format!("{other}{it}")));
         let local = names.find(|name| self.is_free(name)).unwrap_or_default();

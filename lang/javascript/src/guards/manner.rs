@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use ecg_lang::Guards;
 use ecg_lang::writing::words::is_class_name;
 use regex::Regex;
 
@@ -10,6 +11,7 @@ use super::declared::Declared;
 use super::literal;
 use crate::Runner;
 use crate::layout::Format;
+use crate::layout::kinds::is_typescript;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Manner {
@@ -42,16 +44,16 @@ fn regex(pattern: &str) -> Regex {
 
 static ESM: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^(?:export|import)[ {*]"));
 static DEFAULT: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r#"\.default\s*=[^=]|\[["']default["']\]\s*=|exports,\s*["']default["']|\bdefault:\s*\(\)|exports\s*=\s*require\("#)
+    regex(
+        r#"\.default\s*=[^=]|\[["']default["']\]\s*=|exports,\s*["']default["']|\bdefault:\s*\(\)|exports\s*=\s*require\("#,
+    )
 });
 static WHOLE: LazyLock<Regex> = LazyLock::new(|| regex(r"\.exports\s*=[^=]"));
 static NAMED: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"(?:export default|\.exports\s*=|exports\.default\s*=)\s*(?:async )?(?:abstract )?(?:(?:function\*?|class)\s+([\w$]+)|([\w$]+)\s*(?:;|\n|$))|([\w$]+) as default")
+    regex(
+        r"(?:export default|\.exports\s*=|exports\.default\s*=)\s*(?:async )?(?:abstract )?(?:(?:function\*?|class)\s+([\w$]+)|([\w$]+)\s*(?:;|\n|$))|([\w$]+) as default",
+    )
 });
-
-pub fn is_typescript(module: &str) -> bool {
-    [".ts", ".tsx", ".mts", ".cts"].iter().any(|ending| module.ends_with(ending))
-}
 
 /// A module's path without what says nothing about it.
 pub fn stem(module: &str) -> &str {
@@ -63,10 +65,12 @@ pub fn stem(module: &str) -> &str {
 impl Tests {
     /// For a new file.
     pub(super) fn manner(&self, module: &str) -> Manner {
-        let (runner, root) = (self.runner(), self.layout.snapshot().root());
-        let is_module = self.layout.format(&root.join("any.js")) == Format::Module && root.join("package.json").exists();
-        let has_imports = self.layout.entry(module).is_some_and(|entry| ESM.is_match(&entry.text));
-        let format = if is_module || has_imports || runner == Runner::Vitest { Format::Module } else { Format::CommonJs };
+        let (runner, root) = (self.layout.runner(), self.layout.snapshot().root());
+        let is_module = self.layout.system() == Format::Module;
+        let has_imports =
+            self.layout.entry(module).is_some_and(|entry| self.layout.format(&entry.file) == Format::Module);
+        let format =
+            if is_module || has_imports || runner == Runner::Vitest { Format::Module } else { Format::CommonJs };
         let endings = match (runner, format) {
             _ if is_typescript(module) => ["ts", "js"],
             (Runner::Node, Format::CommonJs) if !root.join("package.json").exists() => ["cjs", "js"],
@@ -85,16 +89,18 @@ impl Tests {
         let text = entry.as_ref().map_or("", |entry| &entry.text);
         let mentions = |words: &[&str]| files.iter().any(|file| words.iter().any(|it| file.text.contains(it)));
         let last = stem(module).rsplit('/').next().unwrap_or_default();
-        let name = Some(literal::camel(last)).filter(|it| literal::is_variable(it)).unwrap_or_else(|| "subject".to_owned());
+        let name =
+            Some(literal::camel(last)).filter(|it| literal::is_variable(it)).unwrap_or_else(|| "subject".to_owned());
         let declared_as = NAMED.captures_iter(text).filter_map(|it| Some(it.iter().skip(1).flatten().next()?.as_str()));
         // What a minifier or a compiler named says less than the module's name.
-        let is_telling = |it: &&str| literal::is_variable(it) && it.len() > 2 && (is_class_name(it) || !it.starts_with('_'));
+        let is_telling =
+            |it: &&str| literal::is_variable(it) && it.len() > 2 && (is_class_name(it) || !it.starts_with('_'));
         let own_name = declared_as.filter(is_telling).last();
-        let is_module = ESM.is_match(text) || entry.as_ref().is_none_or(|it| self.layout.format(&it.file) == Format::Module);
+        let is_module = entry.as_ref().is_none_or(|it| self.layout.format(&it.file) == Format::Module);
         Module {
-            specifier: self.layout.specifier(module, &self.path_of(module)),
+            specifier: self.layout.specifier(module, &self.path(module)),
             format: if is_module { Format::Module } else { Format::CommonJs },
-            is_own: self.layout.snapshot().root().join(module).is_file(),
+            is_own: self.layout.own_path(module).is_some(),
             default_name: own_name.map_or_else(|| name.clone(), str::to_owned),
             name,
             sets_default: DEFAULT.is_match(text),

@@ -68,9 +68,16 @@ impl Tests {
 
     /// Code that stands alone at the top of the package, or with `Purpose::Display` only its statements.
     fn bare(&self, case: &Case, purpose: Purpose, write: impl Fn(&mut Writer)) -> String {
-        let is_module = |step: &ecg_evidence::Step| step.signature.is_some_and(|it| self.module(it.module()).format == Format::Module);
-        let format = if purpose == Purpose::Program && case.steps.iter().any(is_module) { Format::Module } else { self.layout.system() };
-        let (manner, mut imports) = (Manner { runner: Runner::Node, format, is_typed: false, ending: "" }, Imports::default());
+        let is_module = |step: &ecg_evidence::Step| {
+            step.signature.is_some_and(|it| self.module(it.module()).format == Format::Module)
+        };
+        let format = if purpose == Purpose::Program && case.steps.iter().any(is_module) {
+            Format::Module
+        } else {
+            self.layout.system()
+        };
+        let (manner, mut imports) =
+            (Manner { runner: Runner::Node, format, is_typed: false, ending: "" }, Imports::default());
         // The first time finds the imports, which variables must then avoid.
         write(&mut Writer::new(self, manner, purpose, &mut imports));
         let mut writer = Writer::new(self, manner, purpose, &mut imports);
@@ -85,7 +92,8 @@ impl Tests {
         let statements = writer.lines.join("\n");
         let at_top = |((specifier, binding), local): (imports::Import, String)| {
             let path = Path::new(&self.place().folder).ancestors().nth(specifier.matches("../").count());
-            let path = path.filter(|_| specifier.starts_with('.')).map(|it| it.join(specifier.trim_start_matches("../")));
+            let path =
+                path.filter(|_| specifier.starts_with('.')).map(|it| it.join(specifier.trim_start_matches("../")));
             ((path.map_or(specifier, |it| format!("./{}", it.display())), binding), local)
         };
         let locals = imports.locals.into_iter().map(at_top).collect();
@@ -145,10 +153,14 @@ impl Guards for Tests {
         let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
         let ending = name.rsplit('.').next().unwrap_or_default();
         match self.layout.runner() {
-            Runner::Jest if self.layout.system() == Format::Module => format!("NODE_OPTIONS=--experimental-vm-modules npx jest {folder}"),
+            Runner::Jest if self.layout.system() == Format::Module => {
+                format!("NODE_OPTIONS=--experimental-vm-modules npx jest {folder}")
+            }
             Runner::Jest => format!("npx jest {folder}"),
             Runner::Vitest => format!("npx vitest run {folder}"),
-            Runner::Node if ending == "ts" && self.layout.installed("tsx").is_some() => format!("node --import tsx --test {folder}/*.test.*s"),
+            Runner::Node if ending == "ts" && self.layout.installed("tsx").is_some() => {
+                format!("node --import tsx --test {folder}/*.test.*s")
+            }
             Runner::Node if ending == "ts" => format!("node --test {folder}/*.test.*s"),
             Runner::Node => format!("node --test {folder}/*.test.*js"),
         }
@@ -201,10 +213,19 @@ impl Guards for Tests {
         digest(&place::settings(self.layout.snapshot(), overlay), 16)
     }
 
-    fn run(&self, sandbox: &Sandbox, drafts: &[(String, Draft)], support: &[(String, String)]) -> Result<Vec<DraftResult>, LangError> {
+    fn run(
+        &self,
+        sandbox: &Sandbox,
+        drafts: &[(String, Draft)],
+        support: &[(String, String)],
+    ) -> Result<Vec<DraftResult>, LangError> {
         let mut results = vec![DraftResult::Ran(Vec::new()); drafts.len()];
         for runner in RUNNERS {
-            let own = drafts.iter().cloned().enumerate().filter(|(_, (path, draft))| self.manner_of(path, &draft.text).runner == runner);
+            let own = drafts
+                .iter()
+                .cloned()
+                .enumerate()
+                .filter(|(_, (path, draft))| self.manner_of(path, &draft.text).runner == runner);
             let (places, own): (Vec<usize>, Vec<_>) = own.unzip();
             if !own.is_empty() {
                 let ran = suite::run_drafts(&self.layout, sandbox, runner, &own, support)?;

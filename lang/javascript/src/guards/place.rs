@@ -1,7 +1,9 @@
 //! Where guards go and what they are called, so that the project's runner finds them.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
+use ecg_sandbox::Snapshot;
 use oxc::allocator::Allocator;
 use oxc::ast::ast::{ArrayExpressionElement, Expression, ObjectProperty};
 use oxc::ast_visit::{Visit, walk};
@@ -22,9 +24,24 @@ pub struct Place {
     patterns: Vec<Regex>,
 }
 
-/// Whether a file of this name holds the settings of a runner.
-pub fn is_settings(name: &str) -> bool {
-    ["jest.config.", "vitest.config.", "vite.config.", "vitest.workspace."].iter().any(|it| name.starts_with(it))
+/// All that tells a runner which tests to run and how, with `overlay` in the place of files.
+pub fn settings(snapshot: &Snapshot, overlay: &[(String, String)]) -> String {
+    const WORDS: [&str; 7] = ["jest.", "vitest.", "vite.config.", "setupTests.", "setup.", "babel.config.", ".babelrc"];
+    let files = snapshot.files().iter().map(|path| path.to_string_lossy().into_owned());
+    let mut all = String::new();
+    for path in files.chain(overlay.iter().map(|(path, _)| path.clone())).collect::<BTreeSet<_>>() {
+        let name = path.rsplit('/').next().unwrap_or_default();
+        if name == "package.json" || WORDS.iter().any(|it| name.starts_with(it)) || path.contains("__mocks__/") {
+            let text = overlay.iter().find(|(it, _)| *it == path).map(|(_, text)| text.clone());
+            let text = text.or_else(|| std::fs::read_to_string(snapshot.root().join(&path)).ok()).unwrap_or_default();
+            all += &path;
+            all += &match serde_json::from_str::<serde_json::Value>(&text) {
+                Ok(it) if name == "package.json" => format!("{}{}{}", it["jest"], it["scripts"]["test"], it["type"]),
+                _ => text.replace("\r\n", "\n"),
+            };
+        }
+    }
+    all
 }
 
 impl Place {
@@ -39,7 +56,8 @@ impl Place {
         let mut roots: Vec<_> = settings.get(&["roots"]).map(based).collect();
         roots.extend(roots.is_empty().then(|| base.clone()));
         let globs = settings.get(&["testMatch", "test.include"]).filter(|glob| !glob.starts_with('!'));
-        let globs: Vec<_> = globs.map(|glob| if glob.starts_with("**") { glob.to_owned() } else { based(glob) }).collect();
+        let globs: Vec<_> =
+            globs.map(|glob| if glob.starts_with("**") { glob.to_owned() } else { based(glob) }).collect();
         let patterns = globs.iter().map(|glob| translated(glob)).chain(settings.get(&["testRegex"]).map(str::to_owned));
         let patterns = patterns.filter_map(|it| Regex::new(&it).ok()).collect();
         let place = Self { folder: FOLDER.to_owned(), suffix: SUFFIXES[0], roots, patterns };
@@ -48,12 +66,14 @@ impl Place {
             let folders = glob.rsplit_once('/').map_or("", |(folders, _)| folders).split('/');
             folders.take_while(|part| !part.contains(['*', '{', '(', '['])).collect::<Vec<_>>().join("/")
         };
-        let homes: Vec<_> = [String::new()].into_iter().chain(globs.iter().map(fixed)).chain(place.roots.clone()).collect();
+        let homes: Vec<_> =
+            [String::new()].into_iter().chain(globs.iter().map(fixed)).chain(place.roots.clone()).collect();
         let folders = homes.iter().flat_map(|home| {
             let own = if home.contains("test") || home.contains("spec") { "guard" } else { FOLDER };
             [own, "test/guard", "__tests__/guard", ""].map(|within| inside(&format!("{home}/{within}")))
         });
-        let mut choices = folders.filter(|it| !it.is_empty()).flat_map(|it| SUFFIXES.map(|suffix| (it.clone(), suffix)));
+        let mut choices =
+            folders.filter(|it| !it.is_empty()).flat_map(|it| SUFFIXES.map(|suffix| (it.clone(), suffix)));
         let is_found = |(folder, suffix): &(String, &str)| {
             ["js", "ts", "mjs"].iter().any(|ending| place.finds(&format!("{folder}/any{suffix}.{ending}")))
         };
@@ -118,7 +138,8 @@ impl Settings {
         let endings = ["js", "ts", "mjs", "cjs", "mts", "cts", "json"];
         let mut names = stems.iter().flat_map(|stem| endings.map(|ending| format!("{stem}.{ending}")));
         let mut settings = Self::default();
-        let Some((text, name)) = names.find_map(|name| Some((std::fs::read_to_string(root.join(&name)).ok()?, name))) else {
+        let Some((text, name)) = names.find_map(|name| Some((std::fs::read_to_string(root.join(&name)).ok()?, name)))
+        else {
             return settings;
         };
         let text = match serde_json::from_str::<serde_json::Value>(&text) {
@@ -139,7 +160,9 @@ impl<'a> Visit<'a> for Settings {
     fn visit_object_property(&mut self, property: &ObjectProperty<'a>) {
         self.keys.push(property.key.static_name().unwrap_or_default().into_owned());
         let values = match &property.value {
-            Expression::ArrayExpression(list) => list.elements.iter().filter_map(ArrayExpressionElement::as_expression).collect(),
+            Expression::ArrayExpression(list) => {
+                list.elements.iter().filter_map(ArrayExpressionElement::as_expression).collect()
+            }
             value => vec![value],
         };
         for value in values {
@@ -160,10 +183,22 @@ mod tests {
     fn guards_go_where_the_runner_looks() {
         for (name, text, wanted) in [
             ("package.json", r#"{"jest": {}}"#, "tests/guard .guard.test"),
-            ("package.json", r#"{"jest": {"rootDir": "src", "testRegex": ".*\\.spec\\.ts$"}}"#, "src/tests/guard .guard.spec"),
+            (
+                "package.json",
+                r#"{"jest": {"rootDir": "src", "testRegex": ".*\\.spec\\.ts$"}}"#,
+                "src/tests/guard .guard.spec",
+            ),
             ("jest.config.js", "module.exports = { roots: ['<rootDir>/test'] }", "test/guard .guard.test"),
-            ("jest.config.js", "exports.a = { testMatch: ['**/__tests__/**/?(*.)+(spec).[jt]s?(x)'] }", "__tests__/guard .guard.spec"),
-            ("vite.config.ts", "export default f({ test: { include: ['spec/**/*.test.{js,ts}'], coverage: { include: ['**'] } } })", "spec/guard .guard.test"),
+            (
+                "jest.config.js",
+                "exports.a = { testMatch: ['**/__tests__/**/?(*.)+(spec).[jt]s?(x)'] }",
+                "__tests__/guard .guard.spec",
+            ),
+            (
+                "vite.config.ts",
+                "export default f({ test: { include: ['spec/**/*.test.{js,ts}'], coverage: { include: ['**'] } } })",
+                "spec/guard .guard.test",
+            ),
         ] {
             let root = tempfile::tempdir().unwrap();
             std::fs::write(root.path().join(name), text).unwrap();

@@ -88,7 +88,10 @@ fn parts<'a>(function: &'a Expression<'a>, all: &mut Vec<Part>) {
                 while let Some(Expression::StaticMemberExpression(member)) = owner {
                     owner = Some(&member.object);
                 }
-                owner.and_then(called).filter(|it| it.callee.is_specific_id("expect")).and_then(|it| it.arguments.first()?.as_expression())
+                owner
+                    .and_then(called)
+                    .filter(|it| it.callee.is_specific_id("expect"))
+                    .and_then(|it| it.arguments.first()?.as_expression())
             }
             _ => None,
         };
@@ -117,7 +120,9 @@ pub fn watched<'a>(text: &str, tests: impl Iterator<Item = &'a Found<'a>>) -> St
         for (place, part) in all.iter().enumerate() {
             match part.role {
                 Role::Value => around(part.subject, format!("(ecgWatch().at({place}), ecgWatch().see("), "))"),
-                Role::Throws(function) => around(function, format!("(ecgWatch().at({place}), ecgWatch().attempt("), "))"),
+                Role::Throws(function) => {
+                    around(function, format!("(ecgWatch().at({place}), ecgWatch().attempt("), "))")
+                }
                 Role::Other => around(part.subject, format!("(ecgWatch().at({place}), "), ")"),
             }
         }
@@ -130,13 +135,28 @@ pub fn watched<'a>(text: &str, tests: impl Iterator<Item = &'a Found<'a>>) -> St
 pub fn rewrite<'a>(writer: &mut Writer, text: &str, test: &'a Found<'a>, stop: &Stop) -> Result<Edit, Course> {
     let (mut all, raised) = (Vec::new(), &stop.raised);
     parts(test.function, &mut all);
-    let error = format!("{}: {}", raised.lineage.first().map_or("Error", String::as_str), raised.message.lines().next().unwrap_or_default());
+    let error = format!(
+        "{}: {}",
+        raised.lineage.first().map_or("Error", String::as_str),
+        raised.message.lines().next().unwrap_or_default()
+    );
     let Some(part) = stop.place.and_then(|place| all.get(place)) else { return Err(Course::Left(error)) };
     let subject = &text[range(part.subject)];
-    let lead = if matches!(part.role, Role::Throws(_)) && text[range(part.whole)].starts_with("await ") && !awaits(subject) { "await " } else { "" };
+    let lead =
+        if matches!(part.role, Role::Throws(_)) && text[range(part.whole)].starts_with("await ") && !awaits(subject) {
+            "await "
+        } else {
+            ""
+        };
     // Its layout is made anew.
     let flat = subject.lines().map(str::trim).collect::<Vec<_>>().join(" ");
-    let flat = if subject.contains('\n') { [(", )", ")"), (", ]", "]"), (", }", " }"), ("( ", "("), ("[ ", "[")].iter().fold(flat, |it, (a, b)| it.replace(a, b)) } else { flat };
+    let flat = if subject.contains('\n') {
+        [(", )", ")"), (", ]", "]"), (", }", " }"), ("( ", "("), ("[ ", "[")]
+            .iter()
+            .fold(flat, |it, (a, b)| it.replace(a, b))
+    } else {
+        flat
+    };
     let code = Code::new(Form::Loose, format!("{lead}{flat}")).typed(Typing::Any);
     let mut place = range(part.whole);
     writer.lines.clear();
@@ -150,11 +170,14 @@ pub fn rewrite<'a>(writer: &mut Writer, text: &str, test: &'a Found<'a>, stop: &
         let is_assertion = raised.lineage.iter().any(|name| name.contains("Assertion"));
         match accident(&raised.message) {
             Some("is not a function" | "is not a constructor") if raised.is_own => return Err(Course::Gone(error)),
-            Some(_) if !raised.is_own => return Err(Course::Left(format!("it now crashes, which is never pinned: {error}"))),
+            Some(_) if !raised.is_own => {
+                return Err(Course::Left(format!("it now crashes, which is never pinned: {error}")));
+            }
             None if !raised.is_own && !is_assertion => {}
             _ => return Err(Course::Left(error)),
         }
-        let class = raised.lineage.iter().find(|name| ERRORS.contains(&name.as_str()) || writer.imports.bound.contains(*name));
+        let class =
+            raised.lineage.iter().find(|name| ERRORS.contains(&name.as_str()) || writer.imports.bound.contains(*name));
         writer.statement(&code);
         writer.assert_throws(0, class.map_or("", String::as_str));
         // What follows in its block can no longer run.

@@ -47,7 +47,8 @@ impl Writer<'_> {
         } else {
             let mut calls = Vec::new();
             for (place, step) in group.iter().enumerate() {
-                let given = if place == 0 { arguments.clone() } else { step.values().map(|it| self.value(it)).collect() };
+                let given =
+                    if place == 0 { arguments.clone() } else { step.values().map(|it| self.value(it)).collect() };
                 let call = self.apply(step, given).text;
                 calls.push(match step.twist().overlap {
                     Some(turns @ 1..) => format!("{}({turns}, () => {call})", self.helper("afterTurns")),
@@ -61,7 +62,10 @@ impl Writer<'_> {
             self.within(start, "withFault", &fault);
         }
         // A fix may turn the last call away.
-        let may_refuse = self.purpose == Purpose::Test && is_last && script.case.invariant().is_some() && script.observation.returned().is_none();
+        let may_refuse = self.purpose == Purpose::Test
+            && is_last
+            && script.case.invariant().is_some()
+            && script.observation.returned().is_none();
         let survived = script.observation.survived.iter().any(|(step, _)| *step == at);
         if group.len() == 1 && !is_needed && (twist.must_fail || survived || may_refuse) {
             if twist.must_fail && self.purpose == Purpose::Test {
@@ -82,11 +86,20 @@ impl Writer<'_> {
             }
             _ => Code::nothing(),
         };
-        let owner = path.iter().skip(usize::from(fault.passed.is_some())).fold(root, |owner, name| self.attribute(&owner, name));
+        let owner = path
+            .iter()
+            .skip(usize::from(fault.passed.is_some()))
+            .fold(root, |owner, name| self.attribute(&owner, name));
         let mishap = match fault.mishap {
             Mishap::Raises(error) => format!("() => {}(new {}())", self.helper("raise"), self.symbol(error)),
-            Mishap::TimesOut(error) => format!("async (work) => (await work(), {}(new {}()))", self.helper("raise"), self.symbol(error)),
-            Mishap::Late(turns) => format!("(work) => work().then((it{}) => {}({turns}, () => it))", if self.manner.is_typed { ": unknown" } else { "" }, self.helper("afterTurns")),
+            Mishap::TimesOut(error) => {
+                format!("async (work) => (await work(), {}(new {}()))", self.helper("raise"), self.symbol(error))
+            }
+            Mishap::Late(turns) => format!(
+                "(work) => work().then((it{}) => {}({turns}, () => it))",
+                if self.manner.is_typed { ": unknown" } else { "" },
+                self.helper("afterTurns")
+            ),
         };
         format!("[{}, {}, {}], {mishap}", owner.text, literal::text(name), fault.call)
     }
@@ -97,7 +110,8 @@ impl Writer<'_> {
         for (position, argument) in arguments.iter_mut().enumerate().filter(|_| is_last) {
             let facts = script.about(Subject::Argument(position));
             if !facts.is_empty() {
-                *argument = self.bind(argument.clone(), &words::noun(&step.arguments[position].value).replace("mapping", "object"));
+                *argument = self
+                    .bind(argument.clone(), &words::noun(&step.arguments[position].value).replace("mapping", "object"));
                 watched.push((argument.clone(), position, facts));
             }
         }
@@ -110,7 +124,9 @@ impl Writer<'_> {
         let is_statement = code.text == "undefined" && self.lines.len() > start;
         let code = if is_awaited && !is_statement { code.awaited() } else { code };
         let name = match (&step.action, step.values().next()) {
-            (Action::Hold, Some(held)) if !matches!(held, Value::Make(_)) => words::noun(held).replace("mapping", "object"),
+            (Action::Hold, Some(held)) if !matches!(held, Value::Make(_)) => {
+                words::noun(held).replace("mapping", "object")
+            }
             _ => words::result(step, script.seen(index), is_last),
         };
         let code = if is_needed { self.bind(code, &name) } else { code };
@@ -124,7 +140,8 @@ impl Writer<'_> {
         } else if code.form != Form::Name {
             self.statement(&code);
         }
-        let raised = script.facts.iter().find_map(|it| if let Expect::Raises(class) = it.expect { Some(class) } else { None });
+        let raised =
+            script.facts.iter().find_map(|it| if let Expect::Raises(class) = it.expect { Some(class) } else { None });
         if let Some(class) = raised.filter(|_| is_last) {
             let error = self.error(class, script.observation.failure());
             self.assert_throws(start, &error);

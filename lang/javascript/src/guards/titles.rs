@@ -75,7 +75,10 @@ pub fn titles(guards: &[Guard], existing: &BTreeSet<String>) -> Vec<String> {
         let mut rest = name[subject.len()..].to_owned();
         if let Some(failure) = guard.claim.observation().failure() {
             for verb in ["raises", "avoids"] {
-                rest = rest.replace(&format!("{verb}_{}", words::snake(failure.class.name())), &format!("{verb}_{}", name_of(failure.class)));
+                rest = rest.replace(
+                    &format!("{verb}_{}", words::snake(failure.class.name())),
+                    &format!("{verb}_{}", name_of(failure.class)),
+                );
             }
         }
         let words = rest.split('_').map(|word| WORDS.iter().find(|(it, _)| *it == word).map_or(word, |(_, own)| own));

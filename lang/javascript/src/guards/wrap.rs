@@ -5,7 +5,11 @@ pub const WIDTH: usize = 80;
 enum Piece {
     Text(String),
     /// What stands between two brackets, split at its commas.
-    Group { ends: [char; 2], items: Vec<Vec<Piece>>, flat: String },
+    Group {
+        ends: [char; 2],
+        items: Vec<Vec<Piece>>,
+        flat: String,
+    },
 }
 
 /// Each line stands alone. One that opens or closes a block is left as it is.

@@ -109,11 +109,23 @@ pub fn arrow(lines: &[String]) -> &'static str {
 impl<'a> Writer<'a> {
     pub fn new(tests: &'a Tests, manner: Manner, purpose: Purpose, imports: &'a mut Imports) -> Self {
         let (lines, results, helpers, variables) = Default::default();
-        Self { tests, manner, purpose, imports, is_wary: false, meets_clones: false, lines, results, helpers, variables }
+        Self {
+            tests,
+            manner,
+            purpose,
+            imports,
+            is_wary: false,
+            meets_clones: false,
+            lines,
+            results,
+            helpers,
+            variables,
+        }
     }
 
     pub fn fresh(&mut self, wanted: &str) -> String {
-        let wanted = Some(literal::camel(wanted)).filter(|it| literal::is_name(it)).unwrap_or_else(|| "value".to_owned());
+        let wanted =
+            Some(literal::camel(wanted)).filter(|it| literal::is_name(it)).unwrap_or_else(|| "value".to_owned());
         let names = [wanted.clone(), literal::camel(&format!("the {wanted}"))];
         let names = names.into_iter().take(if self.variables.contains(&wanted) { 0 } else { 2 });
         let mut names = names.chain((2..).map(|number| format!("{wanted}{number}")));
@@ -205,7 +217,7 @@ impl<'a> Writer<'a> {
         match self.manner.runner {
             // CommonJS is handed `jest` as a parameter, which it cannot declare again.
             Runner::Jest if self.manner.format == Format::CommonJs && name == "jest" => name,
-            Runner::Jest if self.manner.is_typed && !self.tests.has_jest_types() => name,
+            Runner::Jest if self.manner.is_typed && self.tests.layout.installed("@jest/globals").is_none() => name,
             Runner::Jest => self.built_in("@jest/globals", name),
             Runner::Vitest => self.built_in("vitest", name),
             Runner::Node => self.built_in("node:test", name),
@@ -217,7 +229,8 @@ impl<'a> Writer<'a> {
         if symbol.module() == "globalThis" {
             return path.to_owned();
         }
-        let (first, rest) = path.split_once('.').map_or((path, Vec::new()), |(first, rest)| (first, rest.split('.').collect()));
+        let (first, rest) =
+            path.split_once('.').map_or((path, Vec::new()), |(first, rest)| (first, rest.split('.').collect()));
         let head = if symbol.module().starts_with("node:") {
             self.imports.import(symbol.module(), Binding::Named(first.to_owned()), first)
         } else {
@@ -234,20 +247,26 @@ impl<'a> Writer<'a> {
         }
         let (is_plain, format) = (module.format == Format::CommonJs, self.manner.format);
         // Node finds only some of the names of CommonJS, and knows nothing of `__esModule`.
-        let is_whole = is_plain && (format == Format::CommonJs || self.manner.runner == Runner::Node || !module.sets_default);
+        let is_whole =
+            is_plain && (format == Format::CommonJs || self.manner.runner == Runner::Node || !module.sets_default);
         let whole = if format == Format::Module && is_whole { Binding::Default } else { Binding::Whole };
         let is_by_name = if format == Format::Module { !is_whole && !self.is_wary } else { module.is_own };
         let mut import = |binding, wanted: &str| self.imports.import(&module.specifier, binding, wanted);
         match name {
             "" => import(whole, &module.name),
             "default" if is_whole && !module.sets_default => import(whole, &wanted),
-            "default" if format == Format::CommonJs && (module.sets_whole || self.is_wary) => import(Binding::Either, &wanted),
+            "default" if format == Format::CommonJs && (module.sets_whole || self.is_wary) => {
+                import(Binding::Either, &wanted)
+            }
             "default" if format == Format::CommonJs || !is_whole => import(Binding::Default, &wanted),
             "default" if module.sets_whole => format!("({0}.default ?? {0})", import(whole, &module.name)),
             _ if is_by_name => import(Binding::Named(name.to_owned()), name),
             _ => {
                 let owner = import(whole, &module.name);
-                literal::member(&if self.is_wary && self.manner.is_typed { format!("({owner} as any)") } else { owner }, name)
+                literal::member(
+                    &if self.is_wary && self.manner.is_typed { format!("({owner} as any)") } else { owner },
+                    name,
+                )
             }
         }
     }
