@@ -5,6 +5,7 @@
 
 mod calls;
 mod conditions;
+mod containers;
 mod examples;
 mod expressions;
 mod graph;
