@@ -31,6 +31,9 @@ impl Walker<'_> {
         let member = callee.as_member_expression();
         let method = member.and_then(name_of).filter(|_| !is_new);
         let receiver = member.map(|member| self.value(member.object()));
+        if let Some((member, receiver)) = member.zip(receiver) {
+            self.graph.mark(receiver, if member.optional() { Use::Asked } else { Use::Read });
+        }
         let mut read = |argument: &Argument| match argument {
             Argument::SpreadElement(spread) => self.spread(spread),
             other => self.value_or_fresh(other.as_expression()),
@@ -111,7 +114,7 @@ impl Walker<'_> {
             self.tested(*value, Use::Is(shape), true);
             return Some(self.graph.born(Origin::Shape(Shape::Bool)));
         }
-        if path.contains('.') || !standard::owners(path).any(|_| true) {
+        if standard::owners(path).next().is_none() {
             self.want(path, values);
         }
         Some(match (path, values) {
@@ -160,7 +163,7 @@ impl Walker<'_> {
     /// What a method does if it is the built-in one of that name.
     fn method(&mut self, receiver: Id, name: Name, values: &[Id], result: Id) {
         self.graph.mark(receiver, Use::Method(name));
-        if standard::owners(&name).next().is_some() || name == "toString" {
+        if standard::owners(&name).next().is_some() {
             self.want(&name, values);
         }
         match (name.as_str(), values) {

@@ -157,15 +157,25 @@ impl Walker<'_> {
         self.under(vec![left], |walker| walker.or_default(left, &it.right))
     }
 
+    /// Whether the code has asked for its presence or its type.
+    pub fn is_checked(&self, id: Id) -> bool {
+        self.graph.node(id).uses.iter().any(|it| matches!(it, Use::Asked | Use::Is(_)))
+    }
+
     pub fn conditional(&mut self, it: &ConditionalExpression) -> Id {
         let (_, seen) = self.condition(&it.test, None);
-        let sides = self.under(seen.clone(), |walker| [walker.value(&it.consequent), walker.value(&it.alternate)]);
-        for (one, other) in [(sides[0], sides[1]), (sides[1], sides[0])] {
-            if seen.contains(&one) {
-                self.graph.mark(one, Use::Default(other));
+        let side = |walker: &mut Self, side| {
+            let count = walker.frame.seen.len();
+            (walker.value(side), walker.frame.seen[count..].to_vec())
+        };
+        let [yes, no] = self.under(seen.clone(), |walker| [side(walker, &it.consequent), side(walker, &it.alternate)]);
+        // The other side is a default only if it does without the value.
+        for (one, (other, needs)) in [(yes.0, &no), (no.0, &yes)] {
+            if seen.contains(&one) && self.is_checked(one) && !needs.contains(&one) {
+                self.graph.mark(one, Use::Default(*other));
                 self.graph.mark(one, Use::Asked);
             }
         }
-        self.graph.either(&sides)
+        self.graph.either(&[yes.0, no.0])
     }
 }

@@ -52,7 +52,12 @@ impl Inference<'_> {
             }
             Shape::Callback(_) => {
                 let results = subject.uses.partners(|it| if let Use::Called(id) = it { Some(*id) } else { None });
-                give(Shape::Callback(Box::new(self.part(&results, Vec::new(), "", subject.depth + 1).0)), basis);
+                let result = self.part(&results, Vec::new(), "", subject.depth + 1).0;
+                // Tests further on say what may get there, not what this function may give.
+                let is_plain = parts(&result).iter().all(|it| {
+                    matches!(it, Shape::Bool | Shape::Text | Shape::Pattern(_) | Shape::Int { .. } | Shape::Float { .. })
+                });
+                give(if is_plain { Shape::Callback(Box::new(result)) } else { standard::callback() }, basis);
             }
             shape => give(shape, basis),
         }
@@ -108,8 +113,13 @@ impl Inference<'_> {
         }
         let found = self.of(places, defaults, name, depth + 1);
         let is_firm = found.shapes.first().is_some_and(|known| known.basis < Basis::Guessed);
-        let counted = found.shapes.iter().filter(|known| !is_firm || known.basis < Basis::Guessed);
-        let mut shapes: Vec<Shape> = counted.take(6).flat_map(|known| parts(&known.shape)).cloned().collect();
+        let is_demanded = |shape: &Shape| match shape {
+            Shape::Text | Shape::Pattern(_) => found.demanded.contains(&Shape::Text),
+            _ => matches!(shape, Shape::List(_)) && found.demanded.first() == Some(&Shape::list(Shape::Any)),
+        };
+        let counted = found.shapes.iter().filter(|it| !is_firm || it.basis < Basis::Guessed || is_demanded(&it.shape));
+        let mut shapes: Vec<Shape> = counted.take(10).flat_map(|known| parts(&known.shape)).cloned().collect();
+        shapes.retain(|shape| !found.is_called || *shape != standard::object() && *shape != Shape::list(Shape::Any));
         let mut values = Vec::new();
         found
             .defaults
@@ -134,7 +144,7 @@ impl Inference<'_> {
         }
         values.retain(|value| !matches!(value, Value::Bool(_)));
         shapes.extend((!values.is_empty()).then_some(Shape::OneOf(values)));
-        shapes.extend((found.takes_null && !shapes.is_empty()).then_some(Shape::Null));
+        shapes.extend((found.takes_null && !shapes.is_empty() && !found.is_called).then_some(Shape::Null));
         (Shape::union(shapes), found)
     }
 }

@@ -175,6 +175,7 @@ impl Walker<'_> {
         if member.optional() {
             self.graph.mark(object, Use::Asked);
         }
+        self.graph.mark(object, Use::Read);
         match (name_of(member), slot) {
             (Some(name), _) => self.graph.part(object, name),
             (_, Some(at)) => self.slot(object, at),
@@ -243,7 +244,7 @@ impl Walker<'_> {
 
     /// `if (!a) a = b` gives `a` a default.
     fn replace(&mut self, old: Id, value: Id) {
-        if self.frame.conditions.last().is_some_and(|seen| seen.contains(&old)) {
+        if self.is_checked(old) && self.frame.conditions.last().is_some_and(|seen| seen.contains(&old)) {
             self.graph.mark(old, Use::Default(value));
         }
     }

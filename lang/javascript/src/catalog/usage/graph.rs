@@ -45,6 +45,8 @@ pub enum Use {
     /// With the node of the key, and of what is read.
     Indexed(Id, Id),
     Slot(usize, Id),
+    /// Any member is read, so it must be there.
+    Read,
     Method(Name),
     /// With the node of the result.
     Called(Id),

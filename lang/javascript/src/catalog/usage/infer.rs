@@ -29,6 +29,9 @@ pub struct Findings {
     pub choices: Vec<Value>,
     pub is_optional: bool,
     pub takes_null: bool,
+    pub is_called: bool,
+    /// The types that have the members which it is asked for.
+    pub demanded: Vec<Shape>,
 }
 
 /// A value's uses, and what they are about.
@@ -56,19 +59,26 @@ impl<'a> Inference<'a> {
         let demands = subject.uses.all().filter(|(_, it)| is_demand(it)).map(|(place, _)| place);
         let read = subject.reads.iter().flat_map(|(_, places)| places.iter().copied());
         let near = demands.chain(read).map(Place::depth).min().unwrap_or(usize::MAX);
-        let mut found = Findings::default();
+        let is_needed = |it: &Use| matches!(it, Use::Read | Use::Called(_) | Use::Iterated | Use::Enumerated);
+        let first = subject.uses.all().find(|(_, it)| is_needed(it) || **it == Use::Asked);
+        let mut found = Findings {
+            is_optional: first.is_some_and(|(place, it)| *it == Use::Asked && place.depth() <= near),
+            is_called: subject.uses.all().any(|(_, it)| matches!(it, Use::Called(_))),
+            demanded: self.by_members(&subject),
+            ..Findings::default()
+        };
         let mut shapes = Vec::new();
         for (place, it) in subject.uses.all() {
             let basis = if place.depth() <= near { Basis::Documented } else { Basis::Guessed };
             match it {
-                Use::Is(Shape::Null) => found.takes_null |= place.depth() <= near,
+                Use::Is(Shape::Null) => found.takes_null |= place.depth() <= near && found.is_optional,
                 Use::Is(shape) => add(&mut shapes, (shape.clone(), basis)),
                 Use::InstanceOf(class) => {
                     let functions = self.graph.functions_at(*class);
                     let own = self.classes.iter().filter(|(_, function, _)| functions.contains(function));
                     own.for_each(|(class, ..)| add(&mut shapes, (Shape::Instance(*class), basis)));
                 }
-                Use::Asked => found.is_optional |= place.depth() <= near,
+                
                 Use::Default(other) if subject.defaults.len() < 12 => subject.defaults.push((place.at(*other), None)),
                 _ => {}
             }
@@ -83,7 +93,7 @@ impl<'a> Inference<'a> {
             }
         }
         found.choices = self.choices(&subject.uses);
-        self.guess(&subject, &found.choices, shapes.is_empty())
+        self.guess(&subject, &found, shapes.is_empty())
             .into_iter()
             .for_each(|it| shapes.push((it, Basis::Guessed)));
         shapes.sort_by_key(|(_, basis)| *basis);
@@ -115,9 +125,9 @@ impl<'a> Inference<'a> {
     }
 
     /// The kinds of value that its uses suggest, the likeliest first.
-    fn guess(&self, subject: &Subject, choices: &[Value], is_unknown: bool) -> Vec<Shape> {
+    fn guess(&self, subject: &Subject, found: &Findings, is_unknown: bool) -> Vec<Shape> {
         let Subject { uses, name, .. } = subject;
-        let mut shapes = self.by_members(subject);
+        let mut shapes = found.demanded.clone();
         let mut patterns = Vec::new();
         let mut combined = Vec::new();
         for (place, it) in uses.all() {
@@ -138,7 +148,7 @@ impl<'a> Inference<'a> {
                 _ => {}
             }
         }
-        choices.iter().filter_map(|it| kind(&Origin::Value(it.clone()))).for_each(|shape| add(&mut shapes, shape));
+        found.choices.iter().filter_map(|it| kind(&Origin::Value(it.clone()))).for_each(|shape| add(&mut shapes, shape));
         if shapes.is_empty() && is_unknown {
             let peers = combined.iter().flat_map(|other| self.graph.origins(*other, None));
             shapes.extend(standard::hunch(name));

@@ -118,7 +118,6 @@ pub fn wanted(name: &str) -> [Option<Shape>; 2] {
         | "repeat"
         | "toFixed"
         | "toPrecision"
-        | "toString"
         | "String.fromCharCode"
         | "String.fromCodePoint"
         | "Buffer.alloc"
