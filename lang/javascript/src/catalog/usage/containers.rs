@@ -55,7 +55,10 @@ impl Inference<'_> {
                 let result = self.part(&results, Vec::new(), "", subject.depth + 1).0;
                 // Tests further on say what may get there, not what this function may give.
                 let is_plain = parts(&result).iter().all(|it| {
-                    matches!(it, Shape::Bool | Shape::Text | Shape::Pattern(_) | Shape::Int { .. } | Shape::Float { .. })
+                    matches!(
+                        it,
+                        Shape::Bool | Shape::Text | Shape::Pattern(_) | Shape::Int { .. } | Shape::Float { .. }
+                    )
                 });
                 give(if is_plain { Shape::Callback(Box::new(result)) } else { standard::callback() }, basis);
             }

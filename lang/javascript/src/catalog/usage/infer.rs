@@ -78,7 +78,7 @@ impl<'a> Inference<'a> {
                     let own = self.classes.iter().filter(|(_, function, _)| functions.contains(function));
                     own.for_each(|(class, ..)| add(&mut shapes, (Shape::Instance(*class), basis)));
                 }
-                
+
                 Use::Default(other) if subject.defaults.len() < 12 => subject.defaults.push((place.at(*other), None)),
                 _ => {}
             }
@@ -93,9 +93,7 @@ impl<'a> Inference<'a> {
             }
         }
         found.choices = self.choices(&subject.uses);
-        self.guess(&subject, &found, shapes.is_empty())
-            .into_iter()
-            .for_each(|it| shapes.push((it, Basis::Guessed)));
+        self.guess(&subject, &found, shapes.is_empty()).into_iter().for_each(|it| shapes.push((it, Basis::Guessed)));
         shapes.sort_by_key(|(_, basis)| *basis);
         let mut seen = Vec::new();
         for (shape, basis) in shapes {
@@ -148,7 +146,11 @@ impl<'a> Inference<'a> {
                 _ => {}
             }
         }
-        found.choices.iter().filter_map(|it| kind(&Origin::Value(it.clone()))).for_each(|shape| add(&mut shapes, shape));
+        found
+            .choices
+            .iter()
+            .filter_map(|it| kind(&Origin::Value(it.clone())))
+            .for_each(|shape| add(&mut shapes, shape));
         if shapes.is_empty() && is_unknown {
             let peers = combined.iter().flat_map(|other| self.graph.origins(*other, None));
             shapes.extend(standard::hunch(name));

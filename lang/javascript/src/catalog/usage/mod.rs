@@ -118,15 +118,15 @@ impl Usage {
         all
     }
 
-    /// Once signatures, classes and targets are complete: adds constants, patterns, samples, callables, recursive,
+    /// Once signatures, classes and targets are complete: adds constants, patterns, samples, recursive,
     /// examples with the shapes that they show, and the calls of `suggested`.
     pub fn install(&self, catalog: &mut Catalog, layout: &Layout, module: &str, suggested: Option<&str>) {
         let mut pool = Pool::default();
+        catalog.constants.iter().for_each(|value| pool.constant(value));
         self.files.iter().for_each(|(_, literals)| literals.pour(&mut pool));
         let sources: Vec<&Source> = self.files.iter().map(|(source, _)| &**source).collect();
         examples::install(catalog, &mut pool, layout, module, &sources, suggested);
         pool.fill(catalog, self.files.iter().flat_map(|(_, literals)| literals.patterns.iter().cloned()));
-        catalog.callables = standard::callables();
 
         // Whatever calls none of those that are left comes to an end.
         let functions = &self.graph.functions;

@@ -1,6 +1,6 @@
 //! What the language's own types and functions are, and take.
 
-use ecg_evidence::{Shape, Symbol, Value};
+use ecg_evidence::{Shape, Symbol};
 use ecg_lang::catalog::hunches;
 
 /// The members of built-in values, by type. Where several fit, the first is the likeliest.
@@ -169,31 +169,4 @@ pub fn hunch(name: &str) -> Option<Shape> {
 pub fn is_options(name: &str) -> bool {
     let last = snake(name).rsplit('_').next().unwrap_or_default().to_owned();
     matches!(&*last, "options" | "opts" | "opt" | "option" | "config" | "conf" | "cfg" | "settings" | "params")
-}
-
-/// Small functions to pass where one is wanted. The simplest come first.
-pub fn callables() -> Vec<Value> {
-    let all = [
-        "(x) => x",
-        "() => true",
-        "() => undefined",
-        "() => false",
-        "(x) => String(x)",
-        "(x) => Number(x)",
-        "(x) => Boolean(x)",
-        "(x) => [x]",
-        "(x) => typeof x",
-        "(x) => x + 1",
-        "(x) => x * 2",
-        "(x) => x > 1",
-        "(x) => x % 2 === 0",
-        "(a, b) => b",
-        "(a, b) => a + b",
-        "(a, b) => a - b",
-        "(a, b) => a === b",
-        "(a, b) => (a < b ? -1 : a > b ? 1 : 0)",
-        "(...args) => args",
-        "async (x) => x",
-    ];
-    all.iter().map(|code| Value::Code((*code).into())).collect()
 }
