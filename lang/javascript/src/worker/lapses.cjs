@@ -99,8 +99,9 @@ function traceIn(part) {
  */
 function nonsense(result, sent, areSteps) {
   const word = search(result, traceIn, false);
+  if (!word) return undefined;
   try {
-    return word && !EXCUSES.test(JSON.stringify(areSteps ? sent.map((step) => step.slice(2)) : sent)) ? word : undefined;
+    return EXCUSES.test(JSON.stringify(areSteps ? sent.map((step) => step.slice(2)) : sent)) ? undefined : word;
   } catch {
     return undefined; // The call has made its own arguments circular.
   }

@@ -15,7 +15,16 @@ const { FULL, OUTLINE, ROUNDED, describe, isScalar, opaque, small, symbolOf } = 
 const { Unsettled, calm, hasHandles, loop, wait } = require("./waiting.cjs");
 
 /** @typedef {import("./steps.cjs").Step} Step */
-/** @typedef {{ outcomes: any[], awaited: number[], survived: [number, string][], after: unknown[], effects: any[], probes: number[], hints?: unknown[] }} Report */
+/**
+ * @typedef {object} Report See report.rs.
+ * @property {any[]} outcomes
+ * @property {number[]} awaited
+ * @property {[number, string][]} survived
+ * @property {unknown[]} after
+ * @property {any[]} effects
+ * @property {number[]} probes
+ * @property {unknown[]} [hints]
+ */
 
 const { stringify } = JSON;
 const DEEDS = ["Network", "Program", "AllowedProgram", "Stdin", "Write", "Process", "Scratch", "Warning"];
@@ -46,10 +55,14 @@ function outcomeOf(error, isBrief) {
     effects.seen.push(STRAYED);
     return "Discarded";
   }
-  return isBrief ? { Raised: raised.classOf(error), refused: raised.isRefusal(error) } : { Raised: raised.describe(error) };
+  if (isBrief) return { Raised: raised.classOf(error), refused: raised.isRefusal(error) };
+  return { Raised: raised.describe(error) };
 }
 
-/** With `ROUNDED` it holds only what a guard could assert. @type {(sent: Step[], detail: number, fuel: number) => Promise<Report>} */
+/**
+ * With `ROUNDED` it holds only what a guard could assert.
+ * @param {Step[]} sent @param {number} detail @param {number} fuel
+ */
 async function run(sent, detail, fuel) {
   /** @type {Report} */
   const report = { outcomes: [], awaited: [], survived: [], after: [], effects: [], probes: [] };
@@ -156,7 +169,8 @@ async function digest(cases) {
     const unseedable = chance.counts.unseedable;
     // A pin must be cheap, and leave a slower mutant room to finish.
     const report = await run(sent, ROUNDED, FUEL / 3);
-    const isUnfit = isBlocked(report.effects) || report.effects.some((it) => it.Lapse) || chance.counts.unseedable > unseedable;
+    const isRandom = chance.counts.unseedable > unseedable;
+    const isUnfit = isRandom || isBlocked(report.effects) || report.effects.some((it) => it.Lapse);
     answers.push([digestOf(report), isUnfit ? "Failed" : endingOf(report, sent), report.probes]);
   }
   return answers;

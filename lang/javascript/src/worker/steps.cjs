@@ -130,7 +130,8 @@ function callee(symbol) {
 function act(step, values) {
   const operand = step[1];
   const count = step[2].length;
-  const named = () => (step[3] ?? []).map(([name], at) => /** @type {[string, unknown]} */ ([name, values[count + at]]));
+  /** @type {[string, unknown][]} */
+  const named = step[3]?.map(([name], at) => [name, values[count + at]]) ?? [];
   switch (step[0]) {
     case "Call":
       return resolve(operand, callee)(values);
@@ -148,12 +149,12 @@ function act(step, values) {
     case "Check":
       return check(operand, values);
     case "StandIn":
-      return standIn(operand, values.slice(0, count), named());
+      return standIn(operand, values.slice(0, count), named);
     case "File":
       fs.writeFileSync(values[0], values[1]);
       return values[0];
     case "Amend":
-      return Object.assign(values[0], Object.fromEntries(named()));
+      return Object.assign(values[0], Object.fromEntries(named));
     default:
       return values[0];
   }

@@ -50,11 +50,16 @@ function bitsOf(items) {
   return rest & (rest - 1) ? 256 | (bits & 40) : bits;
 }
 
-/** Each answer of a predicate is news of its own, since it may take no other branch to get there. @param {any} result */
+/**
+ * Each answer of a predicate is news of its own, since it may take no other branch to get there.
+ * @param {any} result
+ */
 function kindOf(result) {
   if (typeof result !== "object" || result === null) return typeof result === "boolean" ? result : bitOf(result);
   if (Array.isArray(result)) return LIST | bitsOf(result);
-  if (result instanceof Drained) return DRAINED | (result.items.length > steps.MOST_ITEMS ? LIST : 0) | bitsOf(result.items);
+  if (result instanceof Drained) {
+    return DRAINED | (result.items.length > steps.MOST_ITEMS ? LIST : 0) | bitsOf(result.items);
+  }
   const parent = Object.getPrototypeOf(result);
   if (parent !== Object.prototype && parent !== null) return `${parent.constructor?.name}`;
   try {

@@ -36,7 +36,8 @@ function isImportable(maker) {
   return symbol.startsWith(`${state.module}:`) || symbol.startsWith("globalThis:");
 }
 
-/** @typedef {{ header: { class: string, public: boolean, ancestors: string[] }, getters: string[], hasText: boolean }} Kind */
+/** @typedef {{ class: string, public: boolean, ancestors: string[] }} Header */
+/** @typedef {{ header: Header, getters: string[], hasText: boolean }} Kind */
 /** @type {WeakMap<object, Kind>} */
 const kinds = new WeakMap();
 /** @type {Kind} */
