@@ -18,6 +18,7 @@ mod guard_check;
 mod guard_sync;
 mod interruption;
 mod javascript_project;
+mod javascript_worker;
 mod laws;
 mod mutation;
 mod order;

@@ -3,6 +3,7 @@
 use ecg_evidence::{Effect, Hint, Observation, Outcome, Probe, Shape, Symbol, Value, Wanted};
 use serde::Deserialize;
 
+use crate::catalog::usage::patterns::translate;
 use crate::failure::{self, Lookup, Raised, RawFrame};
 
 #[derive(Default, Deserialize)]
@@ -69,10 +70,6 @@ impl Report {
             ..Observation::default()
         }
     }
-}
-
-fn translate(source: &str, _flags: &str) -> Option<String> {
-    Some(source.to_owned())
 }
 
 fn shape_of_type(name: &str) -> Option<Shape> {

@@ -16,7 +16,7 @@ mod parameters;
 mod rules;
 mod shapes;
 mod types;
-mod usage;
+pub mod usage;
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;

@@ -12,7 +12,7 @@ mod graph;
 mod infer;
 mod literals;
 mod modules;
-mod patterns;
+pub mod patterns;
 mod standard;
 mod syntax;
 mod trace;
