@@ -15,6 +15,7 @@ mod package;
 mod parameters;
 mod rules;
 mod shapes;
+mod surroundings;
 mod types;
 pub mod usage;
 
@@ -70,6 +71,7 @@ pub fn catalog(
             let mut catalog = built.map(|()| builder.catalog)?;
             choose_targets(&mut catalog, selection)?;
             usage.install(&mut catalog, layout, module, suggested.as_deref());
+            surroundings::install(&mut catalog, layout, module);
             return Ok(catalog);
         }
         modules.extend(missing);
