@@ -4,8 +4,8 @@
 const effects = require("./effects.cjs");
 
 // A guard replaces Math.random with the same generator:
-//   let seed = 1; () => (seed = (seed * 48271) % 2147483647) / 2147483647
-const [GUARD_SEED, FACTOR, MODULUS] = [1, 48271, 2147483647];
+//   let seed = 123456789; () => (seed = (seed * 48271) % 2147483647) / 2147483647
+const [GUARD_SEED, FACTOR, MODULUS] = [123456789, 48271, 2147483647];
 
 let [worldSeed, isHeld, isWatched] = [1, false, true];
 // A dependency is imported once, so what it draws then has a stream of its own.

@@ -48,15 +48,14 @@ function explain(error) {
   }
   if (MISSING.includes(error?.code)) {
     const name = error.about ?? /'([^']+)'/.exec(message)?.[1] ?? "";
+    const [, reason, advice] = /^(.* not installed): (.*)$/.exec(message) ?? [];
+    if (advice) return [reason, advice];
     const hint = /^[./]/.test(name)
       ? "check the path, or build the project if that file is generated"
       : "install it, as with `npm install`, or name the folder that holds node_modules with `--env`";
     return [message.includes(name) ? message : `cannot find ${name}: ${message}`, hint];
   }
-  if (error?.kind === "syntax") {
-    const file = effects.relative(error.about);
-    return [`it has a syntax error: ${message.includes(file) ? "" : `${file}: `}${message}`, "mend that file"];
-  }
+  if (error?.kind === "syntax") return [`it does not compile: ${message}`, "mend that file"];
   if (error?.kind === "waits") return [message, "move the wait into a function"];
   const refused = effects.seen.find(
     (it) => typeof it === "object" && ("Network" in it || "Program" in it || "Write" in it),
