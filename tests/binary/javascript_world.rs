@@ -120,7 +120,7 @@ export function decoded(text: string) { decodeURIComponent(text.trim()); }
 export function huge(n: number) { new Array(n); }
 export function inPage() { return document.title; }
 export function first(row: Row): number {
-  return row.cells[0].length;
+  return row.cells.length === 2 ? row.cells[2].length : 0;
 }
 "#;
     let project = Project::with(&[MANIFEST, ("errors.ts", source)]);
