@@ -23,7 +23,12 @@ impl super::Kind for Kind {
     }
 
     fn presence(&self, project: &Path, files: &[String]) -> (usize, bool) {
-        ecg_javascript::presence(project, files)
+        // A script inside a Python package is one of its assets, though a package.json beside it may bring tools.
+        let marked = |name| files.iter().filter_map(move |file| file.strip_suffix(name)).filter(|it| it.ends_with('/'));
+        let (around, own) = (Vec::from_iter(marked("__init__.py")), Vec::from_iter(marked("package.json")));
+        let is_in = |folders: &[&str], file: &str| folders.iter().any(|folder| file.starts_with(folder));
+        let files: Vec<_> = files.iter().filter(|file| is_in(&own, file) || !is_in(&around, file)).cloned().collect();
+        ecg_javascript::presence(project, &files)
     }
 
     fn is_environment(&self, path: &Path) -> bool {

@@ -197,6 +197,7 @@ fn python_and_javascript_run_as_one_but_a_stray_script_makes_no_language() {
     let project = Project::with(&[
         ("shop/__init__.py", ""),
         ("shop/words.py", "def initial(name: str) -> str:\n    return name[0]\n"),
+        ("package.json", r#"{"devDependencies": {"prettier": "3"}}"#),
         ("shop/widget.js", TWICE),
         ("shop/static/app.js", TWICE),
     ]);
@@ -204,6 +205,7 @@ fn python_and_javascript_run_as_one_but_a_stray_script_makes_no_language() {
     assert_explored(&alone, &["shop.words:initial"]);
     assert!(!alone.stderr.contains("JavaScript"), "{}", alone.stderr);
 
+    fs::remove_file(project.root().join("package.json")).unwrap();
     project.write("web/package.json", r#"{"name": "web"}"#);
     project.write("web/words.ts", "export const initial = (names: string[]): string => names[0].charAt(0);\n");
     project.ecg("run --cases 100 --jobs 1").exits(1);
