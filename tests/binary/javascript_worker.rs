@@ -5,7 +5,6 @@ use crate::harness::{Project, SetUp};
 const SOURCE: &str = r#"
 const fs = require("node:fs");
 new MessageChannel().port1.onmessage = () => {};
-setInterval(() => {}, 1000);
 
 exports.exits = () => process.exit(7);
 exports.serves = () => require("node:http").createServer().listen(0);
