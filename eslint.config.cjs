@@ -5,7 +5,7 @@ const { configs } = require("@eslint/js");
 const globals = require("globals");
 
 module.exports = [
-  { ignores: ["target/", "**/examples/", "**/fixtures/"] },
+  { ignores: ["target/", "**/examples/", "**/fixtures/", "lang/javascript/tests/"] },
   configs.recommended,
   {
     languageOptions: { globals: globals.node },
