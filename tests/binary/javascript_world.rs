@@ -100,7 +100,7 @@ export const patient = async () => sleep(3_600_000, 3);
 fn only_an_accident_is_a_bug() {
     let source = r#"import assert from "node:assert";
 interface Row {
-  cells: string[];
+  cells: number[];
 }
 function invariant(holds: boolean, why: string) {
   if (!holds) throw new TypeError(why);
@@ -120,7 +120,7 @@ export function decoded(text: string) { decodeURIComponent(text.trim()); }
 export function huge(n: number) { new Array(n); }
 export function inPage() { return document.title; }
 export function first(row: Row): number {
-  return row.cells.length === 2 ? row.cells[2].length : 0;
+  return row.cells.length === 2 ? row.cells[2].valueOf() : 0;
 }
 "#;
     let project = Project::with(&[MANIFEST, ("errors.ts", source)]);
