@@ -119,8 +119,8 @@ export function address(text: string) { new URL(text); }
 export function decoded(text: string) { decodeURIComponent(text.trim()); }
 export function huge(n: number) { new Array(n); }
 export function inPage() { return document.title; }
-export function first(row: Row): number {
-  return row.cells.length === 2 ? row.cells[2].valueOf() : 0;
+export function first(at: number): number {
+  return ([{ cells: [1] }] as Row[])[at === 7 ? 1 : 0].cells.length;
 }
 "#;
     let project = Project::with(&[MANIFEST, ("errors.ts", source)]);
