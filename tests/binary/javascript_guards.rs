@@ -15,7 +15,7 @@ const NODE: (&str, &str) = (r#"{"type": "module"}"#, "--test tests/guard");
 
 fn promoted(files: &[(&str, &str)], set_up: SetUp) -> Project {
     let project = Project::with(files).with_node().under(set_up);
-    project.ecg("run --cases 40").exits(1);
+    project.ecg("run --cases 150").exits(1);
     project.ecg("promote --all").exits(0);
     std::os::unix::fs::symlink(project.environment.join("node_modules"), project.root().join("node_modules")).unwrap();
     project
@@ -40,7 +40,6 @@ fn guards_live_with((manifest, runner): (&str, &str), kit: &str, set_up: SetUp) 
         "notify leaves no error unhandled",
         "mark leaves prototypes alone",
         "region returns nowhere",
-        "roll returns",
         "Counter.add",
     ] {
         assert!(guards.contains(&format!("\"{title}")), "no test `{title}` in:\n{guards}");
@@ -54,7 +53,7 @@ fn guards_live_with((manifest, runner): (&str, &str), kit: &str, set_up: SetUp) 
     project.edit("src/kit.js", "region", "area");
     node(&project, runner).exits(1);
     project.ecg("guard check").exits(1);
-    project.ecg("guard sync --yes").exits(0).says("fixed").says("retired");
+    project.ecg("guard sync --accept").exits(0).says("fixed").says("retired");
     let synced = project.read(GUARDS);
     assert!(!synced.contains("region") && !synced.contains("withVariables"), "{synced}");
     node(&project, runner).exits(0);
@@ -63,8 +62,11 @@ fn guards_live_with((manifest, runner): (&str, &str), kit: &str, set_up: SetUp) 
 
 #[test]
 fn guards_live_with_jest() {
-    let names = KIT.lines().filter_map(|line| line.strip_prefix("export ")?.split(['(', '{']).next()?.trim().rsplit(' ').next());
-    let kit = format!("{}\nmodule.exports = {{ {} }};\n", KIT.replace("export ", ""), names.collect::<Vec<_>>().join(", "));
+    let names = KIT
+        .lines()
+        .filter_map(|line| line.strip_prefix("export ")?.split(['(', '{']).next()?.trim().rsplit(' ').next());
+    let kit =
+        format!("{}\nmodule.exports = {{ {} }};\n", KIT.replace("export ", ""), names.collect::<Vec<_>>().join(", "));
     guards_live_with(JEST, &kit, SetUp::Namespaces);
 }
 
@@ -80,7 +82,9 @@ fn guards_live_with_node() {
 
 #[test]
 fn each_runner_tries_guards_in_docker() {
-    for ((manifest, runner), export) in [(JEST, "exports.first ="), (VITEST, "export const first ="), (NODE, "export const first =")] {
+    for ((manifest, runner), export) in
+        [(JEST, "exports.first ="), (VITEST, "export const first ="), (NODE, "export const first =")]
+    {
         let source = format!("/** @param {{string}} name */\n{export} (name) => name[0].trim();\n");
         let project = promoted(&[("package.json", manifest), ("src/kit.js", &source)], SetUp::Docker);
         assert!(project.read(GUARDS).contains("first avoids TypeError"));
@@ -92,7 +96,7 @@ fn each_runner_tries_guards_in_docker() {
 fn typescript_guards_pass_a_strict_compiler_and_keep_edits() {
     const FILE: &str = "tests/guard/orders.guard.test.ts";
     let project = Project::with(&[("package.json", VITEST.0), ("src/orders.ts", ORDERS)]).with_node();
-    project.ecg("run --cases 60").exits(1);
+    project.ecg("run --cases 150").exits(1);
     project.ecg("promote --all --kind pin").exits(0);
     let own = "\ntest(\"a person's own\", () => expect(units([])).toBe(0));\n";
     project.write(FILE, &(project.read(FILE) + own));

@@ -17,6 +17,7 @@ mod example;
 mod guard_check;
 mod guard_sync;
 mod interruption;
+mod javascript_guards;
 mod javascript_project;
 mod javascript_worker;
 mod javascript_world;

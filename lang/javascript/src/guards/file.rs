@@ -62,13 +62,20 @@ impl Tests {
             needed.extend(helpers);
             tests.push(Test { name: name.clone(), row: None, ending });
         }
+        // Helpers stay at the end, out of a reader's way.
+        let after = contents.tests.last().map_or(0, |test| test.statement.end);
+        let is_helper =
+            |it: &&&Statement| it.span().start >= after && declared_by(it).iter().any(|it| helpers::is_helper(it));
+        let mut text = if text.ends_with('\n') { text.clone() } else { format!("{text}\n") };
+        let end = contents.rest.iter().find(is_helper).map_or(text.len(), |it| with_comment(&text, it.span()).start);
+        text.insert_str(end, &body);
         let mut text = completed(&text, imports, &needed, manner)?;
         let entries = header::entries(guards, WIDTH, &IDIOM);
         match header::end_of_entries(&text) {
             Some(end) => text.insert_str(end, &entries),
             None => text += &format!("\n{entries}"),
         }
-        Ok(Draft { text: with_line_ends_of(original.unwrap_or_default(), &(text + &body)), tests })
+        Ok(Draft { text: with_line_ends_of(original.unwrap_or_default(), &text), tests })
     }
 
     fn test(
@@ -129,7 +136,7 @@ pub fn completed(text: &str, wanted: Imports, helpers: &BTreeSet<&str>, manner: 
         .map(|(span, _)| *span)
         .filter(|it| first_test.is_none_or(|test| it.end <= test))
         .collect();
-    let (place, mut new) = match (top.first(), top.last()) {
+    let imports = match (top.first(), top.last()) {
         (Some(first), Some(last)) => {
             let block = first.start as usize..line_end(&text, last.end);
             if text[block.clone()] == render(&present.locals) {
@@ -144,10 +151,9 @@ pub fn completed(text: &str, wanted: Imports, helpers: &BTreeSet<&str>, manner: 
             (end..end, format!("\n{}", render(&added)))
         }
     };
-    for name in helpers.iter().filter(|name| !present.bound.contains(**name)) {
-        new += &format!("\n{}", wrap(&helpers::source(name, manner)));
-    }
-    Ok(edited(&text, vec![(place, new)]))
+    let missing = helpers.iter().filter(|name| !present.bound.contains(**name));
+    let helpers: String = missing.map(|name| format!("\n{}", wrap(&helpers::source(name, manner)))).collect();
+    Ok(edited(&text, vec![imports]) + &helpers)
 }
 
 fn line_end(text: &str, offset: u32) -> usize {

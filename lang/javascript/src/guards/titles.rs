@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use ecg_evidence::{Action, Change, Lapse, Origin, Side, Symbol};
+use ecg_evidence::{Action, Change, Lapse, Origin, Outcome, Side, Subject, Symbol, Value};
 use ecg_lang::writing::title::{self, Title};
 use ecg_lang::writing::{Idiom, words};
 use ecg_lang::{Claim, Guard};
 
+use super::declared::is_undefined;
 use super::literal;
 use super::manner::stem;
 
@@ -56,6 +57,16 @@ pub fn lacks_a_name(change: &Change, side: Side) -> bool {
 pub fn titles(guards: &[Guard], existing: &BTreeSet<String>) -> Vec<String> {
     let title = |guard: &Guard| {
         let mut title = Title::of(guard, &IDIOM);
+        if let Claim::Pin(pin) = guard.claim
+            && pin.observation.returned().is_some_and(is_undefined)
+            && pin.facts.iter().any(|fact| matches!(fact.subject, Subject::Argument(_)))
+        {
+            // A call that gives nothing is named by what it does, as in other languages.
+            let mut pin = pin.clone();
+            pin.observation.outcomes.pop();
+            pin.observation.outcomes.push(Outcome::Returned(Value::Null));
+            title = Title::of(&Guard { claim: Claim::Pin(&pin), ..*guard }, &IDIOM);
+        }
         if let Claim::Bug(bug) = guard.claim
             && let Some(lapse) = bug.observation.lapse().filter(|it| it.oracle() == bug.cause.oracle)
         {

@@ -10,6 +10,7 @@ use super::helpers;
 use super::imports::{Binding, Imports};
 use super::literal;
 use super::manner::Manner;
+use super::wrap::WIDTH;
 use crate::Runner;
 use crate::layout::Format;
 
@@ -166,8 +167,12 @@ impl<'a> Writer<'a> {
 
     /// Makes the lines from `start` on the function that goes between `head` and `tail`.
     pub fn pass(&mut self, start: usize, head: &str, arrow: &str, tail: &str) {
+        // An assertion of an error reads best around one expression, however long.
+        let room = if head.ends_with(", ") { WIDTH.saturating_sub(head.len() + arrow.len() + 4) } else { usize::MAX };
+        let is_expression =
+            |line: &str| !["const ", "if ", "for ", "return", "//"].iter().any(|it| line.starts_with(it));
         match &mut self.lines[start..] {
-            [only] if !["const ", "if ", "for ", "return"].iter().any(|it| only.starts_with(it)) => {
+            [only] if only.len() <= room && is_expression(only) => {
                 let body = only.trim_end_matches(';');
                 let bare = body.strip_prefix("await ").filter(|rest| !awaits(rest));
                 let arrow = if bare.is_some() { "() =>" } else { arrow };
