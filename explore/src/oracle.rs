@@ -112,10 +112,6 @@ fn meets_its_receivers(index: &Index, case: &Case, observation: &Observation) ->
             Some(Outcome::Returned(Value::Object(object))) => {
                 index.class(object.class).is_none() || index.descends(object.class, owner)
             }
-            // An object of closures is observed as plain data.
-            Some(Outcome::Returned(Value::Map(pairs))) => {
-                matches!(step.action, Action::Method(name) if pairs.iter().any(|(key, _)| *key == Value::text(name.as_str())))
-            }
             _ => false,
         }
     })

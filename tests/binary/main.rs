@@ -19,6 +19,7 @@ mod guard_sync;
 mod interruption;
 mod javascript_guards;
 mod javascript_project;
+mod javascript_types;
 mod javascript_worker;
 mod javascript_world;
 mod laws;

@@ -26,8 +26,6 @@ const MOMENTS: &[&str] = &[
     "1969-07-20T20:17:40.000Z",
     "2038-01-19T03:14:08.000Z",
 ];
-const ANY_MOMENT: &str =
-    r"(19[5-9]|20[0-4])[0-9]-(0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])T(0[0-9]|1[0-9]|2[0-3]):[0-5][0-9]:00\.000Z";
 
 pub fn undefined() -> Value {
     Value::Named(global("undefined"))
@@ -80,11 +78,16 @@ fn class(catalog: &mut Catalog, name: &str, callee: &str, parameters: Vec<Parame
 }
 
 pub fn install(catalog: &mut Catalog) {
-    let either = |known: &[&str], pattern: &str| Shape::Union(vec![texts(known), Shape::Pattern(pattern.to_owned())]);
-    let digits =
-        either(&["0", "1", "2", "-1", "10", "255", "9007199254740993", "18446744073709551616"], "-?[1-9][0-9]{0,20}");
-    class(catalog, "BigInt", "", vec![required("digits", digits)]);
-    class(catalog, "Date", ".new", vec![required("moment", either(MOMENTS, ANY_MOMENT))]);
+    // Listed, since text that only began as a match of a pattern may be varied into no number or date at all.
+    let large = ["255", "1000", "9007199254740993", "18446744073709551616", "-9223372036854775808"].map(Value::text);
+    let digits = (0..=12).chain(-3..0).map(|it| Value::text(it.to_string())).chain(large);
+    class(catalog, "BigInt", "", vec![required("digits", Shape::OneOf(digits.collect()))]);
+    let moment = |n: u32| {
+        let (year, month, day) = (1996 + n * 7 % 37, 1 + n * 5 % 12, 1 + n * 11 % 28);
+        Value::text(format!("{year}-{month:02}-{day:02}T{:02}:{:02}:00.000Z", n * 7 % 24, n * 13 % 60))
+    };
+    let moments = MOMENTS.iter().map(|it| Value::text(*it)).chain((0..36).map(moment));
+    class(catalog, "Date", ".new", vec![required("moment", Shape::OneOf(moments.collect()))]);
     let sources = texts(&["a", "^a", r"\d+", r"\s+", "[a-z]+", r"(\w)(\w)", ",", "."]);
     class(catalog, "RegExp", ".new", vec![required("source", sources), required("flags", texts(&["", "g", "i"]))]);
     let key = Shape::Union(vec![Shape::Text, Shape::INT]);

@@ -1,6 +1,6 @@
 //! A class in the catalog: how to get an instance, and what can be done with one.
 
-use ecg_evidence::{Action, Basis, Class, Known, Operation, Shape, Signature, Surroundings, Symbol};
+use ecg_evidence::{Action, Basis, Class, Known, Operation, Shape, Signature, Symbol};
 
 use super::built_ins::required;
 use super::code::Found;
@@ -8,8 +8,6 @@ use super::facts::{self, Export, Member, Role};
 use super::parameters::Described;
 use super::types::{Callable, Place, Slot, Type};
 use super::{Builder, is_private_name};
-
-const CLOCKS: [&str; 3] = ["Date.now(", "new Date()", "performance.now("];
 
 #[derive(Clone)]
 pub struct Kind<'a> {
@@ -130,7 +128,7 @@ impl<'a> Builder<'a> {
             self.add(Signature { location, returns, ..signature }, is_ours && kind.found.constructor().is_some());
         }
         let instance = self.instance_type(kind);
-        let (code, mut coroutines) = (self.code, Vec::new());
+        let code = self.code;
         let fields = kind.found.children().chain(kind.found.constructor().into_iter().flat_map(Found::children));
         let field = |it: Found<'a>| {
             let (name, function) = (it.names.first().filter(|_| it.is_field)?.clone(), kind.facts.function);
@@ -162,12 +160,9 @@ impl<'a> Builder<'a> {
                     .iter()
                     .any(|it| it.facts.function == member.definer && (it.export.is_some() || it.facts.is_importable));
             class.members.push(symbol);
-            coroutines.extend(found.is_async.then_some(symbol));
             self.add(signature, is_ours && (!is_left_to_base || self.is_named(symbol)));
         }
         self.catalog.classes.insert(symbol, class);
-        let reads_clock = CLOCKS.iter().any(|it| kind.found.file.source.text.contains(it));
-        self.catalog.surroundings.insert(symbol, Surroundings { coroutines, reads_clock, ..Surroundings::default() });
     }
 
     pub(super) fn member(

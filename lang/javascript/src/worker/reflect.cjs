@@ -14,6 +14,9 @@ const { getOwnPropertyDescriptor, getOwnPropertyNames, getPrototypeOf } = Object
 /** @param {Function} code */
 const textOf = (code) => Function.prototype.toString.call(code);
 
+/** JSON cannot carry half a surrogate pair to ecg. @param {string} text */
+const wellFormed = (text) => text.replace(/\p{Surrogate}/gu, "?");
+
 /** A getter may throw, and a binding may not be set yet. @param {any} holder @param {string} key */
 function read(holder, key) {
   try {
@@ -50,7 +53,7 @@ class Survey {
     if (id !== undefined) return id;
     this.ids.set(code, (id = this.functions.length));
     const [text, name] = [textOf(code), getOwnPropertyDescriptor(code, "name")?.value];
-    const described = { name: typeof name === "string" ? name.toWellFormed() : "", length: Number(code.length) || 0 };
+    const described = { name: typeof name === "string" ? wellFormed(name) : "", length: Number(code.length) || 0 };
     const symbol = /^[A-Z]/.test(described.name) && code.prototype ? symbolOf(code) : undefined;
     this.functions.push({ ...described, symbol, ...this.place(text) });
     return id;
@@ -63,7 +66,7 @@ class Survey {
       const at = compiled ? compiled.code.indexOf(text) : -1;
       if (!compiled || at < 0) continue;
       const line = compiled.code.slice(0, at).split("\n").length;
-      return { file, line: compiled.lines?.[line - 1] ?? line, text: text.slice(0, MOST_TEXT).toWellFormed() };
+      return { file, line: compiled.lines?.[line - 1] ?? line, text: wellFormed(text.slice(0, MOST_TEXT)) };
     }
     return {};
   }
@@ -159,7 +162,7 @@ function handle({ modules, sought = [] }) {
     try {
       survey.addModule(module, sought);
     } catch (error) {
-      broken.push([module, String(error).toWellFormed()]);
+      broken.push([module, wellFormed(String(error))]);
     }
   }
   survey.addHiddenClasses();

@@ -26,8 +26,13 @@ type Annotation<'r, 'a> = Option<&'r TSTypeAnnotation<'a>>;
 
 impl Lower {
     pub fn new(file: &Path, program: &Program) -> Self {
-        let leading = program.comments.iter().filter(|it| it.is_block() && it.is_leading());
-        let docs = leading.map(|it| (it.attached_to, jsdoc::text(it.content_span().source_text(program.source_text))));
+        let blocks = program.comments.iter().filter(|it| it.is_block());
+        let text = program.source_text;
+        let next = |end: u32| (text.len() - text[end as usize..].trim_start().len()) as u32;
+        let docs = blocks.map(|it| (next(it.span.end), jsdoc::text(it.content_span().source_text(text))));
+        // A line comment, such as a linter's, may stand between the two.
+        let leading = program.comments.iter().filter(|it| it.is_jsdoc() && it.is_leading());
+        let docs = docs.chain(leading.map(|it| (it.attached_to, jsdoc::text(it.content_span().source_text(text)))));
         Self { file: file.into(), within: String::new(), docs: Rc::new(docs.collect()) }
     }
 
