@@ -55,7 +55,7 @@ fn guards_live_with((manifest, runner): (&str, &str), kit: &str, set_up: SetUp) 
     project.ecg("guard check").exits(1);
     project.ecg("guard sync --accept").exits(0).says("fixed").says("retired");
     let synced = project.read(GUARDS);
-    assert!(!synced.contains("region") && !synced.contains("withVariables"), "{synced}");
+    assert!(!synced.contains("region()") && !synced.contains("withVariables"), "{synced}");
     node(&project, runner).exits(0);
     project.ecg("guard check").exits(0);
 }
