@@ -98,16 +98,17 @@ async function collect(opening) {
 
 /** @param {Defined} root @param {InstanceType<typeof import("./suite_tester.cjs").Run>} run */
 function replay(root, run) {
-  const stop = new AbortController();
   /** In the order in which they are reported. @type {{own: Defined, depth: number}[]} */
   const due = [];
   /** The tests that have hooks to run. @type {Defined[]} */
   const waiting = [];
   /** @type {{own: Defined, signal: AbortSignal, reported: Promise<unknown>, release: (value?: unknown) => void} | undefined} */
   let current;
+  /** A test cannot be taken back, and one that is aborted would run on into the next run. @param {Function} body */
+  const unlessOver = (body) => new Proxy(body, { apply: (_, self, given) => (run.isOver ? given[1]?.() : Reflect.apply(body, self, given)) });
   /** @type {(own: Defined, depth: number) => unknown} */
   const define = (own, depth) => {
-    const options = { ...own.options, only: false, signal: stop.signal };
+    const options = { ...own.options, only: false };
     if (own.children) {
       real.describe(own.title, options, () => {
         if (own === root) real.beforeEach(begin);
@@ -116,7 +117,7 @@ function replay(root, run) {
       });
     } else {
       if (!options.skip) waiting.push(own);
-      real.test(own.title, { ...options, ...(run.time && { timeout: run.time }) }, own.body);
+      real.test(own.title, { ...options, ...(run.time && { timeout: run.time }) }, own.body && unlessOver(own.body));
     }
     return due.push({ own, depth });
   };
@@ -134,8 +135,11 @@ function replay(root, run) {
   }
   return new Promise((resolve) => {
     reporter.listener = ({ type, data }) => {
-      if ((type !== "test:pass" && type !== "test:fail") || data.nesting !== due[0]?.depth || data.name !== due[0].own.title) return;
-      const { own } = due.splice(0, 1)[0];
+      if (type !== "test:pass" && type !== "test:fail") return;
+      // A group that ends early may not report its tests.
+      const at = data.details.type === "suite" ? due.findIndex((it) => it.depth <= data.nesting) : 0;
+      if (data.nesting !== due[at]?.depth || data.name !== due[at].own.title) return;
+      const { own } = due.splice(0, at + 1)[at];
       const { error } = data.details;
       const cause = error?.cause ?? error;
       if (own.children) {
@@ -144,7 +148,6 @@ function replay(root, run) {
       else if (data.todo !== undefined) run.finish(own, own.body ? "ExpectedFailure" : { Skipped: "it is still to be written" });
       // Its group says why it was cancelled.
       else if (error?.failureType !== "cancelledByParent") run.finish(own, error ? { Failed: cause } : "Passed");
-      if (run.isOver) stop.abort();
       if (own === current?.own) current.release();
       if (own === root) resolve(undefined);
     };
