@@ -22,6 +22,7 @@ mod javascript_project;
 mod javascript_types;
 mod javascript_worker;
 mod javascript_world;
+mod javascript_vet;
 mod laws;
 mod mutation;
 mod order;

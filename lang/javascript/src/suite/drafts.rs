@@ -41,6 +41,7 @@ pub fn run_drafts(
     };
     let under = name(runner);
     let mut suite = NodeSuite::new(layout, sandbox, &plan, runner);
+    suite.is_typed = true;
     let files = match suite.list(&paths)? {
         Ok(files) => files,
         Err(why) => {

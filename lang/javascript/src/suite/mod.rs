@@ -35,6 +35,8 @@ pub struct NodeSuite<'a> {
     sandbox: &'a Sandbox,
     runner: Runner,
     plan: SuitePlan,
+    /// Whether a runner that checks types is left to do so. Probes are not typed, and checking is slow.
+    is_typed: bool,
     script: Script,
     files: Files,
     /// Gone after a failure that leaves the worker's state unknown. The next request starts another.
@@ -95,6 +97,7 @@ impl<'a> NodeSuite<'a> {
             sandbox,
             runner,
             plan: plan.clone(),
+            is_typed: false,
             script: Script::of(&manifest.unwrap_or_default(), runner),
             files,
             link: None,
@@ -128,8 +131,7 @@ impl<'a> NodeSuite<'a> {
             "overlay": self.files.overlay,
             "conditions": self.plan.conditions,
             "memory": policy.limits.memory,
-            // Without targets these are drafts, which must pass the project's type check if its runner has one.
-            "typed": self.plan.targets.is_empty(),
+            "typed": self.is_typed,
         })
     }
 

@@ -2,6 +2,7 @@
 "use strict";
 const { Transform } = require("node:stream");
 
+/** @type {Transform & {listener: (event: any) => void}} */
 const reporter = Object.assign(
   new Transform({
     writableObjectMode: true,
@@ -10,7 +11,7 @@ const reporter = Object.assign(
       done();
     },
   }),
-  { /** @type {(event: any) => void} */ listener: () => {} },
+  { listener: /** @type {(event: any) => void} */ (() => {}) },
 );
 
 module.exports = reporter;

@@ -112,6 +112,7 @@ function holding(Base, core, vi) {
     async runTask(test) {
       const done = super.runTask ? super.runTask(test) : core.getFn(test)();
       if (!run?.time) return done;
+      /** @type {NodeJS.Timeout | undefined} */
       let timer;
       const late = new Promise((_, reject) => (timer = setTimeout(reject, run?.time, new Error("it timed out"))));
       await Promise.race([done, late]).finally(() => clearTimeout(timer));
