@@ -20,9 +20,10 @@ mod interruption;
 mod javascript_guards;
 mod javascript_project;
 mod javascript_types;
+
+mod javascript_vet;
 mod javascript_worker;
 mod javascript_world;
-mod javascript_vet;
 mod laws;
 mod mutation;
 mod order;
