@@ -72,7 +72,7 @@ fn vets(set_up: SetUp, files: &[(&str, &str)], tests: &str, [head, foot]: [&str;
     // One acts on import, and one never ends.
     for line in [2, 11] {
         let mutants = report["mutants"]["list"].as_array().unwrap();
-        let is_killed = |it: &serde_json::Value| it["location"]["line"] == line && it["status"] == "killed";
+        let is_killed = |it: &serde_json::Value| it["line"] == line && it["status"] == "killed";
         assert!(mutants.iter().any(is_killed), "{mutants:#?}");
     }
     let mut after = project.files("");
