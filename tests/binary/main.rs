@@ -20,7 +20,6 @@ mod interruption;
 mod javascript_guards;
 mod javascript_project;
 mod javascript_types;
-
 mod javascript_vet;
 mod javascript_worker;
 mod javascript_world;
