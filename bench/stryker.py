@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from common import CACHE, ECG_WORKED, ROOT, ecg, fail, on_one_core, print_table, run, verdict
+from common import CACHE, ECG_WORKED, ROOT, Command, ecg, fail, on_one_core, print_table, run, verdict
 from mutants import Pace, watch
 from packages import NOT_RUN
 
@@ -51,7 +51,7 @@ def unpack(package: Package, into: Path) -> Path:
 
 
 def by_ecg(project: Path) -> Pace:
-    command = [ecg(), "vet", "--json", "--jobs", "1", "--cases", "1", "--sandbox", "local"]
+    command: Command = [ecg(), "vet", "--json", "--jobs", "1", "--cases", "1", "--sandbox", "local"]
     report = json.loads(run(on_one_core(command), project, ECG_WORKED)[0])
     mutants = report["mutants"]
     if report["unfinished"] or not mutants["killed"]:
