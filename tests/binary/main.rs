@@ -23,6 +23,7 @@ mod javascript_types;
 mod javascript_vet;
 mod javascript_worker;
 mod javascript_world;
+mod javascript_diff;
 mod laws;
 mod mutation;
 mod order;

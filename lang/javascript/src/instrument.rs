@@ -28,9 +28,7 @@ const MOST_CONTEXT: usize = 120;
 
 #[derive(Default)]
 pub struct Instrumented {
-    /// With probes and fuel. Types are not yet stripped.
-    pub probed: String,
-    /// Also with comparison operands, and every mutant behind a switch.
+    /// With probes, fuel, comparison operands, and every mutant behind a switch. Types are not yet stripped.
     pub full: String,
     pub functions: Vec<Function>,
     pub probes: ProbeMap,
@@ -75,14 +73,13 @@ pub fn instrument(source: &Source) -> Instrumented {
     let allocator = Allocator::default();
     let parsed = source.parse(&allocator);
     if parsed.panicked {
-        return Instrumented { probed: source.text.clone(), full: source.text.clone(), ..Instrumented::default() };
+        return Instrumented { full: source.text.clone(), ..Instrumented::default() };
     }
     let mut splicer = Splicer {
         source,
         names: &Names::of(&parsed.program),
         marked: mutate::marked(source, &parsed.program),
-        probed: Splices::default(),
-        full: Splices::default(),
+        splices: Splices::default(),
         probes: 0,
         sites: 0,
         wrappers: 0,
@@ -125,8 +122,7 @@ struct Splicer<'s> {
     names: &'s Names,
     /// The lines on which the user wants no mutants.
     marked: Vec<RangeInclusive<u32>>,
-    probed: Splices,
-    full: Splices,
+    splices: Splices,
     probes: u32,
     sites: u32,
     /// How many have been entered. The statements inside one count apart.
@@ -145,12 +141,6 @@ struct Splicer<'s> {
     unread: FxHashSet<Span>,
     /// What the next `typeof` is compared with.
     wanted_type: Option<String>,
-}
-
-/// Always in brackets, and apart from a keyword before it. Every statement gets its `;`, so a bracket cannot join two.
-fn wrap(splices: &mut Splices, span: Span, before: &str, after: &str) {
-    splices.insert(span.start as usize, true, format!(" ({before}"));
-    splices.insert(span.end as usize, false, format!("{after})"));
 }
 
 impl<'s> Splicer<'s> {
@@ -181,19 +171,19 @@ impl<'s> Splicer<'s> {
     }
 
     fn insert(&mut self, at: u32, opens: bool, text: &str) {
-        self.probed.insert(at as usize, opens, text.to_owned());
-        self.full.insert(at as usize, opens, text.to_owned());
+        self.splices.insert(at as usize, opens, text.to_owned());
     }
 
-    /// A parent must be wrapped before its children.
+    /// Always in brackets, and apart from a keyword before it. Every statement gets its `;`, so a bracket cannot
+    /// join two. A parent must be wrapped before its children.
     fn wrap(&mut self, span: Span, before: &str, after: &str) {
-        wrap(&mut self.probed, span, before, after);
-        wrap(&mut self.full, span, before, after);
+        self.insert(span.start, true, &format!(" ({before}"));
+        self.insert(span.end, false, &format!("{after})"));
     }
 
-    /// Passes a value through a hook, in the full text only.
+    /// Passes a value through a hook.
     fn hook(&mut self, span: Span, hook: &str, rest: impl std::fmt::Display) {
-        wrap(&mut self.full, span, &format!("__ecg.{hook}(("), &format!("),{rest})"));
+        self.wrap(span, &format!("__ecg.{hook}(("), &format!("),{rest})"));
     }
 
     fn under(&mut self, probe: Probe, visit: impl FnOnce(&mut Self)) {
@@ -232,7 +222,7 @@ impl<'s> Splicer<'s> {
             import.faults.iter_mut().filter(|it| it.probe == 0).for_each(|it| it.probe = import.entry);
             self.closed.push(Unit { branches: Vec::new(), ..import });
         }
-        let Self { source, probed, full, closed, map, .. } = self;
+        let Self { source, splices, closed, map, .. } = self;
         let (mut ids, mut faults) = (MutantIds::default(), FxHashMap::default());
         let function = |unit: Unit| {
             let mutant = |fault: Fault| {
@@ -251,8 +241,8 @@ impl<'s> Splicer<'s> {
         };
         let functions = closed.into_iter().map(function).collect();
         Instrumented {
-            probed: probed.apply(&source.text),
-            full: full.apply(&source.text),
+            
+            full: splices.apply(&source.text),
             functions,
             probes: map,
             faults,

@@ -3,7 +3,7 @@
 use oxc::ast::ast::*;
 use oxc::span::GetSpan;
 
-use super::{Splicer, wrap};
+use super::{Splicer};
 use crate::names::dotted;
 
 /// Methods whose first argument is looked for in their receiver, or matched with it.
@@ -106,7 +106,7 @@ impl Splicer<'_> {
             _ => String::new(),
         };
         let site = self.site();
-        wrap(&mut self.full, operand.span(), &format!("__ecg.type({guard}("), &format!("),{wanted},{site})"));
+        self.wrap(operand.span(), &format!("__ecg.type({guard}("), &format!("),{wanted},{site})"));
     }
 
     /// The site at which the subject of a `switch` is held for its labels.

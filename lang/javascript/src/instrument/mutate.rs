@@ -8,7 +8,7 @@ use ecg_lang::mutants::{MOST_IN_STATEMENT, thin};
 use oxc::ast::ast::*;
 use oxc::span::{GetSpan, Span};
 
-use super::{Fault, LAST, Splicer, Wording, wrap};
+use super::{Fault, LAST, Splicer, Wording};
 use crate::names::{dotted, is_error};
 use crate::source::Source;
 
@@ -114,7 +114,7 @@ impl Splicer<'_> {
     }
 
     fn instead(&mut self, switch: u32, span: Span, other: &str) {
-        wrap(&mut self.full, span, &format!("__ecg.mutant==={switch}?{other}:("), ")");
+        self.wrap(span, &format!("__ecg.mutant==={switch}?{other}:("), ")");
     }
 
     /// Offers another expression in place of one.
@@ -125,8 +125,8 @@ impl Splicer<'_> {
     }
 
     fn around(&mut self, statement: Span, before: String) {
-        self.full.insert(statement.start as usize, true, format!("{{{before}"));
-        self.full.insert(statement.end as usize, false, "}".to_owned());
+        self.splices.insert(statement.start as usize, true, format!("{{{before}"));
+        self.splices.insert(statement.end as usize, false, "}".to_owned());
     }
 
     /// Visits a piece of code, and if an import runs it, keeps only a few of its faults.
@@ -266,7 +266,7 @@ impl Splicer<'_> {
         let Some(error) = handler.param.as_ref().and_then(|it| it.pattern.get_identifier_name()) else { return };
         let start = Span::empty(handler.body.span.start + 1);
         if let Some(switch) = (!self.is_on_import()).then(|| self.offer(start, format!(" throw {error};"))).flatten() {
-            self.full.insert(start.start as usize, true, format!("if(__ecg.mutant==={switch})throw {error};"));
+            self.splices.insert(start.start as usize, true, format!("if(__ecg.mutant==={switch})throw {error};"));
         }
     }
 }

@@ -8,8 +8,8 @@
 //   Fuel     `refuel(amount)` allows so many loop turns and calls; there is no limit until then. After that, each turn,
 //            call and `catch` throws one `OutOfFuel`, which `dry()` also gives, even if it was swallowed. Async code
 //            turns it into rejections. `used()` counts since `refuel`.
-//   Mutants  `hooks.mutant = Instrumented::switch(id)`, or 0 for none. Only in `Instrumented::full`.
-//   Hints    `trace(true)`, run a case, `takeHints()`, `trace(false)`. Only in `Instrumented::full`. See hints.cjs.
+//   Mutants  `hooks.mutant = Instrumented::switch(id)`, or 0 for none.
+//   Hints    `trace(true)`, run a case, `takeHints()`, `trace(false)`. See hints.cjs.
 "use strict";
 
 const { note, noteRead, takeHints, held } = require("./hints.cjs");

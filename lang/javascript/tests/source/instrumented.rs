@@ -41,10 +41,10 @@ fn run(texts: &[(&str, u32)]) -> Vec<String> {
 fn awkward_code_behaves_as_the_original_and_each_switch_as_its_patch() {
     let original = source("awkward.cjs", AWKWARD);
     let code = original.instrumented();
-    let (probed, full) = (code.probed.as_str(), code.full.as_str());
-    let said = run(&[(AWKWARD, 0), (probed, 0), (full, 0)]);
+    let full = code.full.as_str();
+    let said = run(&[(AWKWARD, 0), (full, 0)]);
     assert!(said[0].starts_with("[true,false,"), "{said:?}");
-    assert_eq!([&said[1], &said[2]], [&said[0]; 2]);
+    assert_eq!(said[1], said[0]);
 
     // The fixture prints a line's number, which the removal of a longer statement moves.
     let all = code.functions.iter().flat_map(|it| &it.mutants).map(|it| (it, mutated(it, &original).unwrap()));
@@ -52,7 +52,7 @@ fn awkward_code_behaves_as_the_original_and_each_switch_as_its_patch() {
         all.filter(|it| it.1.lines().count() == AWKWARD.lines().count()).unzip();
     // With fuel, since some of them do not end.
     let texts: Vec<_> = texts.iter().map(|it| source("a.cjs", it)).collect();
-    let real = run(&texts.iter().map(|it| (it.instrumented().probed.as_str(), 0)).collect::<Vec<_>>());
+    let real = run(&texts.iter().map(|it| (it.instrumented().full.as_str(), 0)).collect::<Vec<_>>());
     let switched = run(&mutants.iter().map(|it| (full, code.switch(&it.id).unwrap())).collect::<Vec<_>>());
     for ((mutant, switched), real) in mutants.iter().zip(&switched).zip(&real) {
         assert_eq!(switched, real, "{}", mutant.after);
@@ -64,7 +64,7 @@ fn awkward_code_behaves_as_the_original_and_each_switch_as_its_patch() {
 #[test]
 fn a_catch_cannot_swallow_the_end_of_the_fuel() {
     let code = source("a.js", "function f() { for (;;) try { for (;;); } catch {} finally { continue } }\nf()");
-    assert_eq!(run(&[(&code.instrumented().probed, 0)]), ["hangs"]);
+    assert_eq!(run(&[(&code.instrumented().full, 0)]), ["hangs"]);
 }
 
 #[test]
@@ -100,8 +100,7 @@ fn types_and_markup_still_parse() {
         export abstract class A { abstract f(): void; declare x: 1; @mark(1) y?: number = 1
           constructor(private n = 2) { (this.n as number) += 1 } }";
     let code = source("a.tsx", code);
-    for text in [&code.instrumented().probed, &code.instrumented().full] {
-        assert!(text.contains("__ecg.turn") && text.starts_with("enum Size { Small = 1 << 1 }"));
-        assert!(source("a.tsx", text).parse(&Allocator::default()).diagnostics.is_empty(), "{text}");
-    }
+    let text = &code.instrumented().full;
+    assert!(text.contains("__ecg.turn") && text.starts_with("enum Size { Small = 1 << 1 }"));
+    assert!(source("a.tsx", text).parse(&Allocator::default()).diagnostics.is_empty(), "{text}");
 }

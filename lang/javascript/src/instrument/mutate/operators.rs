@@ -3,7 +3,7 @@
 use oxc::ast::ast::*;
 use oxc::span::{GetSpan, Span};
 
-use crate::instrument::{Splicer, range, wrap};
+use crate::instrument::{Splicer, range};
 use crate::names::dotted;
 
 /// The hook, and the operator that its mutant has.
@@ -118,8 +118,8 @@ impl Splicer<'_> {
         }
         let compares = other.is_none() || it.operator.is_equality() || it.operator.is_compare();
         if let Some(site) = switch.or_else(|| (compares && !self.is_on_import()).then(|| self.site())) {
-            wrap(&mut self.full, it.span, &format!("__ecg.{hook}("), &format!(",{site})"));
-            self.full.replace(range(operator), ",".to_owned());
+            self.wrap(it.span, &format!("__ecg.{hook}("), &format!(",{site})"));
+            self.splices.replace(range(operator), ",".to_owned());
         }
         if it.operator.is_equality() {
             sides.into_iter().for_each(|side| self.mutate_texts(side));
@@ -156,8 +156,8 @@ impl Splicer<'_> {
         };
         let operator = self.operator_after(it.left.span(), it.operator.as_str());
         if let Some(switch) = self.offer_regrouped(it.span, [&it.left, &it.right], operator, other) {
-            wrap(&mut self.full, it.span, &format!("__ecg.{hook}("), ":__ecg.left");
-            self.full.replace(range(operator), format!(",{switch})? "));
+            self.wrap(it.span, &format!("__ecg.{hook}("), ":__ecg.left");
+            self.splices.replace(range(operator), format!(",{switch})? "));
         }
     }
 
@@ -176,8 +176,8 @@ impl Splicer<'_> {
             .then(|| self.offer_operator(operator, if is_joined && other.is_empty() { " " } else { other }))
             .flatten()
         {
-            wrap(&mut self.full, it.span, &format!("__ecg.{hook}("), &format!(",{switch})"));
-            self.full.replace(range(operator), String::new());
+            self.wrap(it.span, &format!("__ecg.{hook}("), &format!(",{switch})"));
+            self.splices.replace(range(operator), String::new());
         }
     }
 
@@ -191,8 +191,8 @@ impl Splicer<'_> {
         if let Some(switch) =
             (is_plain && !is_text(&it.right)).then(|| self.offer(operator, format!("{other}="))).flatten()
         {
-            self.full.replace(range(operator), format!("=__ecg.{hook}({target},"));
-            self.full.insert(it.span.end as usize, false, format!(",{switch})"));
+            self.splices.replace(range(operator), format!("=__ecg.{hook}({target},"));
+            self.splices.insert(it.span.end as usize, false, format!(",{switch})"));
         }
     }
 
