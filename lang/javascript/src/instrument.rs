@@ -240,13 +240,7 @@ impl<'s> Splicer<'s> {
             }
         };
         let functions = closed.into_iter().map(function).collect();
-        Instrumented {
-            
-            full: splices.apply(&source.text),
-            functions,
-            probes: map,
-            faults,
-        }
+        Instrumented { full: splices.apply(&source.text), functions, probes: map, faults }
     }
 }
 

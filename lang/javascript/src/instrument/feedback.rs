@@ -3,7 +3,7 @@
 use oxc::ast::ast::*;
 use oxc::span::GetSpan;
 
-use super::{Splicer};
+use super::Splicer;
 use crate::names::dotted;
 
 /// Methods whose first argument is looked for in their receiver, or matched with it.
