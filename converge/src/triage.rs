@@ -159,13 +159,30 @@ fn blames_the_setting(index: &Index, bug: &Bug, sample: &Sample) -> bool {
         let is_main = is_first && (*at + 1 == steps.len() || parameter.required && step.arguments.len() <= 3);
         let is_scalar = matches!(value, Value::Text(_)) || value.as_number().is_some();
         let is_declared = parameter.shapes.iter().any(|it| it.basis == Basis::Declared);
-        let is_shown = parameter.values.contains(value) || matches!(value, Value::Named(_));
+        let is_shown = parameter.values.contains(value) || matches!(value, Value::Named(_)) || sets_stated_options(parameter, value);
         let is_small_count = matches!(value, Value::Int(0..=2));
         let is_blamed = fates.share_broken().is_some_and(|share| share <= 0.5);
         let sets_up = signature.receiver.is_some() && *at + 1 < steps.len() && matches!(value, Value::Text(_));
         let is_data = parameter.required && is_declared && is_scalar && !sets_up;
         is_blamed && !(is_main || is_shown || is_small_count || is_data)
     })
+}
+
+/// Whether it is an object of options, each a flag or one of the choices that the code lists.
+fn sets_stated_options(parameter: &ecg_evidence::Parameter, value: &Value) -> bool {
+    use ecg_evidence::{Field, Shape};
+    use ecg_lang::catalog::parts;
+    let Value::Map(pairs) = value else { return false };
+    let is_stated = |field: &Field, (key, value): &(Value, Value)| {
+        *key == Value::text(field.name.as_str())
+            && parts(&field.shape).iter().any(|shape| match shape {
+                Shape::OneOf(choices) => choices.contains(value),
+                _ => *shape == Shape::Bool && matches!(value, Value::Bool(_)),
+            })
+    };
+    let mut firm = parameter.shapes.iter().filter(|it| it.basis < Basis::Guessed).flat_map(|it| parts(&it.shape));
+    let states_all = |fields: &[Field]| pairs.iter().all(|pair| fields.iter().any(|field| is_stated(field, pair)));
+    !pairs.is_empty() && firm.any(|shape| matches!(shape, Shape::Record(fields) if states_all(fields)))
 }
 
 fn is_empty(value: &Value) -> bool {

@@ -275,6 +275,12 @@ impl<'c> Generator<'c> {
         (0..length).map(|_| self.value(&shape, depth + 1)).collect()
     }
 
+    /// Whether to give an optional field. A callback tends to stand in for the very code that is to be explored.
+    pub(crate) fn includes(&mut self, field: &ecg_evidence::Field) -> bool {
+        let is_callback = ecg_lang::catalog::parts(&field.shape).iter().any(|it| matches!(it, Shape::Callback(_)));
+        if is_callback { self.rng.u8(..8) == 0 } else { self.rng.bool() }
+    }
+
     pub(crate) fn map_key(&mut self, shape: &Shape, depth: u32) -> Value {
         match shape {
             Shape::Any if self.rng.u8(..5) == 0 => self.integer(None, None),
@@ -317,7 +323,7 @@ impl<'c> Generator<'c> {
             Shape::Record(fields) => {
                 let mut pairs = Vec::new();
                 for field in fields {
-                    if field.required || depth <= DEEPEST && self.rng.bool() {
+                    if field.required || depth <= DEEPEST && self.includes(field) {
                         pairs.push((Value::text(field.name.as_str()), self.value(&field.shape, depth + 1)));
                     }
                 }

@@ -224,6 +224,15 @@ impl Generator<'_> {
                     |this, it| this.vary_value(it, item, depth + 1),
                 );
             }
+            // Options that fail only together show no progress one at a time, so many are added at once.
+            (Value::Map(pairs), Shape::Record(fields)) if fields.len() > 3 && self.rng.bool() => {
+                for field in fields {
+                    let key = Value::text(field.name.as_str());
+                    if pairs.iter().all(|pair| pair.0 != key) && self.includes(field) {
+                        pairs.push((key, self.value(&field.shape, depth + 1)));
+                    }
+                }
+            }
             (Value::Map(pairs), Shape::Record(fields)) if !fields.is_empty() => {
                 let field = pick(&mut self.rng, fields);
                 let key = Value::text(field.name.as_str());

@@ -53,7 +53,8 @@ exports.comment = (code) => (known(code, COMMENT) ? "from the comment" : "");
 "#;
     let sum = |text: &str| text.bytes().fold(0, |all, byte| (all * 31 + u32::from(byte)) % 1_000_003).to_string();
     let index = index.replace("PAGE", &sum("wx-12-otter")).replace("SUITE", &sum("pl-90-heron"));
-    let readme = "# Sample\n\n```js\nconst sample = require('sample');\nconst code = 'wx-12-otter';\nsample.page(code);\n```\n";
+    let readme =
+        "# Sample\n\n```js\nconst sample = require('sample');\nconst code = 'wx-12-otter';\nsample.page(code);\n```\n";
     let test = "const { suite } = require('../index.js');\nfor (const [code] of [['pl-90-heron']]) suite(code);\n";
     let index = index.replace("COMMENT", &sum("kq-77-zebra"));
     let project = Project::with(&[MANIFEST, ("index.js", &index), ("README.md", readme), ("test/a.test.js", test)]);

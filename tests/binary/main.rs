@@ -24,6 +24,7 @@ mod javascript_types;
 mod javascript_vet;
 mod javascript_worker;
 mod javascript_world;
+mod javascript_usage;
 mod laws;
 mod mutation;
 mod order;

@@ -96,6 +96,9 @@ impl Inference<'_> {
             let (shape, found) = self.part(&places, defaults, &name, subject.depth);
             let is_flag = shape == Shape::Bool;
             firm += usize::from(is_flag || found.shapes.first().is_some_and(|known| known.basis < Basis::Guessed));
+            // A flag that is given is mostly given to turn it from its default.
+            let turned = Shape::OneOf(vec![Value::Bool(!found.defaults.contains(&Value::Bool(true)))]);
+            let shape = if is_flag { Shape::Union(vec![shape, turned]) } else { shape };
             Field { name, shape, required: !is_options && !found.is_optional && !is_flag }
         };
         let fields: Vec<Field> = reads.into_iter().take(MOST_FIELDS).map(field).collect();
