@@ -159,7 +159,9 @@ fn blames_the_setting(index: &Index, bug: &Bug, sample: &Sample) -> bool {
         let is_main = is_first && (*at + 1 == steps.len() || parameter.required && step.arguments.len() <= 3);
         let is_scalar = matches!(value, Value::Text(_)) || value.as_number().is_some();
         let is_declared = parameter.shapes.iter().any(|it| it.basis == Basis::Declared);
-        let is_shown = parameter.values.contains(value) || matches!(value, Value::Named(_)) || sets_stated_options(parameter, value);
+        let is_shown = parameter.values.contains(value)
+            || matches!(value, Value::Named(_))
+            || sets_stated_options(parameter, value);
         let is_small_count = matches!(value, Value::Int(0..=2));
         let is_blamed = fates.share_broken().is_some_and(|share| share <= 0.5);
         let sets_up = signature.receiver.is_some() && *at + 1 < steps.len() && matches!(value, Value::Text(_));

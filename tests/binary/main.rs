@@ -21,10 +21,11 @@ mod javascript_diff;
 mod javascript_guards;
 mod javascript_project;
 mod javascript_types;
+
+mod javascript_usage;
 mod javascript_vet;
 mod javascript_worker;
 mod javascript_world;
-mod javascript_usage;
 mod laws;
 mod mutation;
 mod order;

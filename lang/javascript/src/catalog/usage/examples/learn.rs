@@ -106,6 +106,8 @@ impl Seen<'_> {
             match value {
                 Value::List(inner) => items.extend(inner),
                 Value::Map(_) => {}
+                // It is often passed for "nothing", where no other text would do.
+                Value::Text(text) if text.is_empty() && depth == 0 => add(&mut listed, (*value).clone()),
                 Value::Float(_) => shapes.push(number()),
                 Value::Result(event) => shapes.extend(self.0[*event].clone().filter(|it| *it != Shape::Any)),
                 Value::Make(step) => {
