@@ -21,7 +21,6 @@ mod javascript_diff;
 mod javascript_guards;
 mod javascript_project;
 mod javascript_types;
-
 mod javascript_usage;
 mod javascript_vet;
 mod javascript_worker;
