@@ -196,6 +196,15 @@ fn is_empty(value: &Value) -> bool {
     }
 }
 
+/// The keys of a map name its parts, and have no format to get wrong.
+fn is_text(value: &Value) -> bool {
+    match value {
+        Value::Text(_) | Value::Bytes(_) => true,
+        Value::Map(pairs) => pairs.iter().any(|(_, it)| is_text(it)),
+        _ => value.children().into_iter().any(is_text),
+    }
+}
+
 fn has_unknown_types(index: &Index, bug: &Bug, category: Option<Category>) -> bool {
     match category {
         _ if bug.case.derivation().is_some() => index.defies_what_is_known(&bug.case),
@@ -251,7 +260,6 @@ fn of_rule(footing: Footing, sample: &Sample) -> Option<&'static str> {
 }
 
 fn of_crash(module: &Module, bug: &Bug, failure: &Failure, sample: &Sample) -> Option<&'static str> {
-    let is_text = |value: &Value| value.any(&|inner| matches!(inner, Value::Text(_) | Value::Bytes(_)));
     let validates = sample.near.refused > 0 || sample.arguments.iter().any(|(_, fates)| fates.refused > 0);
     let cured = |at: usize| sample.arguments[at].1.held + sample.arguments[at].1.refused > 0;
     let ever_held = sample.near.held > 0 || sample.arguments.iter().any(|(_, fates)| fates.held > 0);

@@ -145,6 +145,15 @@ impl Index<'_> {
         found
     }
 
+    /// Whether the last step passes an empty list, and only values that are known to fit, whatever was guessed before.
+    pub(crate) fn ends_on_a_fitting_edge(&self, case: &Case) -> bool {
+        let is_empty = |value: &Value| matches!(value, Value::List(items) if items.is_empty());
+        case.steps.last().is_some_and(|step| {
+            step.values().any(|value| value.any(&is_empty))
+                && self.step_basis(step).is_some_and(|it| it < Basis::Guessed)
+        })
+    }
+
     fn step_basis(&self, step: &Step) -> Option<Basis> {
         let mut weakest = Basis::Declared;
         let receiver = self.signature_of(step).and_then(|signature| signature.receiver);

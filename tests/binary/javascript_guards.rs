@@ -93,6 +93,67 @@ fn each_runner_tries_guards_in_docker() {
 }
 
 #[test]
+fn guards_pin_no_private_state_and_seed_chance() {
+    let source = "export class Order {
+  private lines: string[] = [];
+  /** @internal */ edits = 0;
+  size = 0;
+  constructor(protected readonly owner: string) {}
+  add(sku: string): this {
+    this.size = this.lines.push(this.owner + sku);
+    this.edits++;
+    return this;
+  }
+}
+export const roll = (bonus: number): number => Math.floor(Math.random() * 6) + bonus;
+
+export const width = ({ keys }: { keys: string[] }): number => keys[0].length;
+";
+    let project = promoted(&[("package.json", VITEST.0), ("src/order.ts", source)], SetUp::Namespaces);
+    let guards = project.read("tests/guard/order.guard.test.ts");
+    assert!([".size", "seededRandom", "width avoids TypeError"].iter().all(|it| guards.contains(it)), "{guards}");
+    assert!(![".lines", ".edits", ".owner"].iter().any(|it| guards.contains(it)), "{guards}");
+    node(&project, VITEST.1).exits(0);
+}
+
+#[test]
+fn no_pin_touches_the_users_own_files() {
+    let source = r#"const [fs, os, path] = [require("fs"), require("os"), require("path")];
+const remove = (folder) => (fs.rmSync(folder, { recursive: true, force: true }), 1);
+const OUT = path.resolve("out");
+exports.clearOut = () => remove(OUT);
+exports.clearHome = () => remove(path.join(os.homedir(), ".kit"));
+exports.clearStage = () => remove(path.join(os.tmpdir(), "kit"));
+exports.clearAll = () => fs.readdirSync(os.tmpdir()).map((name) => remove(path.join(os.tmpdir(), name)));
+exports.tidy = () => remove(fs.mkdtempSync(path.join(os.tmpdir(), "kit-"))) + remove("out");
+"#;
+    let project = Project::with(&[("package.json", JEST.0), ("src/kit.js", source)]).with_node();
+    project.ecg("run --cases 20").exits(0).says("1 pin");
+    project.id("pin", "src/kit.js:tidy");
+}
+
+#[test]
+fn the_example_gives_its_four_faults_and_guards_for_them() {
+    let example = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/ts-cart");
+    let paths = ["package.json", "tsconfig.json", "src/cart.ts", "src/settings.ts", "src/stock.ts"];
+    let texts = paths.map(|path| std::fs::read_to_string(example.join(path)).unwrap());
+    let files: Vec<_> = paths.into_iter().zip(texts.iter().map(String::as_str)).collect();
+    for (flags, status) in [("", 0), (" --failing", 1)] {
+        let project = Project::with(&files).with_node();
+        let run = project.ecg("run --cases 3000");
+        run.exits(1).says("4 open bugs");
+        for target in ["cart.ts:dearest", "cart.ts:greeting", "settings.ts:applyChoices", "stock.ts:reserve"] {
+            project.id("bug", &format!("src/{target}"));
+        }
+        project.ecg(&format!("promote --all{flags}")).exits(0);
+        let modules = project.root().join("node_modules");
+        std::os::unix::fs::symlink(project.environment.join("node_modules"), modules).unwrap();
+        let tests = node(&project, &format!("{} --reporter=json", VITEST.1));
+        tests.exits(status).says(&format!("\"numFailedTests\":{},", 4 * status));
+    }
+}
+
+#[test]
 fn typescript_guards_pass_a_strict_compiler_and_keep_edits() {
     const FILE: &str = "tests/guard/orders.guard.test.ts";
     let project = Project::with(&[("package.json", VITEST.0), ("src/orders.ts", ORDERS)]).with_node();

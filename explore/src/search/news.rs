@@ -121,7 +121,8 @@ impl Explorer<'_> {
         // A wrong type on a guessed shape teaches the search, and is no finding.
         let misused = doubt.basis == Basis::Guessed
             && breach.case.derivation().is_none()
-            && observation.failure().is_some_and(|it| it.category == Category::Type);
+            && observation.failure().is_some_and(|it| it.category == Category::Type)
+            && !self.index.ends_on_a_fitting_edge(&breach.case);
         let family = crate::family(&breach.cause);
         let kin =
             self.reported.iter().filter(|(cause, known)| **known <= doubt && crate::family(cause) == family).count();

@@ -14,6 +14,7 @@ mod manifest;
 mod names;
 mod outline;
 mod places;
+mod privacy;
 mod report;
 mod rewrite;
 mod session;

@@ -10,10 +10,12 @@ use serde_json::{Value as Json, json};
 
 use crate::compile::compile;
 use crate::layout::{Format, Layout};
+use crate::privacy::private_members;
 use crate::source::Source;
 
-/// The code and the lines of each text, which is compiled once for all workers.
-static COMPILED: LazyLock<Mutex<HashMap<blake3::Hash, Arc<(String, Json)>>>> = LazyLock::new(Mutex::default);
+/// The code, the lines and the private members of each text, which is compiled once for all workers.
+static COMPILED: LazyLock<Mutex<HashMap<blake3::Hash, Arc<(String, Json, Vec<[String; 2]>)>>>> =
+    LazyLock::new(Mutex::default);
 
 #[derive(Deserialize)]
 enum Question {
@@ -67,11 +69,24 @@ impl Supply<'_> {
         let known = all().get(&key).cloned();
         let compiled = match known {
             Some(compiled) => compiled,
-            None => compile(self.layout, file, text).map(|it| Arc::new((it.code, json!(it.lines))))?,
+            None => {
+                let written = self.own.get(file).map_or(text, |source| &source.text);
+                let compiled = compile(self.layout, file, text)?;
+                Arc::new((compiled.code, json!(compiled.lines), self.private_members(file, written)))
+            }
         };
         all().insert(key, compiled.clone());
-        let module = self.layout.module_at(file, &self.module);
-        Ok(json!({ "code": compiled.0, "lines": compiled.1, "format": self.layout.format(file), "module": module }))
+        let (module, format) = (self.layout.module_at(file, &self.module), self.layout.format(file));
+        let (code, lines, private) = &*compiled;
+        Ok(json!({ "code": code, "lines": lines, "private": private, "format": format, "module": module }))
+    }
+
+    /// Built code says it only in its declarations.
+    fn private_members(&self, file: &Path, text: &str) -> Vec<[String; 2]> {
+        let module = self.layout.module_at(file, &self.module).filter(|_| self.own.contains_key(file));
+        let declared = module.and_then(|it| self.layout.declarations(&it));
+        let declared = declared.and_then(|it| Some(private_members(&it, &std::fs::read_to_string(&it).ok()?)));
+        [private_members(file, text), declared.unwrap_or_default()].concat()
     }
 }
 

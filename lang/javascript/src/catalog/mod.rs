@@ -10,7 +10,7 @@ mod definitions;
 mod facts;
 mod functions;
 mod interface;
-mod jsdoc;
+pub(crate) mod jsdoc;
 mod package;
 mod parameters;
 mod rules;
@@ -31,6 +31,7 @@ use facts::Facts;
 pub use interface::offers;
 use package::Package;
 pub use rules::maker;
+pub(crate) use types::Lower;
 use types::{Place, Types};
 use usage::Usage;
 

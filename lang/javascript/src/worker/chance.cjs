@@ -28,7 +28,9 @@ function draw(stream) {
 
 /** @param {boolean} [importing] A guard seeds its case, but not the import. @param {number} [salt] */
 function reset(importing = false, salt = 0) {
-  streams.shared = isHeld && !importing ? GUARD_SEED : scramble(worldSeed + salt);
+  // The search runs in the baseline, and must draw what its guards will.
+  const isAsGuarded = isHeld || worldSeed + salt === 0;
+  streams.shared = isAsGuarded && !importing ? GUARD_SEED : scramble(worldSeed + salt);
   streams.entropy = scramble(worldSeed + salt + (importing ? 2_000_003 : 1_000_003));
 }
 

@@ -14,8 +14,9 @@ const { Obstacle, blocked } = require("./obstacles.cjs");
 
 /**
  * `lines[n - 1]` is the line of source that line n of `code` came from. `module` is the file's name in a symbol.
+ * `private` pairs the name of a class, empty if it has none, with a member that is not for callers.
  * @typedef {"Module" | "CommonJs"} Format
- * @typedef {{ code: string, format: Format, lines?: number[] | null, module?: string | null }} Code
+ * @typedef {{ code: string, format: Format, lines?: number[] | null, module?: string | null, private?: string[][] }} Code
  *
  * What only ecg knows. Each answers at once, and may throw an error that says what is wrong.
  * @typedef {object} Host
@@ -283,6 +284,13 @@ async function fresh(...modules) {
 /** The compiled code of one of the project's files, if it was loaded. @param {string} file */
 const compiled = (file) => codes.get(file) ?? null;
 
+/** The members that the source of these classes keeps from callers. @param {Function[]} classes */
+function privateMembers(classes) {
+  const names = ["", ...classes.map((kind) => kind.name)];
+  const all = [...instances.keys()].flatMap((file) => codes.get(file)?.private ?? []);
+  return new Set(all.filter(([owner]) => names.includes(owner)).map(([, member]) => member));
+}
+
 module.exports = {
   install,
   forget,
@@ -292,5 +300,6 @@ module.exports = {
   defaultOf,
   symbolOf,
   compiled,
+  privateMembers,
   files: () => [...instances.keys()],
 };

@@ -22,11 +22,9 @@ class OutOfFuel extends Error {}
 /** @type {number[]} */
 const hits = [];
 // `var`, because each use of a `let` from a closure checks that it is initialised.
-/* eslint-disable no-var */
 var seen = new Uint8Array(1 << 18);
 var fuel = TANK;
 var tracing = false;
-/* eslint-enable no-var */
 let filled = TANK;
 let reserve = Infinity;
 /** @type {OutOfFuel | undefined} */

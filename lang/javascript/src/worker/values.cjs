@@ -37,11 +37,16 @@ function isImportable(maker) {
 }
 
 /** @typedef {{ class: string, public: boolean, ancestors: string[] }} Header */
-/** @typedef {{ header: Header, getters: string[], hasText: boolean }} Kind */
+/** @typedef {{ header: Header, getters: string[], hidden: Set<string>, hasText: boolean }} Kind */
 /** @type {WeakMap<object, Kind>} */
 const kinds = new WeakMap();
 /** @type {Kind} */
-const BARE = { header: { class: "globalThis:Object", public: false, ancestors: [DATA] }, getters: [], hasText: false };
+const BARE = {
+  header: { class: "globalThis:Object", public: false, ancestors: [DATA] },
+  getters: [],
+  hidden: new Set(),
+  hasText: false,
+};
 
 /** What all instances share: their header, and the members that their class gives them. @param {object} value */
 function kindOf(value) {
@@ -65,7 +70,7 @@ function kindOf(value) {
   const isData = own === Object || Array.isArray(value) || ArrayBuffer.isView(value) || types.isBoxedPrimitive(value);
   if (isData || types.isMap(value) || types.isSet(value)) ancestors.push(DATA);
   const header = { class: symbolOf(own), public: own !== Object && isImportable(own), ancestors };
-  kinds.set(first, (kind = { header, getters: [...getters], hasText }));
+  kinds.set(first, (kind = { header, getters: [...getters], hidden: loader.privateMembers(classes), hasText }));
   return kind;
 }
 
@@ -84,13 +89,14 @@ function bounded(source) {
 }
 
 /** @param {any} value @param {Kind} kind @returns {Generator<[unknown, () => unknown]>} */
-function* readers(value, { getters, hasText }) {
+function* readers(value, { getters, hidden, hasText }) {
   // An error's wording is not behaviour to pin.
   if (value instanceof Error || value instanceof Promise) return;
   if (Symbol.iterator in value && typeof value.next !== "function") yield ["Items", () => bounded(value)];
   if (hasText) yield ["Text", () => String(value)];
   if (ArrayBuffer.isView(value)) return;
   for (const name of new Set([...keys(value), ...getters])) {
+    if (hidden.has(name)) continue;
     if (PUBLIC.test(name)) yield [{ Attribute: name }, () => value[name]];
     else if (!getPrototypeOf(value) && !UNSTEADY.test(name)) yield [{ Key: { Text: name } }, () => value[name]];
   }
