@@ -272,6 +272,8 @@ fn of_crash(module: &Module, bug: &Bug, failure: &Failure, sample: &Sample) -> O
     let misshapen = failure.category == Category::Value && failure.message.contains("unpack");
     let last = bug.case.steps.iter().rfind(|step| step.signature.is_some()).or(bug.case.steps.last())?;
     let is_member = matches!(last.action, Action::Method(_) | Action::Read(_));
+    let has_object = |value: &Value| value.any(&|it| matches!(it, Value::Make(_)));
+    let passes_only_objects = last.values().any(has_object) && !last.values().any(|it| matches!(it, Value::Text(_)));
     let is_lookup = failure.category == Category::Lookup;
     // If it takes an option to fail, the target accepts the rest of the call.
     let needs_option =
@@ -287,6 +289,8 @@ fn of_crash(module: &Module, bug: &Bug, failure: &Failure, sample: &Sample) -> O
         Some("it needs an empty value, and nothing shows that the target is meant to take one")
     } else if is_member && !ever_held && !validates && (is_lookup || failure.category == Category::Type) {
         Some("no call like it works, so the object probably has to be set up or filled first")
+    } else if failure.category == Category::Type && !ever_held && passes_only_objects {
+        Some("no call with such arguments works, so its stated types are probably wider than it means")
     } else if !is_recorded && failure.category != Category::Unbound && blames_the_setting(module.index, bug, sample) {
         Some("it needs a particular value beside the main input, and callers choose those themselves")
     } else if has_format && !validates && failure.category != Category::Unbound {

@@ -165,7 +165,8 @@ fn origin(raised: &Raised, category: Category, lookup: Lookup) -> Origin {
         Origin::Accident
     } else if raised.on_purpose || in_library && category == Category::Value {
         Origin::Dependency
-    } else if category == Category::Value && raised.says(&["JSON", "Invalid time value"]) {
+    } else if category == Category::Value && raised.says(&["JSON", "Invalid time value", "Invalid regular expression"])
+    {
         // What was cut or stored first may still be the caller's text, which cannot be told from here.
         Origin::Dependency
     } else {
