@@ -1,14 +1,20 @@
 //! Learns which parameters are sizes, where a huge number only makes a case slow.
 
-use ecg_evidence::{Case, Step, Symbol, Value};
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use ecg_evidence::{Case, Parameter, Shape, Step, Symbol, Value};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::Index;
 
 /// No number up to this is ever blamed.
 const HARMLESS: f64 = 300.0;
 
-type Place = (Symbol, usize);
+/// A size in this range can be allocated, but slowly.
+const WASTEFUL: std::ops::Range<f64> = 5e4..5e9;
+
+/// A parameter, and the hash of a field's name if it takes a record.
+type Place = (Symbol, usize, u64);
 
 #[derive(Default)]
 pub struct Ceilings {
@@ -34,10 +40,21 @@ fn visit(index: &Index, step: &Step, each: &mut impl FnMut(Place, &Value)) {
     for (at, value) in step.values().enumerate() {
         match (value, step.signature, index.parameter(step, at)) {
             (Value::Make(inner), ..) => visit(index, inner, each),
-            (_, Some(symbol), Some((parameter, _))) => each((symbol, parameter), value),
+            (Value::Map(fields), Some(symbol), Some((at, parameter))) if takes_a_record(parameter) => {
+                fields.iter().for_each(|(name, value)| each((symbol, at, FxBuildHasher.hash_one(name)), value));
+            }
+            (_, Some(symbol), Some((parameter, _))) => each((symbol, parameter, 0), value),
             _ => {}
         }
     }
+}
+
+fn takes_a_record(parameter: &Parameter) -> bool {
+    let is_record = |shape: &Shape| matches!(shape, Shape::Record(_));
+    parameter
+        .shapes
+        .iter()
+        .any(|it| matches!(&it.shape, Shape::Union(all) if all.iter().any(is_record)) || is_record(&it.shape))
 }
 
 fn large(index: &Index, case: &Case) -> Vec<(Place, f64)> {
@@ -63,6 +80,17 @@ impl Ceilings {
         let ceiling = (size / 10.0).clamp(HARMLESS, 2000.0);
         self.ceilings.entry(place).and_modify(|known| *known = known.min(ceiling)).or_insert(ceiling);
         true
+    }
+
+    /// These cases were slow without using up their fuel, as native code is on a huge size.
+    pub fn were_slow(&mut self, index: &Index, cases: &[Case]) {
+        for step in cases.iter().flat_map(|case| &case.steps) {
+            visit(index, step, &mut |place, value| {
+                if value.as_number().is_some_and(|size| WASTEFUL.contains(&size)) {
+                    self.ceilings.entry(place).or_insert(2000.0);
+                }
+            });
+        }
     }
 
     pub fn allow(&self, index: &Index, case: &Case) -> bool {

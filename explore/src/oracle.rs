@@ -134,7 +134,11 @@ fn under_rule(index: &Index, case: &Case, derivation: &Derivation, observation: 
     if let Some(partner) = partner.filter(|_| template.oracle == Oracle::RoundTrip) {
         let owner = |symbol: Symbol| index.signature(symbol)?.owner;
         let function = owner(partner).or(owner(about)).unwrap_or(about.min(partner)).to_string();
-        let cause = Cause { oracle: template.oracle, function, statement: "pair".to_owned(), error: String::new() };
+        // Numbers are written and read by other code than text is.
+        let loses_a_number =
+            matches!(observation.end(), Outcome::Broken(it) if it.len() == 2 && loses_a_number(&it[0], &it[1]));
+        let statement = if loses_a_number { "pair, on numbers" } else { "pair" }.to_owned();
+        let cause = Cause { oracle: template.oracle, function, statement, error: String::new() };
         return Judgement::Breach(Box::new(Breach { cause, case: case.clone(), site }));
     }
     // So do the ways of copying.
@@ -145,6 +149,15 @@ fn under_rule(index: &Index, case: &Case, derivation: &Derivation, observation: 
     }
     let cause = Cause { oracle: template.oracle, function: about.to_string(), statement, error: String::new() };
     Judgement::Breach(Box::new(Breach { cause, case: case.clone(), site }))
+}
+
+/// Whether the first thing that differs was a number.
+fn loses_a_number(actual: &Value, expected: &Value) -> bool {
+    let mut inner = actual.children().into_iter().zip(expected.children());
+    match inner.find(|(actual, expected)| actual != expected) {
+        Some((actual, expected)) => loses_a_number(actual, expected),
+        None => expected.as_number().is_some(),
+    }
 }
 
 /// A container that contradicts itself was left so by one of its members, and each may have a fault of its own.

@@ -1,6 +1,6 @@
 //! Classes that hold things under keys, and say so only by the names of their members.
 
-use ecg_evidence::Operation::{Equal, Next, Subtract};
+use ecg_evidence::Operation::{Equal, GreaterOrEqual, Next, Subtract};
 use ecg_evidence::{Action, Case, Oracle, Signature, Step, Symbol, Value};
 
 use super::draft::{Draft, member, method, operated, tried};
@@ -10,6 +10,7 @@ use crate::Index;
 const ADDING: [&str; 4] = ["set", "put", "add", "insert"];
 const REMOVING: [&str; 3] = ["delete", "remove", "del"];
 const ASKING: [&str; 2] = ["has", "contains"];
+const KEYS: [&str; 2] = ["j", "k"];
 const COUNTS: [&str; 3] = ["size", "length", "count"];
 /// Words for what is held now, as against what has ever happened.
 const MEASURES: [&str; 6] = ["size", "length", "weight", "bytes", "sum", "cost"];
@@ -17,9 +18,9 @@ const MEASURES: [&str; 6] = ["size", "length", "weight", "bytes", "sum", "cost"]
 pub const TEMPLATES: &[Template] = &[Template {
     name: "undo",
     oracle: Oracle::Law,
-    footing: Footing::Promised,
+    footing: Footing::Required,
     rule: "`{1}` is as it was once a new key from `{0}` has been removed again.",
-    ground: "Its name says that it measures what is held, which counts if it holds for nearly all inputs.",
+    ground: "Its name says that it measures what is held, and the same is held again.",
     risk: "The measure drifts, and limits that rest on it stop working.",
     offer: |index, it| {
         let adds = ADDING.iter().any(|name| it.action == method(name));
@@ -35,17 +36,22 @@ pub const TEMPLATES: &[Template] = &[Template {
     },
     derive: |index, rule, mut draft| {
         let (class, measure) = (index.signature(rule.about)?.owner?, &index.signature(rule.partner?)?.action);
-        let adding = draft.is_comparable(index).then(|| draft.pop())??;
-        let (object, key) = object_and_key(&adding)?;
+        // Sums of fractions are rounded.
+        let is_exact = !draft.case.values().any(|value| value.any(&|it| matches!(it, Value::Float(_) | Value::Big(_))));
+        let adding = is_exact.then(|| draft.pop())??;
+        let (object, key) = (receiver(&adding)?, Value::text(KEYS[1]));
+        // Removing the last key often resets everything.
+        draft.resume(under(&adding, KEYS[0]));
         let (asks, counts) = (named(index, class, &ASKING)?, count(index, class)?);
         let was_there = draft.hold(&tried(asks.clone(), [&object, &key]));
         let (counted, before) =
             (draft.hold(&tried(counts.clone(), [&object])), draft.hold(&tried(measure.clone(), [&object])));
-        draft.resume(adding);
-        // Else the key was known or refused, or took another's place.
+        draft.resume(under(&adding, KEYS[1]));
+        // Else the key was known or refused, it took another's place, or the measure is not kept.
         let grown = operated(Subtract, [&tried(counts, [&object]), &counted]);
-        let state = Value::List(vec![was_there, grown]);
-        draft.assume(&operated(Equal, [&state, &Value::List(vec![Value::Bool(false), Value::Int(1)])]));
+        let state = Value::List(vec![was_there, grown, operated(GreaterOrEqual, [&before, &Value::Int(0)])]);
+        let usual = Value::List(vec![Value::Bool(false), Value::Int(1), Value::Bool(true)]);
+        draft.assume(&operated(Equal, [&state, &usual]));
         draft.hold(&tried(named(index, class, &REMOVING)?, [&object, &key]));
         draft.equal(&tried(measure.clone(), [&object]), &before)
     },
@@ -63,11 +69,15 @@ pub(crate) fn is_store(index: &Index, class: Symbol) -> bool {
     [&ADDING[..], &REMOVING, &ASKING].iter().all(|names| named(index, class, names).is_some())
 }
 
-/// Of a step that adds to an object under a key that equals its copies.
-fn object_and_key(adding: &Step) -> Option<(Value, Value)> {
-    let (object, key) = (adding.values().next()?, adding.values().nth(1)?);
-    let is_plain = matches!((object, key), (Value::Result(_), Value::Text(_) | Value::Int(_)));
-    is_plain.then(|| (object.clone(), key.clone()))
+/// Of a step that adds under a key.
+fn receiver(adding: &Step) -> Option<Value> {
+    adding.values().next().filter(|it| matches!(it, Value::Result(_)) && adding.arguments.len() > 1).cloned()
+}
+
+fn under(adding: &Step, key: &str) -> Step {
+    let mut step = adding.clone();
+    step.arguments[1].value = Value::text(key);
+    step
 }
 
 /// Cases that empty a store while walking its keys, which the built-in ones allow. Each ends in what is left of a walk.
@@ -75,12 +85,11 @@ pub(crate) fn emptied_on_the_way(index: &Index, base: &Case) -> Vec<Case> {
     let walks = || {
         let adding = base.steps.last().filter(|it| ADDING.iter().any(|name| it.action == method(name)))?;
         let class = index.signature_of(adding)?.owner.filter(|class| is_store(index, *class))?;
-        let (object, key) = object_and_key(adding)?;
+        let object = receiver(adding)?;
         let removing = member(index, class, &named(index, class, &REMOVING)?)?;
         let mut filled = base.clone();
-        let mut another = adding.clone();
-        another.arguments[1].value = if key == Value::text("k") { Value::text("j") } else { Value::text("k") };
-        filled.steps.push(another);
+        filled.steps.pop();
+        filled.steps.extend(KEYS.map(|key| under(adding, key)));
         let added = filled.steps.iter().filter(|step| step.action == adding.action).count();
         let members = index.class(class)?.members.iter().filter_map(|it| index.signature(*it));
         let walk = |walking: &Signature| {

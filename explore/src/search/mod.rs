@@ -237,6 +237,12 @@ impl<'c> Explorer<'c> {
             }
             let timed = matches!(effort, Effort::Until(_)).then_some(took);
             let slow = timed.is_some_and(|took| took.as_millis() > 60);
+            // Had the cases been cheap, so few could not have taken so long.
+            if timed.is_some_and(|took| took.as_millis() > 20 + sweep.ran as u128 / 2)
+                && unit.spent.cases > sweep.ran as u64
+            {
+                self.generator.ceilings.were_slow(self.index, &cases[..sweep.ran]);
+            }
             let blamed = sweep
                 .costly
                 .iter()
@@ -308,6 +314,10 @@ impl<'c> Explorer<'c> {
     fn under_a_rule(&mut self, case: Case) -> Case {
         if self.generator.rng.u8(..3) > 0 {
             return case;
+        }
+        let walks = rules::stores::emptied_on_the_way(self.index, &case);
+        if !walks.is_empty() && self.generator.rng.bool() {
+            return self.generator.rng.choice(walks).unwrap_or(case);
         }
         let rules = self.rules_for(&case);
         self.generator.rng.choice(&*rules).and_then(|rule| rules::derive(self.index, rule, &case)).unwrap_or(case)

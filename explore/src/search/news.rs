@@ -21,6 +21,7 @@ impl Explorer<'_> {
         let mut chosen: Vec<(usize, Option<u32>)> = sweep.news.iter().map(|at| (*at, None)).collect();
         let mut tries: FxHashMap<u32, u32> = FxHashMap::default();
         for (at, key) in &sweep.failed {
+            let key = &(key ^ u32::from(is_rule_on_a_fraction(&cases[*at])));
             let known = unit.failures.get(key).copied();
             // Weighing a case is dear, so a failure that is already known gets only a few tries in each batch.
             if known.is_some_and(|known| {
@@ -242,6 +243,12 @@ impl Explorer<'_> {
         }
         unit.queue.extend(cases.into_iter().take(MOST_QUEUED.saturating_sub(unit.queue.len())));
     }
+}
+
+/// A rule always breaks at its own check, but seldom for the same reason on a number as on text.
+fn is_rule_on_a_fraction(case: &Case) -> bool {
+    case.derivation()
+        .is_some_and(|it| matches!(it.base.values().last(), Some(Value::Float(number)) if number.0.is_normal()))
 }
 
 fn kind_of(result: &Value) -> String {

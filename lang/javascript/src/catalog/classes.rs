@@ -162,6 +162,9 @@ impl<'a> Builder<'a> {
             class.members.push(symbol);
             self.add(signature, is_ours && (!is_left_to_base || self.is_named(symbol)));
         }
+        if instance.is_none() {
+            self.complete_untyped(kind, prefix, &mut class);
+        }
         self.catalog.classes.insert(symbol, class);
     }
 

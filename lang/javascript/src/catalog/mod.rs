@@ -17,6 +17,7 @@ mod rules;
 mod shapes;
 mod surroundings;
 mod types;
+mod untyped;
 pub mod usage;
 
 use std::collections::{BTreeSet, HashMap};
