@@ -85,6 +85,15 @@ impl Index<'_> {
     }
 }
 
+/// A pair that should give back every value has to stand floats that are written with an exponent.
+fn stores_a_float(case: &Case) -> bool {
+    let is_beyond = |value: &Value| match value {
+        Value::Float(number) => number.0 != 0.0 && !(1e-40..1e40).contains(&number.0.abs()),
+        _ => value.as_number().is_some_and(|number| number.abs() > 1e11),
+    };
+    case.derivation().is_some_and(|it| it.rule.name.as_str() == "read-back") && !has(case, is_beyond)
+}
+
 fn has(case: &Case, test: impl Fn(&Value) -> bool) -> bool {
     case.base().values().any(|value| value.any(&test))
 }
@@ -134,7 +143,9 @@ pub fn oddity(index: &Index, case: &Case) -> Option<&'static str> {
     };
     if has_number(case, |number| !number.is_finite()) || has(case, spells_no_number) {
         Some("it needs an infinity or a NaN")
-    } else if has_number(case, |number| number.abs() > 1e11 || number != 0.0 && number.abs() < 1e-11) {
+    } else if has_number(case, |number| number.abs() > 1e11 || number != 0.0 && number.abs() < 1e-11)
+        && !stores_a_float(case)
+    {
         Some("it needs an extreme number")
     } else if has(
         case,

@@ -283,7 +283,11 @@ impl<'c> Explorer<'c> {
                 Some((at, case)) if self.generator.allows(&case) => (at, Some(case)),
                 _ => {
                     let [a, b] = [(); 2].map(|()| self.generator.rng.usize(..wanted.len()));
-                    let idle = |at: usize| self.targets[wanted[at].0].spent.idle_cases;
+                    let idle = |at: usize| {
+                        let is_backstage =
+                            self.index.catalog.backstage.contains(&self.index.catalog.targets[wanted[at].0]);
+                        (is_backstage, self.targets[wanted[at].0].spent.idle_cases)
+                    };
                     let at = if idle(a) <= idle(b) { a } else { b };
                     let mut made = self.case_for(wanted[at].0, unit);
                     for _ in 0..8 {

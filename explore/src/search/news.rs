@@ -247,8 +247,10 @@ impl Explorer<'_> {
 
 /// A rule always breaks at its own check, but seldom for the same reason on a number as on text.
 fn is_rule_on_a_fraction(case: &Case) -> bool {
-    case.derivation()
-        .is_some_and(|it| matches!(it.base.values().last(), Some(Value::Float(number)) if number.0.is_normal()))
+    let is_fraction = |value: &Value| matches!(value, Value::Float(number) if number.0.is_normal());
+    let has_text = |value: &Value| matches!(value, Value::Text(text) if !text.chars().all(char::is_alphabetic));
+    let given = case.derivation().and_then(|it| it.base.values().last());
+    given.is_some_and(|it| it.any(&is_fraction) && !it.any(&has_text))
 }
 
 fn kind_of(result: &Value) -> String {
