@@ -78,6 +78,8 @@ fn at_sight(index: &Index, bug: &Bug, footing: Option<Footing>) -> Option<&'stat
         Some("much code does this by design, and the docs do not say")
     } else if has_unknown_types(index, bug, category) {
         Some(UNKNOWN_TYPES)
+    } else if category == Some(Category::Type) && calls_what_it_read(bug) {
+        Some("it takes a function from an object, and calls it without that object")
     } else if failure.is_some_and(|failure| lacks_a_field(bug, failure)) {
         Some("it passes a map without a key that the code counts on")
     } else if category == Some(Category::Recursion) && (!is_small(&bug.case) || asks_for_depth(bug)) {
@@ -87,6 +89,12 @@ fn at_sight(index: &Index, bug: &Bug, footing: Option<Footing>) -> Option<&'stat
     } else {
         None
     }
+}
+
+fn calls_what_it_read(bug: &Bug) -> bool {
+    let steps = &bug.case.steps;
+    let callee = steps.last().filter(|last| last.action == Action::Invoke).and_then(|last| last.values().next());
+    matches!(callee, Some(Value::Result(at)) if matches!(steps[*at].action, Action::Read(_)))
 }
 
 /// Honest recursion goes about as deep as its number.

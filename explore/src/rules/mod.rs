@@ -10,7 +10,7 @@ mod draft;
 mod growth;
 mod purity;
 mod relations;
-mod round_trips;
+pub(crate) mod round_trips;
 pub(crate) mod stores;
 
 use ecg_evidence::{Case, Oracle, Rule, Signature};

@@ -1,7 +1,7 @@
 //! What goes out must come back: pairs found by their names, copies, normalisers and validators.
 
 use ecg_evidence::Operation::*;
-use ecg_evidence::{Action, Operation, Oracle, Rule, Signature, Symbol, Value};
+use ecg_evidence::{Action, Argument, Case, Operation, Oracle, Rule, Signature, Step, Symbol, Value};
 
 use super::draft::{Draft, has, made_class, member, method, on_objects, operated, tried, words};
 use super::{Footing, Offer, Template};
@@ -121,7 +121,7 @@ pub const TEMPLATES: &[Template] = &[
             let mut again =
                 Some(draft.case.clone()).filter(|case| applies && case.uses(0) && draft.is_comparable(index))?;
             let (first, start) = (again.steps[0].clone(), draft.case.steps.len());
-            again.steps[0] = ecg_evidence::Step::new(Action::Operate(DeepCopy), [Value::make(first)]);
+            again.steps[0] = Step::new(Action::Operate(DeepCopy), [Value::make(first)]);
             draft.case.append(again);
             draft.from = start + 1;
             Some(draft)
@@ -162,6 +162,17 @@ pub const TEMPLATES: &[Template] = &[
         },
     },
 ];
+
+/// If a writer has taken a float, its pair on those that runtimes write with an exponent. Chance seldom gives one.
+pub fn with_exponents(index: &Index, rules: &[Rule], case: &Case) -> Vec<Case> {
+    let is_float = |value: &Value| value.any(&|it| matches!(it, Value::Float(_)));
+    let ([call], Some(rule)) = (&case.steps[..], rules.iter().find(|it| it.name.as_str() == "read-back")) else {
+        return Vec::new();
+    };
+    let with = |number| Case::of(Step { arguments: vec![Argument::positional(Value::float(number))], ..call.clone() });
+    let numbers = [1e-7, 1e21].into_iter().filter(|_| call.values().next().is_some_and(is_float));
+    numbers.filter_map(|number| super::derive(index, rule, &with(number))).collect()
+}
 
 pub fn takes_part(index: &Index, class: Symbol) -> bool {
     [Copy, DeepCopy, Reload].into_iter().any(|it| has(index, class, it))

@@ -51,6 +51,7 @@ pub struct TargetState {
     /// The case that got furthest without returning, and how it ended.
     pub obstacle: Option<(Case, Observation)>,
     deaths: u32,
+    is_backstage: bool,
     /// The lightest case that used up its fuel. If any is a hang, and not just a long job, it is this one.
     hungriest: Option<Case>,
     entries: Vec<usize>,
@@ -124,7 +125,12 @@ impl<'c> Explorer<'c> {
             functions,
             generator: Generator::new(index, seed),
             units,
-            targets: index.catalog.targets.iter().map(|_| TargetState::default()).collect(),
+            targets: index
+                .catalog
+                .targets
+                .iter()
+                .map(|it| TargetState { is_backstage: index.catalog.backstage.contains(it), ..Default::default() })
+                .collect(),
             entries: Vec::new(),
             instances: FxHashMap::default(),
             reached: FxHashSet::default(),
@@ -232,7 +238,8 @@ impl<'c> Explorer<'c> {
             if news {
                 unit.spent.news();
             }
-            if sweep.died.is_some() {
+            if let Some(at) = sweep.died {
+                self.generator.ceilings.were_slow(self.index, &cases[at..=at]);
                 session.begin(&unit.reached());
             }
             let timed = matches!(effort, Effort::Until(_)).then_some(took);
@@ -284,9 +291,8 @@ impl<'c> Explorer<'c> {
                 _ => {
                     let [a, b] = [(); 2].map(|()| self.generator.rng.usize(..wanted.len()));
                     let idle = |at: usize| {
-                        let is_backstage =
-                            self.index.catalog.backstage.contains(&self.index.catalog.targets[wanted[at].0]);
-                        (is_backstage, self.targets[wanted[at].0].spent.idle_cases)
+                        let state = &self.targets[wanted[at].0];
+                        (state.is_backstage, state.spent.idle_cases)
                     };
                     let at = if idle(a) <= idle(b) { a } else { b };
                     let mut made = self.case_for(wanted[at].0, unit);

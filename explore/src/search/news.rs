@@ -193,6 +193,7 @@ impl Explorer<'_> {
         if let Some(result) = result {
             self.generator.learn(&case, result);
             unit.queue.extend(rules::stores::emptied_on_the_way(self.index, &case));
+            unit.queue.extend(rules::round_trips::with_exponents(self.index, &self.rules_for(&case), &case));
             for base in [Some(case.clone()), self.once_more(&case, gives)].into_iter().flatten() {
                 unit.queue
                     .extend(self.rules_for(&base).iter().filter_map(|rule| rules::derive(self.index, rule, &base)));
