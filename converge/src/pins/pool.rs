@@ -42,6 +42,7 @@ pub struct Candidate {
 }
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "nearly all end up steady")]
 pub enum Vetted {
     NotYet,
     Unfit,

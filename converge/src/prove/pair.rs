@@ -177,7 +177,7 @@ impl Pair<'_, '_> {
         for world in 0..WARM {
             let seen = run_once(self.new.plain(world)?, &bug.case, Run::APART)?;
             if !holds(self.now.index, &bug.case, &bug.observation, &seen) {
-                return Ok(Some(Err(format!("under other conditions {}", wording::outcome(&self.now, &seen)))));
+                return Ok(Some(Err(format!("under other conditions {}", wording::outcome(self.now, &seen)))));
             }
         }
         Ok(Some(Ok((bug, agreed))))

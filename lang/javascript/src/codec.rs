@@ -3,8 +3,6 @@
 //! A scalar stands for itself, and any other value is `[kind, inner]`. A step is `[action, operand, positional]`, then
 //! its named arguments if it has any. A case is a list of steps. In a scenario each step has both, and then its twist.
 
-use std::io::Write;
-
 use ecg_evidence::{Action, Big, Case, Check, Name, Real, Step, Symbol, Value};
 use serde::Serialize;
 
@@ -48,7 +46,7 @@ impl Encoder {
         match value {
             Value::Bool(flag) => self.json(flag),
             Value::Int(number) => self.json(number),
-            Value::Big(Big(number)) => return write!(self.0, "{number}").expect("memory takes any text"),
+            Value::Big(Big(number)) => self.raw(&number.to_string()),
             Value::Float(Real(number)) if number.is_finite() => self.json(number),
             Value::Float(Real(number)) => self.raw(if *number > 0.0 { "1e999" } else { "-1e999" }),
             Value::Text(text) => self.json(text),

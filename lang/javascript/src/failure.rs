@@ -1,8 +1,10 @@
 //! Reads a stack against the source: what class of error it is, and what raised it. worker/raised.cjs describes it.
 
 use std::sync::Arc;
+use std::sync::LazyLock;
 
 use ecg_evidence::{Category, Failure, Frame, Origin, Symbol};
+use regex::Regex;
 use serde::Deserialize;
 
 use crate::places::Places;
@@ -132,7 +134,10 @@ pub fn failure(raised: Raised, lookup: Lookup) -> Failure {
     // The language has no `assert` of its own, so a rule that imports nothing fails by a `throw`.
     let in_a_rule = frames.last().is_some_and(|frame| frame.location.path.contains(".props."));
     let category = if in_a_rule && origin == Origin::Raise { Category::Assertion } else { raised.category() };
-    Failure { class: raised.class, lineage: raised.lineage, message: raised.message, frames, category, origin }
+    // The runtime quotes the expression that failed, with what was spliced into it.
+    static SPLICED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"__ecg\.\w+(\(\.\.\.\))?").expect("it is valid"));
+    let message = SPLICED.replace_all(&raised.message, "...").into_owned();
+    Failure { class: raised.class, lineage: raised.lineage, message, frames, category, origin }
 }
 
 fn origin(raised: &Raised, category: Category, lookup: Lookup) -> Origin {

@@ -13,9 +13,11 @@ use crate::layout::{Format, Layout};
 use crate::privacy::private_members;
 use crate::source::Source;
 
-/// The code, the lines and the private members of each text, which is compiled once for all workers.
-static COMPILED: LazyLock<Mutex<HashMap<blake3::Hash, Arc<(String, Json, Vec<[String; 2]>)>>>> =
-    LazyLock::new(Mutex::default);
+/// The code, the lines and the private members of a text.
+type Ready = (String, Json, Vec<[String; 2]>);
+
+/// Each text is compiled once for all workers.
+static COMPILED: LazyLock<Mutex<HashMap<blake3::Hash, Arc<Ready>>>> = LazyLock::new(Mutex::default);
 
 #[derive(Deserialize)]
 enum Question {

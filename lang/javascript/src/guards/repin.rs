@@ -80,7 +80,7 @@ fn parts<'a>(function: &'a Expression<'a>, all: &mut Vec<Part>) {
         let subject = match names[..] {
             ["assertAlike"] | ["assert", "equal" | "deepEqual" | "throws" | "rejects"] => arguments.next(),
             [name] if is_helper(name) && name != "itemsOf" => {
-                arguments.filter(|it| it.is_function()).last().into_iter().for_each(|action| parts(action, all));
+                arguments.rev().find(|it| it.is_function()).into_iter().for_each(|action| parts(action, all));
                 continue;
             }
             ["", ..] => {

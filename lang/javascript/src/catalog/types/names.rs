@@ -19,10 +19,13 @@ pub struct Types<'l> {
     layout: &'l Layout,
     module: &'l str,
     scopes: RefCell<HashMap<PathBuf, Rc<Scope>>>,
-    resolved: RefCell<HashMap<(Rc<Path>, String), Option<Rc<Path>>>>,
+    resolved: RefCell<HashMap<Import, Option<Rc<Path>>>>,
 }
 
 /// A declaration. With no name, the module as a whole.
+/// A file, and a specifier in it.
+type Import = (Rc<Path>, String);
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub file: Rc<Path>,
