@@ -234,3 +234,21 @@ fn settings_grant_variables_and_data_and_set_the_caps(set_up: SetUp) {
         assert!(crashed(name), "{name}: {evidence:#?}");
     }
 }
+
+#[test]
+fn no_guard_touches_a_folder_that_only_the_sandbox_keeps_apart() {
+    let kept = "import os, shutil\nOUT = os.path.abspath('out')\nCACHE = os.path.expanduser('~/cache')\n\
+        def clean() -> bool:\n    return shutil.rmtree(OUT, ignore_errors=True) is None\n\
+        def forget() -> bool:\n    return shutil.rmtree(CACHE, ignore_errors=True) is None\n";
+    let asked = "import os, pathlib, tempfile\n\
+        def stamp() -> int:\n    return pathlib.Path(tempfile.gettempdir(), 'stamp').write_text('x')\n\
+        def save() -> int:\n    return pathlib.Path(os.path.abspath('note')).write_text('x')\n";
+    let project = Project::with(&[("kept.py", kept), ("asked.py", asked), ("out/report.txt", "mine")]);
+    let run = project.ecg("run --cases 5 --json").exits(0);
+    for target in ["kept:clean", "kept:forget", "asked:stamp"].map(|name| run.target(name)) {
+        assert!(target["reason"].as_str().is_some_and(|reason| reason.contains("writes outside")), "{target}");
+    }
+    project.ecg("promote --all").exits(0);
+    project.pytest("-v").exits(0).says("test_save").says("1 passed");
+    assert_eq!(project.read("out/report.txt"), "mine");
+}

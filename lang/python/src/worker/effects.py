@@ -21,6 +21,10 @@ _visible: tuple[str, ...] = ()
 _hidden: tuple[str, ...] = ()
 _programs: set[str] = set()
 workspace = _snapshot = _temporary = ""
+# Whether the project asked for the working or home folder on import.
+_is_anchored = False
+# The names that `tempfile` gave.
+_made: set[str] = set()
 _watching = False
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -75,9 +79,16 @@ def _touch(path: Any, writes: bool) -> None:
         return
     given = os.fsdecode(path).encode(errors="replace").decode()
     full = os.path.normpath(os.path.join(work, given)) + "/"
-    if full[:-1] in _DEVICES or full.startswith(_temporary + "/"):
+    if full[:-1] in _DEVICES:
         return
-    if full.startswith(work + "/"):
+    if full.startswith(_temporary + "/"):
+        # Outside the sandbox, only what `tempfile` names is sure to be nobody else's.
+        name = full[len(_temporary) + 1 :].partition("/")[0]
+        if name and name not in _made and not importing and "_get_default_tempdir" not in _callers():
+            _shared(f"$TMPDIR/{name}", writes)
+    elif full.startswith(work + "/") and os.path.isabs(given) and not importing and _was_kept():
+        _shared(f"{given.replace(work, '.')}, a path that it took on import", writes)
+    elif full.startswith(work + "/"):
         # A guard can move a case to a temporary folder, but not an import.
         if importing and writes:
             note({"Write": given})
@@ -92,6 +103,26 @@ def _touch(path: Any, writes: bool) -> None:
         resolving = any(name in ("realpath", "_joinrealpath") for name in _callers())
         if not (resolving and any(path.startswith(full.replace("//", "/")) for path in (work, *_visible))):
             note({"Hidden": given.replace(_snapshot, ".")})
+
+
+def _shared(place: str, writes: bool) -> None:
+    """Here it lies in the scratch folder, but a guard would meet the user's own file."""
+    note({"Write" if writes else "Hidden": place})
+    note("Scratch")
+
+
+def _was_kept() -> bool:
+    """Whether a path in the working or home folder may be from before the case, where a guard cannot move it."""
+    return _is_anchored or "Scratch" not in seen and {"Variable": ["HOME", work]} not in seen
+
+
+def _asks_for_a_folder() -> None:
+    global _is_anchored
+    _is_anchored = _is_anchored or importing and not _in_dependency_import()
+
+
+def _working_folder() -> None:
+    _asks_for_a_folder() if importing else note("Scratch")
 
 
 def _callers() -> list[str]:
@@ -152,6 +183,7 @@ _EVENTS: dict[str, Callable[..., object]] = {
     **{f"os.{name}": _writes(1) for name in ("remove", "rmdir", "mkdir", "chmod", "chown", "utime", "truncate")},
     **{f"os.{name}": _writes(2) for name in ("rename", "link", "symlink")},
     "shutil.rmtree": _writes(1),
+    **{f"tempfile.mk{kind}temp": lambda path: _made.add(os.path.basename(os.fsdecode(path))) for kind in "sd"},
     # Some enforcers refuse the socket itself, before there is an address. Family 1 is a local pair.
     "socket.__new__": lambda _, family, *__: None if family == 1 else note({"Network": "a socket"}),
     # What native code does cannot be seen from here.
@@ -197,6 +229,8 @@ def before(owner: Any, name: str, record: Callable[..., object]) -> None:
 def _variable(environment: Any, name: object) -> None:
     if isinstance(name, str) and name.isprintable():
         value = environment._data.get(os.fsencode(name))
+        if name == "HOME":
+            _asks_for_a_folder()
         note({"Variable": [name, value and os.fsdecode(value)]})
 
 
@@ -214,7 +248,7 @@ def install() -> None:
         before(os, name, _writes(1))
     for name in ("signal", "alarm", "setitimer", "raise_signal"):
         before(signal, name, _signal)
-    before(os, "getcwd", _in_a_case("Scratch"))
+    before(os, "getcwd", _working_folder)
     before(os, "read", lambda descriptor, *_: None if descriptor else note("Stdin"))
     before(_posixsubprocess, "fork_exec", lambda words, *_: _program(words[0]))
     before(type(os.environ), "__getitem__", _variable)
