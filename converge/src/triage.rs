@@ -280,8 +280,11 @@ fn of_crash(module: &Module, bug: &Bug, failure: &Failure, sample: &Sample) -> O
     let misshapen = failure.category == Category::Value && failure.message.contains("unpack");
     let last = bug.case.steps.iter().rfind(|step| step.signature.is_some()).or(bug.case.steps.last())?;
     let is_member = matches!(last.action, Action::Method(_) | Action::Read(_));
-    let has_object = |value: &Value| value.any(&|it| matches!(it, Value::Make(_)));
-    let passes_only_objects = last.values().any(has_object) && !last.values().any(|it| matches!(it, Value::Text(_)));
+    let is_own = |step: &ecg_evidence::Step| module.index.signature_of(step).is_some_and(|it| it.location.is_some());
+    let has_object =
+        |value: &Value| value.any(&|it| matches!(it, Value::Make(step) if is_own(step) && !step.is_about_rows()));
+    let passes_only_objects =
+        is_member && last.values().any(has_object) && !last.values().any(|it| matches!(it, Value::Text(_)));
     let is_lookup = failure.category == Category::Lookup;
     // If it takes an option to fail, the target accepts the rest of the call.
     let needs_option =
