@@ -175,7 +175,7 @@ fn only_source_is_selected_and_bad_input_costs_its_own_target() {
     let run = project.ecg(EXPLORE).exits(0);
     let reasons = [
         ("src/broken.ts", "syntax error at src/broken.ts:2"),
-        ("src/missing.js", "`left-out`, which is not installed: run `pnpm install`"),
+        ("src/missing.js", "`left-out`, which is not installed"),
         ("src/native.js", "native add-on"),
         ("src/standard.ts", "the decorator at src/standard.ts:2 needs a build step"),
     ];
@@ -184,6 +184,7 @@ fn only_source_is_selected_and_bad_input_costs_its_own_target() {
     for (module, reason) in reasons {
         assert!(text(&run.target(module)["reason"]).contains(reason), "{}", run.target(module));
     }
+    assert!(text(&run.target("src/missing.js")["hint"]).contains("run `pnpm install`"));
     project.ecg("explore src/god.js").exits(2).says("did you mean `src/good.js`?");
     project.ecg("doctor").exits(0).says("left-out: run `pnpm install`");
     project.ecg("init --ci").exits(0);
