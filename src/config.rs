@@ -288,7 +288,8 @@ mod tests {
           2 |   colour: true,
             |   ^
 
-        hint: the keys here are `exclude`, `image`, `setup`, `django`, `sandbox`, `policy`
+        hint: the keys here are `exclude`, `image`, `setup`, `django`, `sandbox`,
+              `policy`
         ");
         assert_snapshot!(mistake("(\n  exclude: (paths: \"vendor\"),\n)"), @r#"
         error: ecg.ron:2:19: expected opening `[`

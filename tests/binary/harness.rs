@@ -135,7 +135,7 @@ impl Project {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = self.bare(arguments);
         command.args(["--sandbox", if self.set_up == SetUp::Docker { "docker" } else { "local" }]);
-        if self.environment.is_dir() {
+        if self.environment.exists() {
             command.arg("--env").arg(&self.environment);
         }
         command

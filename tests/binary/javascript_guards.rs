@@ -47,6 +47,13 @@ fn guards_live_with((manifest, runner): (&str, &str), kit: &str, set_up: SetUp) 
     node(&project, runner).exits(0);
     project.ecg("guard check").exits(0);
 
+    // Each of these waits for its limit in every run that follows.
+    for target in ["pad", "whenReady", "notify"] {
+        project
+            .ecg(&format!("guard retire {} --why slow", project.id("bug", &format!("src/kit.js:{target}"))))
+            .exits(0);
+    }
+
     // A change of behaviour, a fix that throws an error of the crash's class on purpose, and a target that goes.
     project.edit("src/kit.js", "1.19", "1.2");
     project.edit("src/kit.js", "return name[0]", "if (!name) throw new TypeError(\"no name\");\n  return name[0]");
@@ -138,18 +145,18 @@ fn the_example_gives_its_four_faults_and_guards_for_them() {
     let paths = ["package.json", "tsconfig.json", "src/cart.ts", "src/settings.ts", "src/stock.ts"];
     let texts = paths.map(|path| std::fs::read_to_string(example.join(path)).unwrap());
     let files: Vec<_> = paths.into_iter().zip(texts.iter().map(String::as_str)).collect();
-    for (flags, status) in [("", 0), (" --failing", 1)] {
-        let project = Project::with(&files).with_node();
-        let run = project.ecg("run --cases 3000");
-        run.exits(1).says("4 open bugs");
-        for target in ["cart.ts:dearest", "cart.ts:greeting", "settings.ts:applyChoices", "stock.ts:reserve"] {
-            project.id("bug", &format!("src/{target}"));
-        }
+    let project = Project::with(&files).with_node();
+    project.ecg("run --cases 3000").exits(1).says("4 open bugs");
+    for target in ["cart.ts:dearest", "cart.ts:greeting", "settings.ts:applyChoices", "stock.ts:reserve"] {
+        project.id("bug", &format!("src/{target}"));
+    }
+    std::os::unix::fs::symlink(project.environment.join("node_modules"), project.root().join("node_modules")).unwrap();
+    for (flags, status) in [("", 0), (" --failing --kind bug", 1)] {
         project.ecg(&format!("promote --all{flags}")).exits(0);
-        let modules = project.root().join("node_modules");
-        std::os::unix::fs::symlink(project.environment.join("node_modules"), modules).unwrap();
         let tests = node(&project, &format!("{} --reporter=json", VITEST.1));
         tests.exits(status).says(&format!("\"numFailedTests\":{},", 4 * status));
+        std::fs::remove_dir_all(project.root().join("tests")).unwrap();
+        std::fs::remove_file(project.root().join("ecg.lock")).unwrap();
     }
 }
 

@@ -10,6 +10,9 @@ use super::{Outermost, Splicer, Wording, hit, mutate};
 /// A statement whose head has one of these is about the runtime, the tools or the types.
 const ASIDE: &[&str] = &["TYPE_CHECKING", "sys.", "os.name", "platform", "TypeVar", "NewType", "Literal[", "getLogger"];
 
+/// A model's columns follow its migrations, and each of their mutants would set the whole application up again.
+const COLUMNS: &[&str] = &["= models.", "Column(", "mapped_column(", "relationship("];
+
 impl Outermost {
     /// Whether it stands for the code that the import runs. Its mutants must be set before a fresh import.
     pub fn is_import(&self) -> bool {
@@ -24,6 +27,7 @@ impl<'a> Splicer<'a> {
         let is_aside = match stmt {
             Stmt::FunctionDef(_) | Stmt::ClassDef(_) => return visit(self),
             Stmt::Try(attempt) => attempt.body.iter().any(|it| it.is_import_stmt() || it.is_import_from_stmt()),
+            _ if !self.classes.is_empty() && COLUMNS.iter().any(|it| head.contains(it)) => true,
             _ => head.starts_with("__") || head.starts_with("if __name__") || ASIDE.iter().any(|it| head.contains(it)),
         };
         let start = self.on_import.len();
