@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use ecg_evidence::{
-    Body, Case, Catalog, Event, Evidence, FORMAT, ModuleReport, Oracle, Pins, Selection, Stage, Symbol, Verdict, World,
+    Body, Case, Catalog, Event, Evidence, ModuleReport, Oracle, Pins, Selection, Stage, Symbol, Verdict, World,
 };
 use ecg_explore::{Effort, Explorer, Finding, Generator, Index};
 use ecg_lang::{Function, LangError, Loaded};
@@ -50,22 +50,10 @@ impl Module<'_> {
         id: String,
         target: Symbol,
         summary: String,
-        (verdict, reason): (Verdict, String),
+        judged: (Verdict, String),
         body: Body,
     ) -> Evidence {
-        let world = self.world.clone();
-        Evidence {
-            version: FORMAT,
-            id,
-            target,
-            summary,
-            verdict,
-            reason,
-            review: None,
-            world,
-            steady_under: Vec::new(),
-            body,
-        }
+        Evidence::new(id, target, summary, judged, self.world.clone(), body)
     }
 }
 

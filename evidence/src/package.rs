@@ -205,6 +205,19 @@ impl Pins {
 }
 
 impl Evidence {
+    /// Not yet reviewed, nor seen under other conditions.
+    pub fn new(
+        id: String,
+        target: Symbol,
+        summary: String,
+        judged: (Verdict, String),
+        world: World,
+        body: Body,
+    ) -> Self {
+        let ((verdict, reason), steady_under) = (judged, Vec::new());
+        Self { version: FORMAT, id, target, summary, verdict, reason, review: None, world, steady_under, body }
+    }
+
     pub fn kind(&self) -> Kind {
         match self.body {
             Body::Bug(_) => Kind::Bug,

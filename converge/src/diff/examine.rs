@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ecg_evidence::{Aspect, Body, Case, Change, Evidence, FORMAT, Observation, Symbol, Verdict};
+use ecg_evidence::{Aspect, Body, Case, Change, Evidence, Observation, Symbol, Verdict};
 use ecg_explore::shrink;
 use ecg_lang::{LangError, Run};
 
@@ -196,18 +196,9 @@ impl Pair<'_, '_> {
         };
         self.aliases.extend([(first_cause, grade), (cause, grade)]);
         self.found.lock().expect("no panic holds this lock").insert(id.clone(), grade);
-        self.lab.record(Evidence {
-            version: FORMAT,
-            id,
-            target,
-            summary,
-            verdict,
-            reason,
-            review: None,
-            world: self.world.clone(),
-            steady_under: (0..count).map(worlds::conditions).collect(),
-            body: Body::Change(Box::new(change)),
-        })?;
+        let body = Body::Change(Box::new(change));
+        let evidence = Evidence::new(id, target, summary, (verdict, reason), self.world.clone(), body);
+        self.lab.record(Evidence { steady_under: (0..count).map(worlds::conditions).collect(), ..evidence })?;
         Ok(true)
     }
 

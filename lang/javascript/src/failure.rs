@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::sync::LazyLock;
 
 use ecg_evidence::{Category, Failure, Frame, Origin, Symbol};
+use ecg_lang::RawFrame;
 use regex::Regex;
 use serde::Deserialize;
 
 use crate::places::Places;
 use crate::source::Source;
 
-/// (file, line of the user's source, function). A built-in function has no file.
-pub type RawFrame = (String, u32, String);
 /// The project's own source at a file.
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<Arc<Source>>;
 

@@ -16,7 +16,7 @@ use crate::Layout;
 use crate::catalog::{self, Ask};
 use crate::codec::Encoder;
 use crate::link::{Link, Request};
-use crate::report::Report;
+use crate::report::{self, Report};
 use crate::source::Source;
 use crate::supply::Supply;
 
@@ -159,7 +159,7 @@ impl Runtime for Node<'_> {
     }
 
     fn observation(&self, report: Report) -> Observation {
-        report.observation(&|file| self.supply.own.get(Path::new(file)).cloned())
+        report::observation(report, &|file| self.supply.own.get(Path::new(file)).cloned())
     }
 
     fn give_up_at(&mut self, until: Option<Instant>) {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ecg_evidence::{Category, Failure, Frame, Location, Origin, Symbol};
+use ecg_lang::RawFrame;
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{Expr, Stmt, StmtFunctionDef};
 use ruff_text_size::{Ranged, TextRange};
@@ -11,8 +12,6 @@ use serde::Deserialize;
 use super::mutate::tidy;
 use super::source::Source;
 
-/// (file, line, function)
-pub type RawFrame = (String, u32, String);
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<Arc<Source>>;
 
 #[derive(Deserialize)]

@@ -13,7 +13,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use super::codec::Encoder;
 use super::instrument::{Mode, Outermost, instrument};
 use super::link::{self, Ask, Death, Link, Place, Request, Wanted};
-use super::report::Report;
+use super::report::{self, Report};
 use super::source::Source;
 use super::{Python, catalog, facade, mutate};
 use ecg_lang::{
@@ -237,7 +237,9 @@ impl<'a> PythonSession<'a> {
                 encoder.int(i64::from(run.fuel)).flag(tracing).flag(run.outline)
             });
             let reports: Result<Vec<Report>, _> = if tracing { self.in_sweep(observe)? } else { self.fresh(observe)? };
-            Ok(reports.map(|all| all.into_iter().map(|report| report.observation(&|file| self.source(file))).collect()))
+            Ok(reports.map(|all| {
+                all.into_iter().map(|report| report::observation(report, &|file| self.source(file))).collect()
+            }))
         };
         let mut observations = Vec::new();
         for chunk in cases.chunks(if run.apart { 1 } else { 200 }) {
@@ -383,7 +385,10 @@ impl Session for PythonSession<'_> {
                 if marked && reused {
                     return self.differ(mutant, cases, Trial { switch: Switch::Fresh, ..trial });
                 }
-                Ok(found.into_iter().map(|(at, report)| (at, report.observation(&|file| self.source(file)))).collect())
+                Ok(found
+                    .into_iter()
+                    .map(|(at, report)| (at, report::observation(report, &|file| self.source(file))))
+                    .collect())
             }
         }
     }
