@@ -249,6 +249,6 @@ fn no_guard_touches_a_folder_that_only_the_sandbox_keeps_apart() {
         assert!(target["reason"].as_str().is_some_and(|reason| reason.contains("writes outside")), "{target}");
     }
     project.ecg("promote --all").exits(0);
-    project.pytest("-v").exits(0).says("test_save").says("1 passed");
+    project.pytest("-v -v").exits(0).says("test_save").says("1 passed");
     assert_eq!(project.read("out/report.txt"), "mine");
 }
