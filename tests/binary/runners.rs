@@ -101,6 +101,25 @@ fn unittest_guards_leave_discovery_alone_and_set_the_application_up() {
     project.ecg("guard check").exits(0);
 }
 
+#[test]
+fn stand_in_variables_are_kept_from_the_projects_own_tests() {
+    let code =
+        "import os\n\nRATE = int(os.environ['RATE'])\n\n\ndef price(count: int) -> int:\n    return count * RATE\n";
+    let own = "import os\n\nSEEN = os.environ.get('RATE')\n\n\n\
+               def test_own():\n    assert (SEEN, os.environ.get('RATE')) == (None, None)\n";
+    let project = Project::with(&[("prices.py", code), (".env.example", "RATE=3\n"), ("tests/test_own.py", own)]);
+    project.ecg("run prices --cases 50").exits(0);
+    project.ecg("promote --all").exits(0);
+    project.plain("python", "-m pytest -v").exits(0).says("test_price").says("test_own");
+
+    project.write(".env.example", "RATE=3\nFEE=2\n");
+    project.write("fees.py", &code.replace("RATE", "FEE").replace("price", "fee"));
+    project.ecg("run fees --cases 50").exits(0);
+    project.ecg("promote --all").exits(0);
+    project.plain("python", "-m pytest -v tests/guard tests/test_own.py").exits(0).says("test_fee").says("test_own");
+    project.ecg("guard check").exits(0);
+}
+
 fn notes(more: &[(&str, &str)]) -> Project {
     let manage = "import os\nimport sys\n\nfrom django.core.management import execute_from_command_line\n\n\
                   if __name__ == '__main__':\n    os.environ.setdefault('DJANGO_SETTINGS_MODULE', 'settings')\n    \

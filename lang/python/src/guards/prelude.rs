@@ -1,5 +1,7 @@
 //! What must happen before a guard imports the application, so that it is green on a fresh machine.
 
+use std::collections::BTreeMap;
+
 use super::dialect::Dialect;
 use super::file::Existing;
 use super::imports::Imports;
@@ -11,6 +13,27 @@ const TEST_DATABASES: &str = r#"# A test database, for a runner that makes none 
 if not hasattr(mail, "outbox") and "pytest_django" not in sys.modules:
     utils.setup_test_environment()
     atexit.register(utils.teardown_databases, utils.setup_databases(0, False), 0)
+"#;
+
+const TABLE: &str = "STAND_INS = {\n";
+const LENDING: &str = r#"@contextlib.contextmanager
+def stand_ins():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in STAND_INS.keys() - os.environ.keys():
+            patch.setenv(name, STAND_INS[name])
+        yield
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    with stand_ins():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def with_stand_ins():
+    with stand_ins():
+        yield
 "#;
 
 /// Statements, how to tell that a file has them, and the symbols that they use.
@@ -70,8 +93,29 @@ fn parts(application: &Application, dialect: Dialect) -> [Vec<Part>; 2] {
     [variables, calls]
 }
 
+/// Sets the variables only while guards are imported or run, or they would win over the `.env` of other tests.
+fn lending(text: &str, variables: &BTreeMap<String, String>, style: &Style) -> String {
+    let listed = text.split_once(TABLE).map_or("", |(_, rest)| rest);
+    let is_new = |name: &str| ['"', '\''].iter().all(|quote| !listed.contains(&format!("{quote}{name}{quote}:")));
+    let entry = |(name, value): (&String, &String)| {
+        format!("    {}: {},\n", literal::text(name, false), literal::text(value, true))
+    };
+    let entries: String = variables.iter().filter(|(name, _)| is_new(name)).map(entry).collect();
+    if entries.is_empty() || text.contains(TABLE) {
+        return text.replacen(TABLE, &format!("{TABLE}{entries}"), 1);
+    }
+    let mut imports = Imports::default();
+    ["contextlib:", "os:", "pytest:"].into_iter().for_each(|module| _ = imports.symbol(module.into()));
+    let comment = "# Stand-ins for what importing the project needs. Your other tests do not see them.";
+    let added = style.format(&format!("{comment}\n{TABLE}{entries}}}\n\n\n{LENDING}"));
+    Existing::importing(&format!("{}\n\n\n{added}", text.trim_end()), imports, style)
+}
+
 /// The text of the file that the runner imports first, with whatever it still lacks.
 pub fn completed(text: &str, application: &Application, dialect: Dialect, style: &Style) -> String {
+    if dialect != Dialect::Unittest && application.django.is_none() && application.setup.is_none() {
+        return lending(text, &application.variables, style);
+    }
     let bare = |text: &str| text.replace(|c: char| c.is_whitespace() || c == '"' || c == '\'', "");
     let (known, mut imports) = (bare(text), Imports::default());
     let [variables, calls] = parts(application, dialect).map(|parts| {
