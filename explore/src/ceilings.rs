@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 
 use ecg_evidence::{Case, Parameter, Shape, Step, Symbol, Value};
+use ecg_lang::catalog::parts;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::Index;
@@ -50,11 +51,7 @@ fn visit(index: &Index, step: &Step, each: &mut impl FnMut(Place, &Value)) {
 }
 
 fn takes_a_record(parameter: &Parameter) -> bool {
-    let is_record = |shape: &Shape| matches!(shape, Shape::Record(_));
-    parameter
-        .shapes
-        .iter()
-        .any(|it| matches!(&it.shape, Shape::Union(all) if all.iter().any(is_record)) || is_record(&it.shape))
+    parameter.shapes.iter().flat_map(|it| parts(&it.shape)).any(|shape| matches!(shape, Shape::Record(_)))
 }
 
 fn large(index: &Index, case: &Case) -> Vec<(Place, f64)> {

@@ -3,7 +3,7 @@
 use ecg_evidence::{Action, Basis, Case, Operation, Step, Value};
 
 use crate::Index;
-use crate::rules::stores::is_store;
+use crate::rules::stores::{is_store, walks_keys};
 use crate::rules::words;
 
 const ENDS: &[&str] = &["stop", "end", "until", "limit", "count", "last"];
@@ -18,9 +18,7 @@ pub fn has_an_end(index: &Index, case: &Case) -> bool {
     };
     // A walk over what a store holds has the store's end.
     let mut members = case.steps.iter().filter_map(|step| index.signature_of(step));
-    if members
-        .any(|it| it.symbol.name().to_lowercase().ends_with("keys") && it.owner.is_some_and(|it| is_store(index, it)))
-    {
+    if members.any(|it| walks_keys(it.symbol.name()) && it.owner.is_some_and(|it| is_store(index, it))) {
         return true;
     }
     let call = case.steps.iter().rev().find(|step| step.action != Action::Operate(Operation::Iterate));

@@ -15,7 +15,7 @@ fn committed(files: &[(&str, &str)]) -> Project {
     project
 }
 
-fn confirmed(report: &Value) -> Vec<&str> {
+pub fn confirmed(report: &Value) -> Vec<&str> {
     let changes = report["changes"].as_array().unwrap().iter().filter(|it| it["verdict"] == "confirmed");
     let mut targets: Vec<&str> = changes.map(|it| text(&it["target"])).collect();
     targets.sort_unstable();

@@ -1,8 +1,7 @@
 //! `diff` and `prove` on JavaScript and TypeScript.
 
-use serde_json::Value;
-
-use crate::harness::{Project, text};
+use crate::diff::confirmed;
+use crate::harness::Project;
 
 const MANIFEST: (&str, &str) = ("package.json", r#"{"name": "shop"}"#);
 const SHOP: &str = "import { RATE } from './rates'
@@ -30,13 +29,6 @@ fn committed(files: &[(&str, &str)]) -> Project {
     project.git("add .");
     project.git("-c user.name=test -c user.email=test@example.invalid commit -qm base");
     project
-}
-
-fn confirmed(report: &Value) -> Vec<&str> {
-    let changes = report["changes"].as_array().unwrap().iter().filter(|it| it["verdict"] == "confirmed");
-    let mut targets: Vec<&str> = changes.map(|it| text(&it["target"])).collect();
-    targets.sort_unstable();
-    targets
 }
 
 #[test]

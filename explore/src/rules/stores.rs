@@ -69,6 +69,10 @@ pub(crate) fn is_store(index: &Index, class: Symbol) -> bool {
     [&ADDING[..], &REMOVING, &ASKING].iter().all(|names| named(index, class, names).is_some())
 }
 
+pub(crate) fn walks_keys(member: &str) -> bool {
+    member.to_lowercase().ends_with("keys")
+}
+
 /// Of a step that adds under a key.
 fn receiver(adding: &Step) -> Option<Value> {
     adding.values().next().filter(|it| matches!(it, Value::Result(_)) && adding.arguments.len() > 1).cloned()
@@ -104,8 +108,7 @@ pub(crate) fn emptied_on_the_way(index: &Index, base: &Case) -> Vec<Case> {
             draft.must(Action::Hold, [&keys]);
             draft.case
         };
-        let is_walk =
-            |it: &&Signature| matches!(it.action, Action::Method(name) if name.to_lowercase().ends_with("keys"));
+        let is_walk = |it: &&Signature| matches!(it.action, Action::Method(name) if walks_keys(&name));
         Some(members.filter(is_walk).map(walk).collect())
     };
     walks().unwrap_or_default()
