@@ -1,0 +1,7 @@
+//! Elixir: discovery, instrumentation, the worker, GenServers, and guards for ExUnit.
+
+mod instrument;
+mod layout;
+mod source;
+
+pub use layout::Layout;
