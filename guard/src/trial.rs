@@ -25,10 +25,12 @@ impl Trial<'_> {
     /// or notes a warning, so this ends.
     pub fn run<'a>(mut self, mut files: Vec<Candidates<'a>>) -> Result<Vec<(Candidates<'a>, Draft)>, LangError> {
         loop {
-            let drafts = self.draft(&mut files);
+            let mut drafts = self.draft(&mut files);
             if drafts.is_empty() {
                 return Ok(Vec::new());
             }
+            let texts = drafts.iter_mut().map(|(path, draft)| (path.as_str(), &mut draft.text));
+            self.syntax.format(self.sandbox, texts.collect())?;
             let results = self.syntax.run(self.sandbox, &drafts, self.support)?;
             let mut settled = true;
             for (file, result) in files.iter_mut().zip(results) {

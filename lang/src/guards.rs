@@ -53,6 +53,11 @@ pub trait Guards {
     /// `Err` says why the file cannot be added to.
     fn draft(&self, existing: Option<&str>, guards: &[Guard], failing: bool) -> Result<Draft, String>;
 
+    /// Lays out texts, each with its path, where that takes a formatter which must run in the sandbox.
+    fn format(&self, _sandbox: &Sandbox, _files: Vec<(&str, &mut String)>) -> Result<(), LangError> {
+        Ok(())
+    }
+
     /// A file's text without these tests or rows, and without what only they needed. `Err` says why that cannot be.
     fn without(&self, path: &str, text: &str, tests: &[(String, Option<usize>)]) -> Result<String, String>;
 

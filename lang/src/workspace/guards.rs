@@ -52,6 +52,15 @@ impl Guards for Workspace {
         self.guards_of(guards.first()).draft(existing, guards, failing)
     }
 
+    fn format(&self, sandbox: &Sandbox, files: Vec<(&str, &mut String)>) -> Result<(), LangError> {
+        let mut shares = BTreeMap::<_, Vec<_>>::new();
+        for (path, text) in files {
+            let (at, inner) = self.holder_or_first(path);
+            shares.entry(at).or_default().push((inner, text));
+        }
+        shares.into_iter().try_for_each(|(at, files)| self.guards_at(at).format(sandbox, files))
+    }
+
     fn without(&self, path: &str, text: &str, tests: &[(String, Option<usize>)]) -> Result<String, String> {
         let (at, inner) = self.holder_or_first(path);
         self.guards_at(at).without(inner, text, tests)
