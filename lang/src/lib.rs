@@ -16,6 +16,7 @@ mod report;
 mod rewrite;
 mod session;
 mod suite;
+pub mod testing;
 mod warm;
 pub mod workspace;
 pub mod writing;

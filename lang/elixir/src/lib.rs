@@ -3,5 +3,6 @@
 mod instrument;
 mod layout;
 mod source;
+mod suite;
 
 pub use layout::Layout;

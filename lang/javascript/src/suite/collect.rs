@@ -1,10 +1,10 @@
 //! Finding and loading test files, so that one which hangs or ends the process costs only itself.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 use std::time::Duration;
 
 use ecg_evidence::{Location, Probe};
+use ecg_lang::testing::{is_within, note_unmet, wanted};
 use ecg_lang::{LangError, SuiteTest};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -61,12 +61,6 @@ struct Defined {
     titles: Vec<String>,
     place: Vec<usize>,
     line: Option<u32>,
-}
-
-/// Whether `name` is `wanted`, or lies inside it.
-fn is_within(name: &str, wanted: &str) -> bool {
-    let is_inside = |rest: &str| rest.is_empty() || ["/", "::", " > "].iter().any(|it| rest.starts_with(it));
-    wanted == "." || name.strip_prefix(wanted).is_some_and(is_inside)
 }
 
 /// Titles need not differ, but ids must.
@@ -136,25 +130,6 @@ impl NodeSuite<'_> {
         }
     }
 
-    /// The wanted files, folders and ids, from the package's folder.
-    fn wanted(&self) -> Result<Vec<String>, LangError> {
-        let snapshot = self.layout.snapshot();
-        let spelled = |test: &String| {
-            let (path, rest) = test.split_at(test.find("::").unwrap_or(test.len()));
-            let relative = Path::new(path).strip_prefix(snapshot.project()).unwrap_or(Path::new(path));
-            let parts: Vec<_> = relative.iter().map(|part| part.to_string_lossy()).filter(|part| part != ".").collect();
-            let path = if parts.is_empty() { ".".to_owned() } else { parts.join("/") };
-            if snapshot.root().join(&path).exists() || self.files.overlay.keys().any(|it| is_within(it, &path)) {
-                return Ok(format!("{path}{rest}"));
-            }
-            Err(LangError::Usage {
-                message: format!("there is no `{path}` in the project"),
-                hint: Some("name a test file, a folder or a test's id, from the project's folder".to_owned()),
-            })
-        };
-        self.plan.tests.iter().map(spelled).collect()
-    }
-
     /// The files that the runner would run, or why it does not start.
     pub(super) fn list(&mut self, wanted: &[String]) -> Result<Result<Vec<TestFile>, String>, LangError> {
         if self.runner == Runner::Node {
@@ -177,7 +152,7 @@ impl NodeSuite<'_> {
 
     /// The first collection, which numbers the tests.
     pub(super) fn discover(&mut self) -> Result<(), LangError> {
-        let wanted = self.wanted()?;
+        let wanted = wanted(self.layout.snapshot(), &self.plan)?;
         let files = match self.list(&wanted)? {
             Ok(files) => files,
             Err(why) => {
@@ -186,14 +161,7 @@ impl NodeSuite<'_> {
             }
         };
         self.collect(files, &wanted)?;
-        let collection = &mut self.collection;
-        let is_met = |wanted: &&String| {
-            collection.tests.iter().any(|test| is_within(&test.id, wanted))
-                || collection.broken.iter().any(|(id, _)| is_within(id, wanted) || is_within(wanted, id))
-        };
-        let unmet = wanted.iter().filter(|it| !is_met(it)).map(|it| (it.clone(), "it names no test".to_owned()));
-        let unmet: Vec<_> = unmet.collect();
-        collection.broken.extend(unmet);
+        note_unmet(&mut self.collection, &wanted);
         Ok(())
     }
 

@@ -1,9 +1,8 @@
 //! Tries new guards under the project's own runner, as if they were already written.
 
-use ecg_evidence::{Conditions, Effect};
-use ecg_lang::{
-    Build, Draft, DraftResult, LangError, Suite, SuitePlan, Test, TestEnd, TestEnding, TestResult, TestRun,
-};
+use ecg_evidence::Conditions;
+use ecg_lang::testing::{brief, result};
+use ecg_lang::{Build, Draft, DraftResult, LangError, Suite, SuitePlan, Test, TestResult};
 use ecg_sandbox::Sandbox;
 
 use super::{NodeSuite, marks};
@@ -15,11 +14,6 @@ fn name(runner: Runner) -> &'static str {
         Runner::Vitest => "Vitest",
         Runner::Node => "node:test",
     }
-}
-
-fn brief(error: &str) -> String {
-    let lines: Vec<&str> = error.lines().map(str::trim).filter(|line| !line.is_empty()).take(3).collect();
-    lines.join(" ").chars().take(240).collect()
 }
 
 /// One result for each draft, all of which are written for `runner`.
@@ -94,38 +88,12 @@ impl NodeSuite<'_> {
         order.sort_unstable();
         order.dedup();
         let runs = self.run(&order)?;
-        let result = |(test, at): (&Test, Option<usize>)| {
+        let judged = |(test, at): (&Test, Option<usize>)| {
             let Some(run) = at.and_then(|at| runs.get(order.binary_search(&at).ok()?)) else {
                 return TestResult::Unfit(format!("{under} did not find its test"));
             };
-            match problem(self.runner, run, &test.ending) {
-                Some(problem) => TestResult::Unfit(problem),
-                None => TestResult::AsExpected { warned: run.effects.contains(&Effect::Warning) },
-            }
+            result(under, run, &test.ending)
         };
-        Ok(DraftResult::Ran(draft.tests.iter().zip(found).map(result).collect()))
-    }
-}
-
-/// Why a test did not end as it should, if it did not.
-fn problem(runner: Runner, run: &TestRun, ending: &TestEnding) -> Option<String> {
-    let under = name(runner);
-    let passed = format!("its test passed under {under}, so it does not show what was found");
-    match (&run.end, ending) {
-        (TestEnd::Skipped(why), _) => Some(format!("its test was skipped ({})", brief(why))),
-        (TestEnd::Hung, _) => Some(format!("its test took over {} s", super::PATIENCE.as_secs())),
-        (TestEnd::Died(why), _) => Some(format!("its test ended the process ({})", brief(why))),
-        (TestEnd::Passed, TestEnding::Pass | TestEnding::ExpectedFailure) => None,
-        (TestEnd::ExpectedFailure, TestEnding::ExpectedFailure) => None,
-        (TestEnd::Passed, TestEnding::Failure(_)) => Some(passed),
-        (TestEnd::Failed(why), TestEnding::Failure(class)) if class.as_ref().is_none_or(|it| why.contains(it)) => None,
-        (TestEnd::Failed(why), TestEnding::Failure(_)) => {
-            Some(format!("its test failed under {under} in another way than the bug does ({})", brief(why)))
-        }
-        (TestEnd::Failed(why), TestEnding::ExpectedFailure) => {
-            Some(format!("its test did not fail under {under} as the bug does ({})", brief(why)))
-        }
-        (TestEnd::Failed(why), TestEnding::Pass) => Some(format!("its test failed under {under} ({})", brief(why))),
-        (TestEnd::ExpectedFailure, _) => Some(format!("its test failed under {under}")),
+        Ok(DraftResult::Ran(draft.tests.iter().zip(found).map(judged).collect()))
     }
 }

@@ -14,6 +14,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use ecg_evidence::{Effect, Probe};
+use ecg_lang::testing::PATIENCE;
 use ecg_lang::{Attack, Collection, Function, LangError, Suite, SuitePlan, TestEnd, TestRun};
 use ecg_sandbox::Sandbox;
 use serde::Deserialize;
@@ -26,9 +27,6 @@ pub use drafts::run_drafts;
 use files::Files;
 use link::{Death, Link};
 use script::Script;
-
-/// For one test.
-const PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct NodeSuite<'a> {
     layout: &'a Layout,
