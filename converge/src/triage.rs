@@ -184,7 +184,7 @@ fn sets_stated_options(parameter: &ecg_evidence::Parameter, value: &Value) -> bo
     use ecg_lang::catalog::parts;
     let Value::Map(pairs) = value else { return false };
     let is_stated = |field: &Field, (key, value): &(Value, Value)| {
-        *key == Value::text(field.name.as_str())
+        *key == field.key()
             && parts(&field.shape).iter().any(|shape| match shape {
                 Shape::OneOf(choices) => choices.contains(value),
                 _ => *shape == Shape::Bool && matches!(value, Value::Bool(_)),

@@ -43,6 +43,9 @@ fn shape(wanted: &Shape) -> String {
         Shape::Table(_) => "an array or a table".to_owned(),
         Shape::Record(_) => "a map with its stated fields".to_owned(),
         Shape::Union(shapes) => shapes.iter().map(shape).collect::<Vec<_>>().join(" or "),
+        Shape::OneOf(values) if values.iter().all(|it| it.as_atom().is_some()) => {
+            values.iter().filter_map(|it| Some(format!("`:{}`", it.as_atom()?))).collect::<Vec<_>>().join(" or ")
+        }
         Shape::OneOf(_) => "one of its stated values".to_owned(),
         Shape::Instance(class) => format!("an instance of {}", class.path()),
         Shape::Callback(_) => "a callable".to_owned(),

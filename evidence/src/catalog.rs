@@ -43,6 +43,10 @@ pub struct Catalog {
     pub contradicted: Vec<(Case, Value, Symbol)>,
     /// Signatures that can be called, but that the project does not offer as its interface.
     pub backstage: Vec<Symbol>,
+    /// Whether no value passes for one of another kind, as an integer may for a float, or a boolean for a number.
+    pub is_strict: bool,
+    /// Signatures whose declared shapes list the cases that they handle, so that refusing one is no precondition.
+    pub exhaustive: Vec<Symbol>,
     pub references: Vec<Reference>,
     /// Classes outside the project whose instances compare by value.
     pub comparable: Vec<Symbol>,

@@ -28,7 +28,7 @@ pub enum Shape {
     Repeated(Box<Shape>),
     Tuple(Vec<Shape>),
     Map(Box<Shape>, Box<Shape>),
-    /// A map with known text keys.
+    /// A map with known keys.
     Record(Vec<Field>),
     Table(Box<TableShape>),
     Union(Vec<Shape>),
@@ -46,6 +46,15 @@ pub struct Field {
     pub name: Name,
     pub shape: Shape,
     pub required: bool,
+    /// Whether its key is the atom of that name, not text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_atom: bool,
+}
+
+impl Field {
+    pub fn key(&self) -> Value {
+        if self.is_atom { Value::atom(&self.name) } else { Value::text(self.name.as_str()) }
+    }
 }
 
 /// How a shape is known, the firmest first. Verdicts depend on it.

@@ -67,6 +67,15 @@ impl Value {
         Self::Text(text.into())
     }
 
+    /// A name that stands only for itself.
+    pub fn atom(name: &str) -> Self {
+        Self::Named(Symbol::new("atom", name))
+    }
+
+    pub fn as_atom(&self) -> Option<&'static str> {
+        if let Self::Named(symbol) = self { symbol.as_str().strip_prefix("atom:") } else { None }
+    }
+
     pub fn float(number: f64) -> Self {
         Self::Float(Real(number))
     }

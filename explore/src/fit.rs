@@ -30,6 +30,9 @@ impl Index<'_> {
             (Shape::Any, _) | (_, Value::Result(_)) => Fit::Loosely,
             (Shape::Union(shapes), _) => shapes.iter().map(|shape| self.fit(value, shape)).max().unwrap_or(Fit::No),
             (Shape::OneOf(values), _) if values.contains(value) => Fit::Exactly,
+            _ if self.catalog.is_strict && self.is_another_kind(value, shape) => Fit::No,
+            (Shape::Instance(class), Value::Named(_)) if self.holds_atoms(*class) => Fit::Exactly,
+            (Shape::Map(..) | Shape::Record(_), Value::Object(_)) if self.catalog.is_strict => Fit::Loosely,
             (Shape::Instance(class), Value::Object(object)) => {
                 let descends = object.class == *class || object.ancestors.contains(class);
                 if descends || object.is_data() && object.views.is_empty() { Fit::Exactly } else { Fit::No }
@@ -72,7 +75,10 @@ impl Index<'_> {
                 all(pairs.iter().map(|pair| self.fit(&pair.0, key).min(self.fit(&pair.1, item))))
             }
             (Shape::Record(fields), Value::Map(pairs)) => all(fields.iter().map(|field| {
-                let found = pairs.iter().find(|(key, _)| matches!(key, Value::Text(key) if *key == *field.name));
+                let found = pairs.iter().find(|(key, _)| match key {
+                    Value::Text(key) => !field.is_atom && *key == *field.name,
+                    _ => field.is_atom && key.as_atom() == Some(field.name.as_str()),
+                });
                 found.map_or((!field.required).into(), |(_, item)| self.fit(item, &field.shape))
             })),
             (Shape::Callback(result), Value::Callback(given)) => self.fit(given, result),
@@ -86,6 +92,20 @@ impl Index<'_> {
             },
             (_, Value::Named(_)) if !matches!(shape, Shape::OneOf(_) | Shape::Made(_)) => Fit::Loosely,
             _ => Fit::No,
+        }
+    }
+
+    fn holds_atoms(&self, class: Symbol) -> bool {
+        self.class(class).is_some_and(|it| it.instances.first().is_some_and(|it| it.as_atom().is_some()))
+    }
+
+    fn is_another_kind(&self, value: &Value, shape: &Shape) -> bool {
+        match (shape, value) {
+            (Shape::Instance(class), _) if self.holds_atoms(*class) => value.as_atom().is_none(),
+            (Shape::Instance(_), _) => !matches!(value, Value::Make(_) | Value::Object(_)),
+            (Shape::Float { .. }, Value::Int(_) | Value::Big(_)) => true,
+            (Shape::Int { .. } | Shape::Float { .. }, Value::Bool(_)) => true,
+            _ => value.as_atom().is_some(),
         }
     }
 

@@ -324,7 +324,7 @@ impl<'c> Generator<'c> {
                 let mut pairs = Vec::new();
                 for field in fields {
                     if field.required || depth <= DEEPEST && self.includes(field) {
-                        pairs.push((Value::text(field.name.as_str()), self.value(&field.shape, depth + 1)));
+                        pairs.push((field.key(), self.value(&field.shape, depth + 1)));
                     }
                 }
                 Value::Map(pairs)

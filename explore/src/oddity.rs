@@ -215,6 +215,7 @@ pub fn carelessness(index: &Index, case: &Case, error: Option<Category>) -> Opti
     // Such a value may be of another type than it was taken for.
     let is_taken_on_trust = |value: &Value| match value {
         Value::Make(step) => index.signature_of(step).is_some_and(|it| it.location.is_some() && it.owner.is_none()),
+        Value::Named(_) if value.as_atom().is_some() => false,
         Value::Named(name) => is_undeclared() || index.class(*name).is_some(),
         _ => false,
     };

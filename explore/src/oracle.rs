@@ -184,6 +184,9 @@ pub(crate) fn crash(index: &Index, case: Case, failure: &Failure) -> Judgement {
             Judgement::Noise
         }
         (Origin::Raise, _) => Judgement::Expected("the project raises it on purpose"),
+        (Origin::Precondition, _) if !documented && is_promised(index, &case) => {
+            breach(Oracle::Crash, case, failure.frames.last(), failure.class.name())
+        }
         (Origin::Precondition, _) => Judgement::Expected("it comes from an assertion on the arguments"),
         // What a wrong type does to a conversion is no behaviour to pin.
         (Origin::Conversion, Category::Type) => Judgement::Noise,
@@ -208,6 +211,12 @@ pub(crate) fn crash(index: &Index, case: Case, failure: &Failure) -> Judgement {
         }
         _ => breach(Oracle::Crash, case, failure.frames.last(), failure.class.name()),
     }
+}
+
+/// Whether the target's declared shapes list this among the cases that it handles.
+fn is_promised(index: &Index, case: &Case) -> bool {
+    case.subject().is_some_and(|it| index.catalog.exhaustive.contains(&it))
+        && index.basis(case) == Some(Basis::Declared)
 }
 
 /// A question about some text should answer no, not raise.

@@ -227,7 +227,7 @@ impl Generator<'_> {
             // Options that fail only together show no progress one at a time, so many are added at once.
             (Value::Map(pairs), Shape::Record(fields)) if fields.len() > 3 && self.rng.bool() => {
                 for field in fields {
-                    let key = Value::text(field.name.as_str());
+                    let key = field.key();
                     if pairs.iter().all(|pair| pair.0 != key) && self.includes(field) {
                         pairs.push((key, self.value(&field.shape, depth + 1)));
                     }
@@ -235,7 +235,7 @@ impl Generator<'_> {
             }
             (Value::Map(pairs), Shape::Record(fields)) if !fields.is_empty() => {
                 let field = pick(&mut self.rng, fields);
-                let key = Value::text(field.name.as_str());
+                let key = field.key();
                 match pairs.iter().position(|pair| pair.0 == key) {
                     Some(at) if !field.required && self.rng.u8(..4) == 0 => drop(pairs.remove(at)),
                     Some(at) => self.vary_value(&mut pairs[at].1, &field.shape, depth + 1),

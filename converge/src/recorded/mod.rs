@@ -94,6 +94,7 @@ fn shape(values: &[&Value]) -> Shape {
             name: Name::from(name),
             shape: shape(seen),
             required: seen.len() == maps.len(),
+            is_atom: false,
         };
         shapes.push(Shape::Record(fields.iter().map(field).collect()));
     }

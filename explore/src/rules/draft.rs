@@ -142,7 +142,8 @@ pub fn on_objects(signature: &Signature, itemwise: bool, test: impl Fn(Symbol) -
 /// The lower-case words of a name, however it is spelled.
 pub fn words(name: &str) -> Vec<String> {
     let (mut words, mut after_lower) = (vec![String::new()], false);
-    for letter in name.chars() {
+    // An arity is no part of the name.
+    for letter in name.chars().take_while(|it| *it != '/') {
         if letter == '_' || after_lower && letter.is_uppercase() {
             words.push(String::new());
         }

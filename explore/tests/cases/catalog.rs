@@ -40,7 +40,7 @@ pub fn frame() -> Shape {
 }
 
 pub fn shapes() -> Vec<Shape> {
-    let field = |name: &str, shape, required| Field { name: name.into(), shape, required };
+    let field = |name: &str, shape, required| Field { name: name.into(), shape, required, is_atom: false };
     let small = Shape::Int { min: Some(1), max: Some(12) };
     vec![
         Shape::Bool,

@@ -103,7 +103,7 @@ fn a_hang_guard_has_its_own_limits() {
 
 #[test]
 fn a_declared_type_is_checked_down_to_its_items() {
-    let record = Shape::Record(vec![Field { name: "name".into(), shape: Shape::Text, required: true }]);
+    let record = Shape::Record(vec![Field { name: "name".into(), shape: Shape::Text, required: true, is_atom: false }]);
     let pair = Shape::Tuple(vec![Shape::FLOAT, Shape::map(Shape::Text, Shape::Int { min: Some(1), max: None })]);
     let item = Shape::union([Shape::Text, record, pair, Shape::Instance("shop:Cart".into())]);
     let bug = |project: &Project| misfit(project, Shape::union([Shape::list(item.clone()), Shape::Null]));

@@ -1,5 +1,6 @@
 //! Elixir: discovery, instrumentation, the worker, GenServers, and guards for ExUnit.
 
+mod catalog;
 mod instrument;
 mod layout;
 mod source;

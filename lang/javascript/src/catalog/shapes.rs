@@ -172,7 +172,12 @@ impl Builder<'_> {
             match self.inner(&member.kind, walk) {
                 Some(shape) => {
                     let shape = whole_if_counted(&member.name, shape);
-                    fields.push(Field { name: member.name.as_str().into(), shape, required: !member.optional })
+                    fields.push(Field {
+                        name: member.name.as_str().into(),
+                        shape,
+                        required: !member.optional,
+                        is_atom: false,
+                    })
                 }
                 None if member.optional => {}
                 None => return None,

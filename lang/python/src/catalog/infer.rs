@@ -218,7 +218,7 @@ impl<'a> Builder<'a> {
         }
         let field = |(name, ids): (Name, Vec<Id>)| {
             let required = uses.ids(|part| part == Part::Field(name, false)).is_empty();
-            Field { name, shape: self.infer_part(&ids, &name, depth + 1), required }
+            Field { name, shape: self.infer_part(&ids, &name, depth + 1), required, is_atom: false }
         };
         Shape::Record(fields.into_iter().map(field).collect())
     }

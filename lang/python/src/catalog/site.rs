@@ -192,7 +192,8 @@ impl Site {
 }
 
 fn record(keys: BTreeMap<Name, Shape>) -> Shape {
-    let fields = keys.into_iter().take(MOST_KEYS).map(|(name, shape)| Field { name, shape, required: false });
+    let fields =
+        keys.into_iter().take(MOST_KEYS).map(|(name, shape)| Field { name, shape, required: false, is_atom: false });
     Shape::Record(fields.collect())
 }
 

@@ -190,7 +190,7 @@ fn fields(hint: &Type, mut shape: impl FnMut(&Type) -> Shape) -> Vec<Field> {
             Some("NotRequired") => false,
             _ => *listed,
         };
-        Field { name: *name, shape: shape(field), required }
+        Field { name: *name, shape: shape(field), required, is_atom: false }
     };
     hint.fields.iter().map(field).collect()
 }

@@ -23,7 +23,7 @@ pub fn install(catalog: &mut Catalog) {
         ("headers", only(Value::List(Vec::new()))),
         ("client", only(Value::Tuple(vec![Value::text("192.0.2.1"), Value::Int(50000)]))),
     ];
-    let scope = scope.map(|(name, shape)| Field { name: name.into(), shape, required: true });
+    let scope = scope.map(|(name, shape)| Field { name: name.into(), shape, required: true, is_atom: false });
     class("starlette.requests:Request", vec![required("scope", Shape::Record(scope.into()))]);
     for plain in ["starlette.responses:Response", "fastapi:BackgroundTasks", "starlette.background:BackgroundTasks"] {
         class(plain, Vec::new());

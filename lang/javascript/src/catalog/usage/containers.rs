@@ -99,7 +99,7 @@ impl Inference<'_> {
             // A flag that is given is mostly given to turn it from its default.
             let turned = Shape::OneOf(vec![Value::Bool(!found.defaults.contains(&Value::Bool(true)))]);
             let shape = if is_flag { Shape::Union(vec![shape, turned]) } else { shape };
-            Field { name, shape, required: !is_options && !found.is_optional && !is_flag }
+            Field { name, shape, required: !is_options && !found.is_optional && !is_flag, is_atom: false }
         };
         let fields: Vec<Field> = reads.into_iter().take(MOST_FIELDS).map(field).collect();
         let is_firm = firm * 2 >= fields.len().max(1) && fields.iter().all(|field| !field.required);

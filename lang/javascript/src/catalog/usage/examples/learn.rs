@@ -84,7 +84,7 @@ impl Seen<'_> {
 
     fn teach_field(&self, fields: &mut Vec<Field>, name: &str, held: &[&Value]) {
         let at = fields.iter().position(|field| field.name == name).unwrap_or_else(|| {
-            fields.push(Field { name: name.into(), shape: Shape::Any, required: false });
+            fields.push(Field { name: name.into(), shape: Shape::Any, required: false, is_atom: false });
             fields.len() - 1
         });
         let mut shapes: Vec<Shape> = parts(&fields[at].shape).iter().filter(|it| **it != Shape::Any).cloned().collect();
@@ -132,6 +132,7 @@ impl Seen<'_> {
                 name: (*name).into(),
                 shape: self.shape(held, depth + 1),
                 required: true,
+                is_atom: false,
             };
             shapes.push(match is_record {
                 true => Shape::Record(columns.iter().map(field).collect()),
