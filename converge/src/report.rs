@@ -51,6 +51,7 @@ pub fn of_module(
         fates: pinned.fates.iter().map(|(mutant, fate)| MutantReport::of(mutant, *fate)).collect(),
         mutants_left_out: module.functions.iter().map(|function| function.left_out).sum(),
         funnel: pinned.funnel,
+        seconds_to_finding: searched.first_finding.map(|it| it.as_secs_f64()),
     }
 }
 

@@ -1,5 +1,7 @@
 //! A search from start to end. Spare cores run further ones on the same module, each with its own seed.
 
+use std::time::{Duration, Instant};
+
 use ecg_evidence::{Case, Event, Selection};
 use ecg_explore::{Effort, Explorer, Finding, Generator, Index, TargetState};
 use ecg_lang::{Function, LangError};
@@ -13,6 +15,7 @@ pub struct Searched {
     /// Those that were not dealt with on the way.
     pub findings: Vec<Finding>,
     pub targets: Vec<TargetState>,
+    pub first_finding: Option<Duration>,
 }
 
 /// `urgent` may deal with a finding at once, or hand it back for later.
@@ -23,13 +26,16 @@ pub fn search<'w>(
     effort: Effort,
     mut urgent: impl FnMut(&mut Worlds<'w>, &mut Generator, Finding) -> Result<Option<Finding>, LabError>,
 ) -> Result<Searched, LabError> {
-    let mut findings = Vec::new();
+    let (mut findings, started, mut first_finding) = (Vec::new(), Instant::now(), None);
     while !lab.stop.load(std::sync::atomic::Ordering::Relaxed) {
         let progress = match explorer.advance(&mut *worlds.probed, effort) {
             Err(LangError::OutOfTime) => break,
             progress => progress?,
         };
         (lab.events)(Event::Cases(progress.cases));
+        if progress.findings.iter().any(|it| it.doubt.is_slight()) {
+            first_finding.get_or_insert(started.elapsed());
+        }
         for finding in progress.findings {
             findings.extend(urgent(worlds, explorer.generator(), finding)?);
         }
@@ -37,7 +43,7 @@ pub fn search<'w>(
             break;
         }
     }
-    Ok(Searched { corpus: explorer.corpus(), findings, targets: explorer.targets().to_vec() })
+    Ok(Searched { corpus: explorer.corpus(), findings, targets: explorer.targets().to_vec(), first_finding })
 }
 
 pub fn scout(

@@ -43,6 +43,8 @@ pub struct ModuleReport {
     /// Mutants left out of the score: in log calls, marked in the source, or excluded by the settings.
     pub mutants_left_out: u32,
     pub funnel: Funnel,
+    /// From the start of the search to the first finding that is likely to stand.
+    pub seconds_to_finding: Option<f64>,
 }
 
 /// How many candidates for pins passed each stage of convergence.

@@ -173,6 +173,7 @@ impl Report {
                 let ModuleReport { module, cases, branches, mutants, mutants_left_out, .. } = report;
                 json!({
                     "module": module, "cases": cases, "branches": branches,
+                    "seconds_to_finding": report.seconds_to_finding,
                     "fates": report.fates, "mutants": mutants, "mutants_left_out": mutants_left_out,
                 })
             };
