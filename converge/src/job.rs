@@ -202,13 +202,15 @@ pub fn work(
         catalog.targets.iter().map(|target| task.search || earlier.iter().any(|it| it.target == *target)).collect();
     let kept = earlier.iter().filter(|it| !counted && it.verdict != Verdict::Pending || !task.search);
     let kept: Vec<&Case> = kept.filter_map(|it| it.pins()).flat_map(|pins| &pins.cases).map(|pin| &pin.case).collect();
-    let pinned = pins::pin(
+    let machines = crate::machine::found(&index, worlds, &searched.corpus)?;
+    let mut pinned = pins::pin(
         &module,
         worlds,
         &mut generator,
         pins::Sources { kept, corpus: &searched.corpus, wanted: &wanted },
         budget,
     )?;
+    crate::machine::attach(&index, machines, &mut pinned.targets);
     store_pins(&module, &pinned, &earlier)?;
     pins::unsteady::store_unsteady(&module, &pinned)?;
     Ok(report::of_module(&module, name, &searched, &pinned, &ledger, &wanted))

@@ -14,6 +14,7 @@ pub mod interface;
 mod job;
 mod jobs;
 mod lab;
+mod machine;
 mod missing;
 mod outside;
 mod pins;

@@ -24,7 +24,8 @@ pub fn of_module(
             !pins.cases.is_empty() || bugs.concerns(*symbol) || state.is_none_or(|it| it.returned || it.refused);
         let mut report = match (state, module.index.signature(*symbol)) {
             (Some(state), Some(signature)) if !reached => {
-                let (reason, hint) = obstacle(module, signature, state);
+                let (reason, hint) =
+                    unstarted(module, signature, searched).unwrap_or_else(|| obstacle(module, signature, state));
                 TargetReport::blocked(symbol.as_str(), reason, hint)
             }
             _ => TargetReport {
@@ -53,6 +54,23 @@ pub fn of_module(
         funnel: pinned.funnel,
         seconds_to_finding: searched.first_finding.map(|it| it.as_secs_f64()),
     }
+}
+
+/// What stands in the way of every target of a server that never started.
+fn unstarted(module: &Module, signature: &Signature, searched: &Searched) -> Option<(String, Option<String>)> {
+    let makers = &module.index.class(module.index.server_of(signature)?)?.makers;
+    let states = module.index.catalog.targets.iter().zip(&searched.targets);
+    let starts: Vec<&TargetState> = states.filter(|(it, _)| makers.contains(it)).map(|(_, state)| state).collect();
+    let (_, seen) =
+        starts.iter().find_map(|it| it.obstacle.as_ref()).filter(|_| !starts.iter().any(|it| it.returned))?;
+    let why = match (seen.blocked(), seen.failure()) {
+        (Some(effect), _) => format!("it {effect}"),
+        (_, Some(failure)) if failure.category == Category::Environment => failure.message.clone(),
+        _ => wording::outcome(module, seen),
+    };
+    let hint = "start it in one of the project's tests, with arguments that work; if it needs a database or another \
+                service, add it to `exclude.symbols` in ecg.ron";
+    Some((format!("the server cannot start: {why}"), Some(hint.to_owned())))
 }
 
 fn obstacle(module: &Module, signature: &Signature, state: &TargetState) -> (String, Option<String>) {

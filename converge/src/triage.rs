@@ -39,6 +39,7 @@ pub fn triage(
             // A stated promise to change nothing is no less broken for being broken always.
             (Some(Footing::Required), _) if bug.cause.oracle == Oracle::Purity => None,
             (Some(footing), _) => of_rule(footing, &sample),
+            (None, Some(failure)) if failure.origin == Origin::Server => of_server(bug, &sample),
             (None, Some(failure)) => of_crash(module, bug, failure, &sample),
             (None, None) if bug.cause.oracle == Oracle::Nonsense => of_nonsense(index, bug, &sample),
             (None, None) => None,
@@ -265,6 +266,13 @@ fn of_rule(footing: Footing, sample: &Sample) -> Option<&'static str> {
             by_type.then_some("the rule fails for every input of these types, so it is probably not meant for them")
         }
     }
+}
+
+/// Where types are guessed, a crash counts if no choice of values explains it, or a rare one does.
+fn of_server(bug: &Bug, sample: &Sample) -> Option<&'static str> {
+    let is_telling = |fates: &Fates| fates.share_broken().is_none_or(|share| share <= 0.25 || share >= 0.9);
+    let is_explained = sample.arguments.iter().all(|(_, fates)| is_telling(fates));
+    (bug.basis == Basis::Guessed && !is_explained).then_some(UNKNOWN_TYPES)
 }
 
 fn of_crash(module: &Module, bug: &Bug, failure: &Failure, sample: &Sample) -> Option<&'static str> {

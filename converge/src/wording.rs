@@ -1,6 +1,6 @@
 //! Says a breach in words: the rule, its ground, the risk, expected and actual.
 
-use ecg_evidence::{Action, Basis, Bug, Case, Check, Frame, Observation, Oracle, Outcome, Shape};
+use ecg_evidence::{Action, Basis, Bug, Case, Check, Frame, Observation, Oracle, Origin, Outcome, Shape};
 use ecg_explore::{Breach, template_of};
 use ecg_lang::Syntax;
 
@@ -88,6 +88,11 @@ fn of_lapse(oracle: Oracle) -> [&'static str; 3] {
             "No timer, input or other work is left that could deliver one.",
             "A caller waits for ever, with no error to show why.",
         ],
+        Oracle::Leak => [
+            "ends the processes that the server started",
+            "The process is not linked to the server, does not watch it and has no supervisor.",
+            "Each restart of the server leaves one more process behind, with all that it holds.",
+        ],
         Oracle::Pollution => [
             "leaves the runtime's own objects alone",
             "Every object of the program inherits from them.",
@@ -108,6 +113,12 @@ pub fn bug(module: &Module, breach: Breach, original: Case, mut observation: Obs
     let basis = module.index.basis(&case).unwrap_or(Basis::Guessed);
     let mut actual = outcome(module, &observation);
     let (rule, ground, risk, expected) = match cause.oracle {
+        Oracle::Crash if observation.failure().is_some_and(|it| it.origin == Origin::Server) => (
+            format!("The server outlives `{name}`."),
+            "Each message is one of the server's own interface, or one that any process may be sent, and no statement of the project raises the error.".to_owned(),
+            "The server loses its state, and every caller that waits for it exits.",
+            "the server goes on running".to_owned(),
+        ),
         Oracle::Crash => (
             format!("`{name}` returns a result, or turns its input away on purpose."),
             format!("The {} escapes by accident: no statement of the project raises it, and the docs do not mention it.", cause.error),
@@ -147,7 +158,7 @@ pub fn bug(module: &Module, breach: Breach, original: Case, mut observation: Obs
                 promised,
             )
         }
-        Oracle::Unhandled | Oracle::Unsettled | Oracle::Pollution | Oracle::Nonsense => {
+        Oracle::Unhandled | Oracle::Unsettled | Oracle::Pollution | Oracle::Nonsense | Oracle::Leak => {
             actual = observation.lapse().map_or(actual, |lapse| format!("it {lapse}"));
             let [rule, ground, risk] = of_lapse(cause.oracle);
             (format!("`{name}` {rule}."), ground.to_owned(), risk, format!("it {rule}"))

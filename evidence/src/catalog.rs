@@ -64,6 +64,8 @@ pub struct Catalog {
     pub models: BTreeMap<Symbol, Model>,
     /// By signature: the makers of what its code looks for in the database.
     pub queried: BTreeMap<Symbol, Vec<Symbol>>,
+    /// The classes whose instances are running processes, which take messages and keep their state to themselves.
+    pub servers: Vec<Symbol>,
 }
 
 /// A built-in container, as the model for classes that claim to be one.

@@ -17,6 +17,8 @@ pub enum Lapse {
     /// case itself holds no such value or word. A digest takes no notice of it. Its guard asserts that the result,
     /// as text, lacks this word.
     Nonsense(String),
+    /// The last step stopped a server, and a process that the server had started lives on.
+    Leaked,
 }
 
 impl Lapse {
@@ -26,6 +28,7 @@ impl Lapse {
             Self::Unsettled => Oracle::Unsettled,
             Self::Polluted(_) => Oracle::Pollution,
             Self::Nonsense(_) => Oracle::Nonsense,
+            Self::Leaked => Oracle::Leak,
         }
     }
 }
@@ -37,6 +40,7 @@ impl std::fmt::Display for Lapse {
             Self::Unsettled => write!(f, "never delivers its result"),
             Self::Polluted(part) => write!(f, "changes {part} for the whole program"),
             Self::Nonsense(word) => write!(f, "lets {word} leak into its result"),
+            Self::Leaked => write!(f, "leaves a process running that nothing will stop"),
         }
     }
 }

@@ -29,6 +29,9 @@ pub struct Observation {
     /// The calls that a stand-in took, in order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub outside: Vec<crate::OutsideCall>,
+    /// The abstract state of the case's server after each step, for as long as it ran. It is private: no fact.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub states: Vec<String>,
     #[serde(skip_serializing)]
     pub probes: Vec<Probe>,
     #[serde(skip_serializing)]
@@ -114,6 +117,8 @@ pub enum Origin {
     Caller,
     /// Any other statement of the project.
     Accident,
+    /// Any but a `Raise`, in a server that was handling a message of its interface. The server went down.
+    Server,
 }
 
 /// A side effect that was attempted, even if its error was swallowed, or a read of the surroundings.
@@ -141,6 +146,10 @@ pub enum Effect {
     Lapse(crate::Lapse),
     /// The throw-away database. A guard uses the test database in its place.
     Database,
+    /// A server that the code calls by name, which this signature started for the case. A guard starts it too.
+    Collaborator(Symbol),
+    /// A timer was set that would soon fire. The case holds it back, but a guard would race with it.
+    Race,
 }
 
 /// The code compared `seen` with something that the search may want to try in its place.
@@ -183,6 +192,8 @@ impl std::fmt::Display for Effect {
             Self::Warning => write!(f, "gives a warning"),
             Self::Lapse(lapse) => lapse.fmt(f),
             Self::Database => write!(f, "uses the database"),
+            Self::Collaborator(start) => write!(f, "needs {} to be running", start.module()),
+            Self::Race => write!(f, "sets a timer that would soon fire"),
         }
     }
 }

@@ -137,11 +137,12 @@ pub enum Oracle {
     Invariant,
     /// Work or output explodes as a short text gets longer.
     Growth,
-    /// These four are each a `Lapse`.
+    /// These five are each a `Lapse`.
     Unhandled,
     Unsettled,
     Pollution,
     Nonsense,
+    Leak,
 }
 
 /// What a target does today.
@@ -165,6 +166,17 @@ pub struct Pins {
     /// The simplest case of which something could not be pinned, because it varies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flake: Option<Box<Flake>>,
+    /// For the target that starts a server: the state machine that the search found.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub machine: Vec<Transition>,
+}
+
+/// A step took a server from one abstract state to another. `None` is before its start, or after its end.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Transition {
+    pub from: Option<String>,
+    pub to: Option<String>,
+    pub by: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -291,6 +303,7 @@ impl Oracle {
             Self::Unsettled => "unsettled",
             Self::Pollution => "pollution",
             Self::Nonsense => "nonsense",
+            Self::Leak => "leak",
         }
     }
 }

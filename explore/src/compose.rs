@@ -38,6 +38,9 @@ impl Generator<'_> {
             Value::Make(step) => Case::of(*step),
             named => return Some(Case::of(self.step(target, Some(named), 0))),
         };
+        if self.index.server_of(target).is_some() {
+            return self.converse(&case, target);
+        }
         for _ in 0..*pick(&mut self.rng, &[0, 0, 0, 0, 1, 1, 2, 3]) {
             self.add_member(&mut case, owner, 0, false);
         }

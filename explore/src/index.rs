@@ -54,6 +54,16 @@ impl<'c> Index<'c> {
         case.base().steps.iter().rev().find_map(|step| self.targets.get(&step.signature?).copied())
     }
 
+    /// The server that a signature starts or talks to.
+    pub fn server_of(&self, signature: &Signature) -> Option<Symbol> {
+        signature.owner.filter(|owner| self.catalog.servers.contains(owner))
+    }
+
+    /// The server that a case starts in its first step.
+    pub fn server_in(&self, case: &Case) -> Option<Symbol> {
+        self.server_of(self.signature_of(case.steps.first()?)?)
+    }
+
     pub fn descends(&self, class: Symbol, ancestor: Symbol) -> bool {
         class == ancestor || self.class(class).is_some_and(|class| class.ancestors.contains(&ancestor))
     }

@@ -11,7 +11,7 @@ pub fn judge(index: &Index, case: &Case, observation: &Observation) -> Option<Ju
         Lapse::Nonsense(word) if observation.returned().is_none() || is_excused(index, &case, word) => return None,
         Lapse::Nonsense(what) | Lapse::Unhandled(what) => what.clone(),
         // What is changed, and how, is the input's choice.
-        Lapse::Polluted(_) | Lapse::Unsettled => String::new(),
+        Lapse::Polluted(_) | Lapse::Unsettled | Lapse::Leaked => String::new(),
     };
     let Some(subject) = case.subject() else { return Some(Judgement::Noise) };
     let cause = Cause { oracle: lapse.oracle(), function: subject.to_string(), statement: String::new(), error };

@@ -4,6 +4,7 @@
 
 mod ceilings;
 mod compose;
+mod conversation;
 mod dictionary;
 mod fit;
 mod fresh;

@@ -183,6 +183,8 @@ pub(crate) fn crash(index: &Index, case: Case, failure: &Failure) -> Judgement {
         (Origin::Dependency | Origin::Accident, _) if crate::tables::is_misuse(index, &case, failure) => {
             Judgement::Noise
         }
+        // What would be a fair refusal from a function costs a server's other callers its state.
+        (Origin::Server, _) if !documented => breach(Oracle::Crash, case, failure.frames.last(), failure.class.name()),
         (Origin::Raise, _) => Judgement::Expected("the project raises it on purpose"),
         (Origin::Precondition, _) if !documented && is_promised(index, &case) => {
             breach(Oracle::Crash, case, failure.frames.last(), failure.class.name())

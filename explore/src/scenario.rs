@@ -200,15 +200,15 @@ impl Generator<'_> {
     }
 
     /// Makes a step speak of what earlier ones did: it takes their results, or their arguments of the same name.
-    fn relate(&mut self, case: &mut Case, at: usize) {
+    pub(crate) fn relate(&mut self, case: &mut Case, at: usize) {
         let index = self.index;
         for place in 0..case.steps[at].arguments.len() {
             let step = &case.steps[at];
             let Some((_, parameter)) = index.parameter(step, place) else { continue };
             let mut choices = Vec::new();
             for (before, earlier) in case.steps[..at].iter().enumerate() {
-                choices
-                    .extend((before > 0 && takes_result(index, step, place, earlier)).then_some(Value::Result(before)));
+                let passes = before > 0 && case.invariant().is_some() && takes_result(index, step, place, earlier);
+                choices.extend(passes.then_some(Value::Result(before)));
                 for (other, value) in earlier.values().enumerate() {
                     let Some((_, theirs)) = index.parameter(earlier, other) else { continue };
                     let weight = if theirs.name == parameter.name { 4 } else { 1 };

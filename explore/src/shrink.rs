@@ -112,6 +112,7 @@ fn simpler_bases(index: &Index, case: &Case) -> Vec<Case> {
     }
     crate::outside::simplify(index, case, &mut cases);
     cases.extend(crate::tables::simpler_together(case));
+    crate::conversation::shorten(index, case, &mut cases);
     crate::scenario::simplify(index, case, &mut cases);
     let (weight, basis) = (case.weight(), index.basis(case));
     let misfits = index.misfits(case).len();

@@ -18,6 +18,7 @@ pub struct Report<Raised, Sought> {
     rows: Vec<Rows>,
     effects: Vec<Effect>,
     outside: Vec<OutsideCall>,
+    states: Vec<String>,
     probes: Vec<Probe>,
     pub hints: Vec<(Value, Sought)>,
 }
@@ -33,8 +34,8 @@ enum Ended<Raised> {
 
 impl<Raised, Sought> Default for Report<Raised, Sought> {
     fn default() -> Self {
-        let (outcomes, awaited, survived, after, rows, effects, outside, probes, hints) = Default::default();
-        Self { outcomes, awaited, survived, after, rows, effects, outside, probes, hints }
+        let (outcomes, awaited, survived, after, rows, effects, outside, states, probes, hints) = Default::default();
+        Self { outcomes, awaited, survived, after, rows, effects, outside, states, probes, hints }
     }
 }
 
@@ -49,7 +50,7 @@ impl<Raised, Sought> Report<Raised, Sought> {
         frames: impl Fn(&[RawFrame]) -> Vec<Frame>,
         wanted: impl Fn(Sought) -> Option<Wanted>,
     ) -> Observation {
-        let Self { outcomes, awaited, survived, after, rows, effects, outside, probes, hints } = self;
+        let Self { outcomes, awaited, survived, after, rows, effects, outside, states, probes, hints } = self;
         let outcome = |ended| match ended {
             Ended::Returned(value) => Outcome::Returned(value),
             Ended::Raised(raised) => Outcome::Raised(Box::new(failure(raised))),
@@ -60,6 +61,6 @@ impl<Raised, Sought> Report<Raised, Sought> {
         let outcomes = outcomes.into_iter().map(outcome).collect();
         let hints =
             hints.into_iter().filter_map(|(seen, sought)| Some(Hint { seen, wanted: wanted(sought)? })).collect();
-        Observation { outcomes, awaited, survived, after, rows, effects, outside, probes, hints }
+        Observation { outcomes, awaited, survived, after, rows, effects, outside, states, probes, hints }
     }
 }

@@ -67,4 +67,7 @@ fn of_pins(page: &mut Page, pins: &Pins) {
     if !pins.survivors.is_empty() {
         page.block("counterexamples/survivors.txt lists the edits that these cases would not notice.");
     }
+    if !pins.machine.is_empty() {
+        super::machine::section(page, &pins.machine);
+    }
 }

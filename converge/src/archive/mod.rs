@@ -6,6 +6,7 @@
 mod change;
 mod flake;
 mod hypothesis;
+mod machine;
 mod markdown;
 mod mutants;
 mod reproduce;

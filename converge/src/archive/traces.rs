@@ -46,6 +46,7 @@ pub fn trace(syntax: &dyn Syntax, case: &Case, observation: &Observation) -> Str
             Outcome::Died(how) => (format!("ended its process: {how}"), &[]),
         };
         trace.push(format!("step {} {what}", index + 1));
+        trace.extend(observation.states.get(index).map(|state| format!("  the server's state: {state}")));
         for Frame { location, function, statement } in frames {
             trace.push(format!("  at {}:{} in {function}", location.path, location.line));
             trace.extend(statement.lines().map(|line| format!("    {line}")));

@@ -86,7 +86,7 @@ pub fn template_of(case: &Case) -> Option<&'static Template> {
 
 pub(crate) fn offered(index: &Index, signature: &Signature) -> Vec<Rule> {
     let mut rules = Vec::new();
-    if !index.catalog.properties.is_empty() {
+    if !index.catalog.properties.is_empty() || index.server_of(signature).is_some() {
         return rules;
     }
     for template in templates() {

@@ -344,6 +344,14 @@ impl<'c> Explorer<'c> {
         {
             return Some(self.generator.twins(made, signature));
         }
+        // Each state that a server was seen in is a place to go on from.
+        if roll < 9 && signature.receiver.is_some() && self.index.server_of(signature).is_some() {
+            let lenders = &self.targets[*pick(&mut self.generator.rng, &unit.targets)].entries;
+            let lender = self.generator.rng.choice(lenders).map(|at| &self.entries[*at]).filter(|it| it.returned);
+            if let Some(case) = lender.and_then(|lender| self.generator.converse(&lender.case, signature)) {
+                return Some(case);
+            }
+        }
         if signature.receiver.is_some() && roll < if own.is_empty() { 10 } else { 4 } {
             let made = signature.owner.and_then(|owner| self.instances.get(&owner)).filter(|_| roll == 0);
             let lenders = made.unwrap_or(&self.targets[*pick(&mut self.generator.rng, &unit.targets)].entries);

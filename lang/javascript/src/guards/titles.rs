@@ -73,6 +73,7 @@ pub fn titles(guards: &[Guard], existing: &BTreeSet<String>) -> Vec<String> {
             title.behaviour = vec![match lapse {
                 Lapse::Unhandled(_) => "leaves_no_error_unhandled".to_owned(),
                 Lapse::Unsettled => "settles".to_owned(),
+                Lapse::Leaked => "leaves_nothing_running".to_owned(),
                 Lapse::Polluted(_) => "leaves_prototypes_alone".to_owned(),
                 Lapse::Nonsense(word) => format!("keeps_{word}_out_of_its_result"),
             }];
