@@ -100,6 +100,9 @@ defmodule Ecg.Probes do
   @spec switch(non_neg_integer) :: :ok
   def switch(mutant), do: :atomics.put(cells(), @mode, mutant)
 
+  @spec mutant?() :: boolean
+  def mutant?, do: cells() != nil and :atomics.get(cells(), @mode) > 0
+
   @doc "Whether to keep the operands of comparisons. Either way, no mutant is on."
   @spec trace(boolean) :: :ok
   def trace(on?), do: :atomics.put(cells(), @mode, if(on?, do: @tracing, else: 0))
