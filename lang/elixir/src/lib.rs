@@ -3,7 +3,11 @@
 mod catalog;
 mod instrument;
 mod layout;
+mod outline;
+mod rewrite;
 mod source;
 mod suite;
+mod tree;
+mod uses;
 
 pub use layout::Layout;

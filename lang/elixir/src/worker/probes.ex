@@ -9,10 +9,10 @@ defmodule Ecg.Probes do
 
   import Bitwise
 
-  @typedef "The number of the mutant that is on, 0 for none, or -1 while tracing."
+  @typedoc "The number of the mutant that is on, 0 for none, or -1 while tracing."
   @type mode :: integer
   @type probe :: pos_integer
-  @typedef "What was seen, and what was wanted of it. A pattern is a `Regex`."
+  @typedoc "What was seen, and what was wanted of it. A pattern is a `Regex`."
   @type hint :: {term, :Value | :Part | :Pattern, term}
 
   # After these come a hash set of the probes that were hit, then its slots in the order of use.
@@ -146,6 +146,14 @@ defmodule Ecg.Probes do
   @spec burn() :: term
   def burn do
     with cells when cells != nil <- cells(), do: spend(cells)
+  end
+
+  @doc "Fails as a function does when no clause matches. `line` is that of its first clause."
+  @spec refuse(probe, pos_integer, Exception.stacktrace()) :: no_return
+  def refuse(entry, line, [{module, name, arguments, place} | callers]) do
+    hit(entry)
+    frame = {module, name, arguments, List.keystore(place, :line, 0, {:line, line})}
+    :erlang.raise(:error, :function_clause, [frame | callers])
   end
 
   @doc "A condition. The next probe stands for its failure, and the probe is its mutant too."
