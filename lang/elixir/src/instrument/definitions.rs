@@ -126,7 +126,14 @@ impl<'s> Splicer<'s> {
         let is_variable = |it: &Node| {
             tree::binary(self.source, *it).filter(|it| it.1 == "\\\\").map_or(*it, |it| it.0).kind() == "identifier"
         };
+        // A longer head's defaults add a clause to this function.
+        let adds_clause = |it: &Clause| {
+            it.name == last.name
+                && it.parameters.len() > last.parameters.len()
+                && it.parameters.iter().any(|it| self.text(*it).contains("\\\\"))
+        };
         (last.guard.is_some() || !last.parameters.iter().all(is_variable))
+            && !module.clauses.iter().any(adds_clause)
             && !self.callees.has_unknown_macros
             && last.name.starts_with(char::is_alphabetic)
             && !self.text(last.call.arguments[0]).contains("unquote")
