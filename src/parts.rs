@@ -1,5 +1,6 @@
 //! The project's packages, each with its language and its environment.
 
+mod elixir;
 mod javascript;
 mod python;
 
@@ -15,7 +16,7 @@ use crate::failure::Result;
 use crate::terminal::{FAINT, Text};
 
 /// The first is also that of a project in which none is seen.
-const KINDS: [&dyn Kind; 2] = [&python::Kind, &javascript::Kind];
+const KINDS: [&dyn Kind; 3] = [&python::Kind, &javascript::Kind, &elixir::Kind];
 
 /// A language, before any snapshot. `files` is a survey of `project`.
 trait Kind {
