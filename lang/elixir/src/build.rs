@@ -55,6 +55,18 @@ struct Plan {
     config: Vec<u8>,
 }
 
+impl Compiled {
+    /// An error if any file does not compile.
+    pub fn whole(&self) -> Result<(), LangError> {
+        self.broken.keys().next().map_or(Ok(()), |path| Err(self.fault(path, path)))
+    }
+
+    pub(crate) fn fault(&self, subject: &str, path: &str) -> LangError {
+        let hint = Some("correct that: `MIX_ENV=test mix compile` shows the whole error".to_owned());
+        LangError::Blocked { reason: format!("{subject} does not compile: {}", self.broken[path]), hint }
+    }
+}
+
 impl Builds {
     pub fn get(&self, layout: &Layout, sandbox: &Sandbox) -> Result<Arc<Compiled>, LangError> {
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -103,7 +115,7 @@ fn compile(
 ) -> Result<Result<(Vec<Application>, Plan), Refusal>, LangError> {
     let (snapshot, environment) = (layout.snapshot(), &layout.environment);
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let mut command = environment.runtime.command(START, cores.min(4), None);
+    let mut command = environment.runtime.command(START, cores.min(4));
     let archives = archives().unwrap_or_default();
     let places = [("ROOT", snapshot.root()), ("DEPS", &environment.deps), ("BUILD", &environment.build)];
     let places = places.into_iter().chain([("ARCHIVES", &*archives)]);

@@ -104,9 +104,8 @@ impl Layout {
     }
 
     /// Starts a VM with Elixir on its path, which evaluates this Erlang expression. It reads no input by itself.
-    /// After `compiled`, the project's applications are on its path too.
     pub fn command(&self, eval: &str, conditions: &Conditions) -> Command {
-        let mut command = self.environment.runtime.command(eval, 1, Some(&self.library()));
+        let mut command = self.environment.runtime.command(eval, 1);
         command.variables.insert("TZ".to_owned(), conditions.zone.clone());
         command
     }
@@ -125,14 +124,11 @@ impl Layout {
     pub fn compiled_for(&self, sandbox: &Sandbox, module: &str) -> Result<Arc<Compiled>, LangError> {
         let compiled = self.compiled(sandbox)?;
         let reached = if compiled.broken.is_empty() { Vec::new() } else { self.files.reach(module) };
-        let Some((at, (path, error))) =
-            reached.iter().enumerate().find_map(|(at, it)| Some((at, compiled.broken.get_key_value(&it.path)?)))
-        else {
-            return Ok(compiled);
-        };
-        let subject = if at == 0 { path.clone() } else { format!("it needs {path}, which") };
-        let hint = Some("correct that: `MIX_ENV=test mix compile` shows the whole error".to_owned());
-        Err(LangError::Blocked { reason: format!("{subject} does not compile: {error}"), hint })
+        match reached.iter().map(|it| &it.path).enumerate().find(|it| compiled.broken.contains_key(it.1)) {
+            None => Ok(compiled),
+            Some((0, path)) => Err(compiled.fault(path, path)),
+            Some((_, path)) => Err(compiled.fault(&format!("it needs {path}, which"), path)),
+        }
     }
 
     /// Bytes that `make` gives once for all workers, and that later runs with this runtime find again.

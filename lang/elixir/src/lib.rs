@@ -1,13 +1,70 @@
 //! Elixir: discovery, instrumentation, the worker, GenServers, and guards for ExUnit.
 
+mod build;
 mod catalog;
+mod environment;
 mod instrument;
 mod layout;
 mod outline;
 mod rewrite;
+pub mod manifest;
 mod source;
 mod suite;
 mod tree;
 mod uses;
 
+use std::sync::Arc;
+
+use ecg_evidence::{Conditions, Parameter, Signature};
+use ecg_lang::{Build, Guards, LangError, Language, Project, Session, Suite, SuitePlan, Syntax};
+use ecg_sandbox::{Sandbox, Snapshot};
+
+pub use environment::Environment;
 pub use layout::Layout;
+
+pub struct Elixir {
+    layout: Arc<Layout>,
+}
+
+impl Elixir {
+    /// `snapshot` is the part for one Mix project.
+    pub fn new(environment: Environment, snapshot: Arc<Snapshot>) -> Self {
+        let layout = Arc::new(Layout::new(environment, snapshot));
+        Self { layout }
+    }
+}
+
+impl Language for Elixir {
+    fn project(&self) -> &dyn Project {
+        &*self.layout
+    }
+
+    fn syntax(&self, _: &str) -> &dyn Syntax {
+        unimplemented!()
+    }
+
+    fn guards(&self) -> &dyn Guards {
+        unimplemented!()
+    }
+
+    fn maker(&self, signature: &Signature, parameter: &Parameter) -> String {
+        catalog::maker(signature, parameter)
+    }
+
+    fn try_out(&self, sandbox: &Sandbox) -> Result<(), LangError> {
+        self.layout.compiled(sandbox)?.whole()
+    }
+
+    fn start<'a>(
+        &'a self,
+        _sandbox: &'a Sandbox,
+        _conditions: &Conditions,
+        _build: Build,
+    ) -> Result<Box<dyn Session + 'a>, LangError> {
+        unimplemented!()
+    }
+
+    fn suite<'a>(&'a self, sandbox: &'a Sandbox, plan: &SuitePlan) -> Result<Box<dyn Suite + 'a>, LangError> {
+        suite::open(&self.layout, sandbox, plan)
+    }
+}

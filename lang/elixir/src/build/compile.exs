@@ -72,6 +72,7 @@ defmodule Ecg.Compile do
 
   defp brief(text) do
     lines = text |> to_string() |> String.split("\n", trim: true) |> Enum.take(2)
+    lines = Enum.reject(lines, &String.starts_with?(&1, "    ("))
     lines |> Enum.map_join(" ", &String.trim/1) |> String.trim_leading("** ")
   end
 
@@ -90,7 +91,7 @@ defmodule Ecg.Compile do
       %{name: config[:app] || name, config: config, keys: keys}
     else
       source =
-        with [file | _] <- Path.wildcard("{src/*.app.src,ebin/*.app}"), do: :file.consult(file)
+        with [file | _] <- Path.wildcard("{src,ebin}/*.{app.src,app}"), do: :file.consult(file)
 
       keys = with {:ok, [{:application, _, keys}]} <- source, do: keys
       %{name: name, config: [elixirc_paths: ["."]], keys: if(is_list(keys), do: keys, else: [])}

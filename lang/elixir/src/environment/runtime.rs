@@ -36,7 +36,8 @@ impl Runtime {
             it.join("elixir/ebin/elixir.app").is_file()
         });
         let elixir = elixir.ok_or_else(|| missing("elixir"))?;
-        let root = around("erl", "erlang", top, project, &["", "lib/erlang", "lib64/erlang"], |it| system(it).is_some());
+        let root =
+            around("erl", "erlang", top, project, &["", "lib/erlang", "lib64/erlang"], |it| system(it).is_some());
         let erlang = root.and_then(|root| Some((root.clone(), system(&root)?))).ok_or_else(|| missing("erl"))?;
         let application = read(&elixir.join("elixir/ebin/elixir.app"));
         let version = application.split_once("{vsn").and_then(|it| it.1.split('"').nth(1)).unwrap_or_default();
@@ -64,13 +65,12 @@ impl Runtime {
         libraries.flat_map(|it| entries(&it)).any(|it| it.join(format!("ebin/{atom}.beam")).is_file())
     }
 
-    /// A VM that evaluates an Erlang expression, and finds applications in `library` too.
-    pub fn command(&self, eval: &str, schedulers: usize, library: Option<&Path>) -> Command {
+    /// A VM that evaluates an Erlang expression.
+    pub fn command(&self, eval: &str, schedulers: usize) -> Command {
         let text = |path: &Path| path.display().to_string();
-        let libraries: Vec<_> = [&*self.elixir].into_iter().chain(library).map(text).collect();
         let fixed = [("EMU", "beam"), ("PROGNAME", "erl"), ("ERL_CRASH_DUMP_SECONDS", "0"), ("MIX_ENV", "test")];
         let mut variables = BTreeMap::from(fixed.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        variables.insert("ERL_LIBS".to_owned(), libraries.join(":"));
+        variables.insert("ERL_LIBS".to_owned(), text(&self.elixir));
         if let Some((root, programs)) = &self.erlang {
             variables.extend([("ROOTDIR".to_owned(), text(root)), ("BINDIR".to_owned(), text(programs))]);
         }
@@ -124,7 +124,8 @@ fn behind(folder: &Path, tool: &str, project: &Path) -> Option<PathBuf> {
 
 /// The version of `elixir` or `erlang` that the project's files name.
 pub fn wanted(project: &Path, tool: &str) -> Option<String> {
-    let files = project.ancestors().flat_map(|it| [".tool-versions", "mise.toml", ".mise.toml"].map(|file| it.join(file)));
+    let files =
+        project.ancestors().flat_map(|it| [".tool-versions", "mise.toml", ".mise.toml"].map(|file| it.join(file)));
     files.into_iter().find_map(|file| {
         read(&file).lines().find_map(|line| {
             let mut words = line.split([' ', '\t', '=', '"', '\'']).filter(|word| !word.is_empty());
