@@ -9,6 +9,9 @@ use globset::GlobSet;
 use super::{Layout, is_props};
 use crate::environment::{file_name, files_under};
 use crate::manifest;
+use crate::outline::outline;
+use crate::rewrite::Plan;
+use crate::source::Source;
 
 impl Layout {
     fn digest(&self) -> String {
@@ -77,32 +80,37 @@ impl Project for Layout {
         homes.iter().filter(|_| manifest::is_code(path)).find_map(|it| fs::read_to_string(it.join(path)).ok())
     }
 
-    fn outlines(&self, _module: &str) -> Vec<(String, String, Outline)> {
-        unimplemented!()
+    fn outlines(&self, module: &str) -> Vec<(String, String, Outline)> {
+        let mut files = self.files(module);
+        files.dedup_by(|a, b| a.path == b.path);
+        let outlined = |it: SourceFile| Some((it.path.clone(), it.module, outline(&*self.source_at(&it.path)?)));
+        files.into_iter().filter_map(outlined).collect()
     }
 
     fn probes(&self, _: &str, path: &str) -> ProbeMap {
         self.source_at(path).map(|it| it.instrumented().probes.clone()).unwrap_or_default()
     }
 
-    fn patch(&self, _mutant: &Mutant) -> Option<String> {
-        unimplemented!()
+    fn patch(&self, mutant: &Mutant) -> Option<String> {
+        crate::instrument::patch(mutant, &*self.source_at(&mutant.location.path)?)
     }
 
-    fn rewrites(&self, _targets: &[Selection]) -> Vec<Rewrite> {
-        unimplemented!()
+    fn rewrites(&self, targets: &[Selection]) -> Vec<Rewrite> {
+        Plan::of(self, targets).rewrites()
     }
 
-    fn rewrite(&self, _targets: &[Selection], _rewrites: &[Rewrite]) -> Vec<(String, String)> {
-        unimplemented!()
+    fn rewrite(&self, targets: &[Selection], rewrites: &[Rewrite]) -> Vec<(String, String)> {
+        Plan::of(self, targets).rewrite(rewrites)
     }
 
     fn packages(&self) -> Vec<Package> {
         self.packages.get_or_init(|| self.environment.packages()).clone()
     }
 
-    fn uses(&self, _symbols: &[Symbol]) -> Vec<Vec<Use>> {
-        unimplemented!()
+    fn uses(&self, symbols: &[Symbol]) -> Vec<Vec<Use>> {
+        let paths = self.snapshot.files().iter().filter_map(|it| it.to_str());
+        let source = |path: &str| Some(Source::new(path, path.as_ref(), &self.source(path)?, 0));
+        crate::uses::uses(paths.filter_map(source), symbols)
     }
 
     fn describe(&self) -> Vec<(String, String)> {
