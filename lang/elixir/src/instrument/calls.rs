@@ -27,6 +27,13 @@ const SEARCHES: &[&str] = &[
     "Regex.match?", "Regex.run", "Regex.scan", "Regex.named_captures",
 ];
 
+/// The calls that wait, and which argument says how long.
+#[rustfmt::skip]
+const WAITS: &[(&str, usize)] = &[
+    ("Process.send_after", 2), ("Process.sleep", 0), ("GenServer.call", 2), ("Task.await", 1), (":timer.sleep", 0),
+    (":timer.send_after", 0), (":timer.send_interval", 0), (":erlang.send_after", 0), (":erlang.start_timer", 0),
+];
+
 /// What a file says about the names that it calls.
 pub(super) struct Callees<'s> {
     functions: FxHashSet<&'s str>,
@@ -121,6 +128,21 @@ impl<'s> Splicer<'s> {
         }
         self.values(call.owner.as_slice());
         self.values(&call.arguments);
+    }
+
+    /// Whether it says how long to wait. No steady test can tell one millisecond more.
+    pub(super) fn is_wait(&self, node: Node<'s>) -> bool {
+        let Some(parent) = node.parent() else { return false };
+        let items = parts(parent);
+        let at = items.iter().position(|it| *it == node).unwrap_or_default();
+        match parent.kind() {
+            "tuple" => matches!((self.text(items[0]), at), (":noreply", 2) | (":reply", 3)),
+            "arguments" => {
+                let call = parent.parent().and_then(|it| Call::of(self.source, it));
+                call.is_some_and(|it| WAITS.contains(&(&self.path(&it), at)))
+            }
+            _ => false,
+        }
     }
 
     /// Whether evaluating it once more changes nothing.

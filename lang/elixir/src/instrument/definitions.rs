@@ -44,7 +44,7 @@ impl<'s> Splicer<'s> {
         functions.retain(|clauses| clauses.iter().any(|it| it.is_function() && !it.call.sections.is_empty()));
         let read = |clauses: &Vec<&Clause<'s>>| -> BTreeSet<&'s str> {
             let nodes = clauses.iter().flat_map(|it| descendants(it.call.node));
-            nodes.filter_map(|it| Some(attribute(source, it)?.0)).collect()
+            nodes.filter_map(|it| attribute(source, it).filter(|_| !self.is_wait(it))).map(|it| it.0).collect()
         };
         let reads: Vec<_> = functions.iter().map(read).collect();
         let values: Vec<_> = module.statements.iter().filter_map(|it| attribute(source, *it)).collect();

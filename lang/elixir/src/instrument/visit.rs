@@ -50,6 +50,9 @@ impl<'s> Splicer<'s> {
     }
 
     pub(super) fn visit(&mut self, node: Node<'s>, role: Role) {
+        if matches!(node.kind(), "integer" | "binary_operator") && self.is_wait(node) {
+            return self.open.left_out += 1;
+        }
         if let Some(call) = Call::of(self.source, node) {
             return self.call(&call, role, false);
         }
