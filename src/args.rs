@@ -223,7 +223,7 @@ pub struct Promote {
     #[arg(long)]
     pub failing: bool,
     /// The test runner to write new files for [default: the project's own]
-    #[arg(long, value_parser = ["pytest", "unittest", "jest", "vitest", "node"])]
+    #[arg(long, value_parser = ["pytest", "unittest", "jest", "vitest", "node", "exunit"])]
     pub runner: Option<String>,
     /// Write a patch for `git apply`, and change no test file
     #[arg(long, value_name = "FILE")]

@@ -3,6 +3,7 @@
 mod build;
 mod catalog;
 mod environment;
+mod guards;
 mod instrument;
 mod layout;
 pub mod manifest;

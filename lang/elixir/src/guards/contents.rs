@@ -8,6 +8,7 @@ use tree_sitter::Node;
 
 use super::helpers;
 use crate::source::Source;
+use crate::tree::{descendants, parts};
 
 pub const MARK: &str = "@tag :expected_failure";
 
@@ -37,31 +38,17 @@ pub fn source(text: &str) -> Source {
     Source::new("", Path::new(""), &text.replace("\r\n", "\n"), 0)
 }
 
-pub fn children(node: Node<'_>) -> Vec<Node<'_>> {
-    node.named_children(&mut node.walk()).filter(|it| it.kind() != "comment").collect()
-}
-
 fn child<'a>(node: Node<'a>, kind: &str) -> Option<Node<'a>> {
-    children(node).into_iter().find(|it| it.kind() == kind)
+    parts(node).into_iter().find(|it| it.kind() == kind)
 }
 
 pub fn arguments(call: Node<'_>) -> Vec<Node<'_>> {
-    child(call, "arguments").map(children).unwrap_or_default()
+    child(call, "arguments").map(parts).unwrap_or_default()
 }
 
 /// What a node calls, with its module, or else nothing.
 pub fn called<'a>(source: &'a Source, node: Node) -> &'a str {
     node.child_by_field_name("target").filter(|_| node.kind() == "call").map_or("", |it| source.text_of(it))
-}
-
-/// A node and all that is in it, parents first.
-pub fn descendants(node: Node<'_>) -> Vec<Node<'_>> {
-    let (mut found, mut open) = (Vec::new(), vec![node]);
-    while let Some(node) = open.pop() {
-        found.push(node);
-        open.extend(children(node).into_iter().rev());
-    }
-    found
 }
 
 impl<'a> Contents<'a> {
@@ -78,7 +65,7 @@ impl<'a> Contents<'a> {
 
     fn gather(&mut self, block: Node<'a>, group: &str) {
         let (source, mut tags) = (self.source, Vec::new());
-        for node in children(block) {
+        for node in parts(block) {
             let title = arguments(node).first().map_or("", |it| source.text_of(*it).trim_matches('"'));
             match (called(source, node), child(node, "do_block")) {
                 ("defmodule", Some(block)) => {
@@ -90,7 +77,7 @@ impl<'a> Contents<'a> {
                     self.gather(block, &format!("{title} "));
                 }
                 ("test" | "property", Some(block)) => {
-                    let body = children(block);
+                    let body = parts(block);
                     let mark = body.first().filter(|it| body.len() == 1 && called(source, **it) == "expected_failure");
                     let inner = mark.and_then(|it| child(child(*arguments(*it).last()?, "stab_clause")?, "body"));
                     self.tests.push(Found {
@@ -98,7 +85,7 @@ impl<'a> Contents<'a> {
                         call: node,
                         tags: std::mem::take(&mut tags),
                         mark: inner.and(mark.copied()),
-                        statements: inner.map_or_else(|| body.clone(), children),
+                        statements: inner.map_or_else(|| body.clone(), parts),
                     });
                 }
                 _ if source.text_of(node).starts_with("@tag") => tags.push(node),
@@ -129,7 +116,7 @@ impl<'a> Contents<'a> {
     pub fn end_of(&self, block: Node) -> usize {
         let is_test = |it: &Node| ["describe", "test", "property"].contains(&called(self.source, *it));
         let is_setting = |it: &Node| self.defined(*it).is_none();
-        let all = children(block);
+        let all = parts(block);
         let last = all.iter().copied().rfind(is_test).or_else(|| all.iter().copied().rfind(is_setting));
         last.map_or(block.start_byte() + "do".len(), |it| self.lines(it, it).end)
     }
@@ -186,7 +173,7 @@ fn tidied(mut text: String) -> Result<String, String> {
     loop {
         let source = source(&text);
         let contents = Contents::read(&source)?;
-        let calls = descendants(source.root()).into_iter().filter(|it| it.kind() == "identifier");
+        let calls = descendants(source.root()).filter(|it| it.kind() == "identifier");
         let calls: Vec<_> = calls.filter(|it| helpers::is_helper(source.text_of(*it))).collect();
         let is_idle = |name: &str| {
             let own: Vec<_> = contents.rest.iter().filter(|it| contents.defined(**it) == Some(name)).collect();

@@ -6,8 +6,9 @@ use ecg_lang::Fingerprint;
 use ecg_lang::writing::text::digest;
 use tree_sitter::Node;
 
-use super::contents::{Contents, Found, MARK, children, source};
+use super::contents::{Contents, Found, MARK, source};
 use crate::source::Source;
+use crate::tree;
 
 struct Walk<'a> {
     source: &'a Source,
@@ -17,7 +18,7 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     fn spell(&mut self, node: Node<'a>) -> String {
-        let (text, parts) = (self.source.text_of(node), children(node));
+        let (text, parts) = (self.source.text_of(node), tree::parts(node));
         let operator = node.child_by_field_name("operator").map_or("", |it| self.source.text_of(it));
         match (node.kind(), &parts[..]) {
             ("identifier", _) => self.meanings.get(text).map_or(text, String::as_str).to_owned(),

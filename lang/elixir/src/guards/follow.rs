@@ -105,12 +105,13 @@ impl Plan {
             };
             let value = seen(&why).filter(|(_, value)| !source(value).root().has_error() && !is_opaque(value));
             let error = seen(&why).map_or_else(|| brief(&why), |(_, value)| brief(&format!("it now gives {value}")));
+            let gone = missing(&why, &file.text);
             let course = match (file.tests.get(&name), value) {
                 (None, _) => Course::Left(format!("a person wrote it: {error}")),
                 (Some(Liberty::None), _) => Course::Left(format!("a person edited it: {error}")),
                 _ if is_final => Course::Left(format!("its new result does not hold: {error}")),
                 _ if why.contains("XPASS") => Course::Fixed,
-                _ if let Some(function) = missing(&why, &file.text) => Course::Gone(format!("{function} is gone")),
+                _ if gone.is_some() => Course::Gone(format!("{} is gone", gone.unwrap_or_default())),
                 (Some(Liberty::Unmark), _) => Course::Left(format!("it guards against a bug: {error}")),
                 (_, Some((at, _))) if self.values.contains_key(&(name.clone(), at)) => {
                     Course::Left(format!("its result is not steady: {error}"))

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use ecg_evidence::{Action, Case, Step, Value};
 
-use super::contents::{called, descendants};
+use super::contents::called;
 use super::literal;
 use super::titles::tag;
 use crate::Layout;
+use crate::tree::descendants;
 
 const READERS: [&str; 6] = ["Map.keys", "Map.values", "Map.to_list", ":maps.keys", ":maps.values", ":maps.to_list"];
 const WALKERS: [&str; 4] = ["Enum.", "Stream.", "for ", "Keyword.new"];
@@ -47,7 +48,7 @@ impl Risk {
         // The function's clauses and those that take its message, with the private functions, which they may call.
         let (head, message) = (format!("def {name}"), format!(":{name}"));
         let is_own = |text: &&str| text.starts_with(&head) || text.lines().next().is_some_and(|it| it.contains(&message));
-        let all = descendants(source.root()).into_iter().filter(|it| called(&source, *it).starts_with("def"));
+        let all = descendants(source.root()).filter(|it| called(&source, *it).starts_with("def"));
         let all: Vec<_> = all.map(|it| source.text_of(it)).filter(|it| !it.starts_with("defmodule")).collect();
         let own: String = all.iter().copied().filter(is_own).collect();
         let is_called = |text: &&str| text.strip_prefix("defp ").and_then(|it| it.split('(').next()).is_some_and(|it| own.contains(it));

@@ -21,7 +21,7 @@ impl Writer<'_> {
 
     pub fn starts_server(&self, step: &Step) -> bool {
         matches!(step.action, Action::Call(it) if ["start_link", "start"].contains(&literal::function(it)))
-            && step.signature.is_none_or(|it| self.mentions(it.module(), &["GenServer", "gen_server", "Agent"]))
+            && step.signature.is_none_or(|it| self.mentions(it.module(), &["GenServer", "gen_server"]))
     }
 
     /// An expression that gives the server's pid.
@@ -38,7 +38,7 @@ impl Writer<'_> {
         }
         let namesakes = self.running.iter().filter(|it| **it == module).count();
         self.running.push(module);
-        let has_plain_spec = self.mentions(module, &["use GenServer\n", "use Agent\n"])
+        let has_plain_spec = self.mentions(module, &["use GenServer"])
             && !self.mentions(module, &["child_spec"])
             && self.layout.source_of(module).is_some();
         let alias = literal::module(module);
@@ -65,7 +65,11 @@ impl Writer<'_> {
     }
 
     pub fn start_step(&mut self, script: Script, at: usize, step: &Step, facts: &[Remainder]) {
-        let module = if let Action::Call(symbol) = step.action { symbol.module() } else { "" };
+        let module = match (script.seen(at), step.signature, &step.action) {
+            (Some(Value::Object(server)), ..) => server.class.module(),
+            (_, Some(symbol), _) | (_, _, &Action::Call(symbol)) => symbol.module(),
+            _ => "",
+        };
         let name = self.fresh("server");
         let line = match self.is_display {
             true => format!("{{:ok, {name}}} = {}", self.expression(step)),

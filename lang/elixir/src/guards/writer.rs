@@ -182,9 +182,7 @@ impl<'a> Writer<'a> {
             return self.check(check, &given);
         }
         let is_unknown = script.observation.outcomes.len() <= at || script.observation.hangs() && at < script.last();
-        if script.seen(at).is_some_and(is_server) && !self.servers.iter().any(|_| !self.starts_server(step))
-            || is_unknown && self.starts_server(step)
-        {
+        if self.starts_server(step) && (is_unknown || script.seen(at).is_some_and(is_server)) {
             return self.start_step(script, at, step, &facts);
         }
         let mut code = self.expression(step);
