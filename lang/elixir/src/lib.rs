@@ -25,13 +25,14 @@ pub use layout::Layout;
 
 pub struct Elixir {
     layout: Arc<Layout>,
+    tests: guards::Tests,
 }
 
 impl Elixir {
     /// `snapshot` is the part for one Mix project.
     pub fn new(environment: Environment, snapshot: Arc<Snapshot>) -> Self {
         let layout = Arc::new(Layout::new(environment, snapshot));
-        Self { layout }
+        Self { tests: guards::Tests::new(Arc::clone(&layout)), layout }
     }
 }
 
@@ -41,11 +42,11 @@ impl Language for Elixir {
     }
 
     fn syntax(&self, _: &str) -> &dyn Syntax {
-        unimplemented!()
+        &self.tests
     }
 
     fn guards(&self) -> &dyn Guards {
-        unimplemented!()
+        &self.tests
     }
 
     fn maker(&self, signature: &Signature, parameter: &Parameter) -> String {

@@ -13,7 +13,8 @@ const ACCIDENTS: [&str; 3] = ["errors were found at the given arguments", "argum
 
 /// What the helper `failure` gives for this error.
 pub fn cause(class: Symbol, failure: Option<&Failure>) -> String {
-    let is_accident = |it: &Failure| it.origin != Origin::Raise && ACCIDENTS.iter().any(|words| it.message.contains(words));
+    let is_accident =
+        |it: &Failure| it.origin != Origin::Raise && ACCIDENTS.iter().any(|words| it.message.contains(words));
     match error_name(class) {
         "ArgumentError" if failure.is_some_and(is_accident) => ":badarg".to_owned(),
         name => literal::module(name),
@@ -86,7 +87,8 @@ impl Writer<'_> {
             }
             Expect::Equal(value) => format!("assert {code} == {}", self.value(value)),
             Expect::Unordered(items) => {
-                let code = if let Some(Value::Tuple(_)) = seen { format!("Tuple.to_list({code})") } else { code.to_owned() };
+                let code =
+                    if let Some(Value::Tuple(_)) = seen { format!("Tuple.to_list({code})") } else { code.to_owned() };
                 format!("assert Enum.sort({code}) == {}", self.value(&Value::List(items.clone())))
             }
             Expect::Instance(class) if class.path() == "server" => format!("assert Process.alive?({code})"),
@@ -140,7 +142,10 @@ impl Writer<'_> {
                 format!("is_integer({it}){}", within(min.map(|it| it.to_string()), max.map(|it| it.to_string())))
             }
             Shape::Float { min, max } => {
-                format!("is_float({it}){}", within(min.map(|it| literal::float(it.0)), max.map(|it| literal::float(it.0))))
+                format!(
+                    "is_float({it}){}",
+                    within(min.map(|it| literal::float(it.0)), max.map(|it| literal::float(it.0)))
+                )
             }
             Shape::Text | Shape::Pattern(_) | Shape::Bytes => format!("is_binary({it})"),
             Shape::Callback(_) => format!("is_function({it})"),
@@ -148,11 +153,16 @@ impl Writer<'_> {
             Shape::Repeated(inner) => format!("is_tuple({it}){}", every(format!("Tuple.to_list({it})"), inner)),
             Shape::Set(inner) => format!("is_struct({it}, MapSet){}", every(it.to_owned(), inner)),
             Shape::Map(key, inner) => {
-                format!("is_map({it}){}{}", every(format!("Map.keys({it})"), key), every(format!("Map.values({it})"), inner))
+                format!(
+                    "is_map({it}){}{}",
+                    every(format!("Map.keys({it})"), key),
+                    every(format!("Map.values({it})"), inner)
+                )
             }
             Shape::Tuple(parts) => {
                 let each = parts.iter().enumerate().filter(|(_, part)| **part != Shape::Any);
-                let each = each.map(|(at, part)| format!(" and {}", self.fits(&format!("elem({it}, {at})"), part, depth)));
+                let each =
+                    each.map(|(at, part)| format!(" and {}", self.fits(&format!("elem({it}, {at})"), part, depth)));
                 format!("is_tuple({it}) and tuple_size({it}) == {}{}", parts.len(), each.collect::<String>())
             }
             Shape::Record(fields) => {

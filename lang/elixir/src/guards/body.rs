@@ -79,7 +79,9 @@ impl Writer<'_> {
             }
             (Oracle::Property, Some(failure)) if failure.category != Category::Assertion => {}
             // A fix may turn the input away.
-            (Oracle::ReturnType | Oracle::Property, _) => self.within(start, "failure", "refute {} == ExUnit.AssertionError"),
+            (Oracle::ReturnType | Oracle::Property, _) => {
+                self.within(start, "failure", "refute {} == ExUnit.AssertionError")
+            }
             _ => {}
         }
         None
@@ -110,7 +112,9 @@ impl Writer<'_> {
         let effects: BTreeSet<_> = observations.flat_map(|seen| &seen.effects).collect();
         let is_folder = |name: &str| ["HOME", "TMPDIR"].contains(&name);
         let makes_file = |value: &Value| matches!(value, Value::Make(step) if step.action == Action::File);
-        if effects.iter().any(|it| **it == Effect::Scratch || matches!(it, Effect::Variable(name, _) if is_folder(name)))
+        if effects
+            .iter()
+            .any(|it| **it == Effect::Scratch || matches!(it, Effect::Variable(name, _) if is_folder(name)))
             || case.steps.iter().any(|step| step.action == Action::File || step.values().any(|it| it.any(&makes_file)))
         {
             let line = self.helper("enter_temp_folder", "");

@@ -71,7 +71,8 @@ impl Tests {
         }
         let present: Vec<_> = contents.rest.iter().filter_map(|it| contents.defined(*it)).collect();
         splices.insert(contents.module.end_byte() - "end".len(), true, helpers::code(needed, &present));
-        let (path, start) = (place::path(&self.layout, module), contents.module.parent().map_or(0, |it| it.start_byte()));
+        let (path, start) =
+            (place::path(&self.layout, module), contents.module.parent().map_or(0, |it| it.start_byte()));
         for line in scripts.iter().map(|it| place::requirement(&path, it)).filter(|it| !source.text.contains(it)) {
             splices.insert(start, true, format!("{line}\n\n"));
         }
@@ -106,7 +107,10 @@ fn test(writer: &mut Writer, guard: &Guard, title: &str, failing: bool) -> (Stri
     let mut head = String::new();
     if ending != TestEnding::Pass {
         let reason = claim::reason(guard);
-        head = format!("# {}\n", reason.replace(|it: char| !it.is_alphanumeric() && !it.is_ascii_graphic(), " ").trim_end());
+        head = format!(
+            "# {}\n",
+            reason.replace(|it: char| !it.is_alphanumeric() && !it.is_ascii_graphic(), " ").trim_end()
+        );
     }
     if ending == TestEnding::ExpectedFailure {
         head += &format!("{MARK}\n");

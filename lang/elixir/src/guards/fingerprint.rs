@@ -34,7 +34,9 @@ impl<'a> Walk<'a> {
             ("arguments", []) => String::new(),
             ("list" | "tuple" | "map" | "bitstring" | "do_block", []) => node.kind().to_owned(),
             ("string" | "charlist" | "sigil" | "quoted_atom", _) | (_, []) => text.to_owned(),
-            (kind, _) => format!("({kind}{operator} {})", Vec::from_iter(parts.iter().map(|it| self.spell(*it))).join(" ")),
+            (kind, _) => {
+                format!("({kind}{operator} {})", Vec::from_iter(parts.iter().map(|it| self.spell(*it))).join(" "))
+            }
         }
     }
 }

@@ -150,7 +150,12 @@ fn missing<'a>(failure: &'a str, text: &str) -> Option<&'a str> {
     (is_start || text.contains(&format!("{name}("))).then_some(function)
 }
 
-fn run(tests: &Tests, sandbox: &Sandbox, overlay: Vec<(String, String)>, conditions: Conditions) -> Result<Vec<Run>, LangError> {
+fn run(
+    tests: &Tests,
+    sandbox: &Sandbox,
+    overlay: Vec<(String, String)>,
+    conditions: Conditions,
+) -> Result<Vec<Run>, LangError> {
     if overlay.is_empty() {
         return Ok(Vec::new());
     }
@@ -161,7 +166,11 @@ fn run(tests: &Tests, sandbox: &Sandbox, overlay: Vec<(String, String)>, conditi
     let runs = suite.run(&Vec::from_iter(0..collection.tests.len()))?;
     let of = |(path, text): &(String, String)| {
         let prints = tests.fingerprints(path, text);
-        if let Some((_, why)) = collection.broken.iter().find(|(id, _)| id == path && (!prints.is_empty() || source(text).root().has_error())) {
+        if let Some((_, why)) = collection
+            .broken
+            .iter()
+            .find(|(id, _)| id == path && (!prints.is_empty() || source(text).root().has_error()))
+        {
             return Err(why.clone());
         }
         let own = collection.tests.iter().zip(&runs).filter(|(test, _)| test.location.path == *path);
@@ -177,7 +186,8 @@ fn run(tests: &Tests, sandbox: &Sandbox, overlay: Vec<(String, String)>, conditi
 pub fn follow(tests: &Tests, sandbox: &Sandbox, files: &[Guarded]) -> Result<Vec<Followed>, LangError> {
     let mut plans: Vec<Plan> = files.iter().map(|_| Plan::default()).collect();
     let mut ids = vec![BTreeMap::new(); files.len()];
-    let text = |plan: &Plan, file: &Guarded, is_watched| plan.text(file, is_watched).unwrap_or_else(|_| file.text.clone());
+    let text =
+        |plan: &Plan, file: &Guarded, is_watched| plan.text(file, is_watched).unwrap_or_else(|_| file.text.clone());
     let is_changed = |course: &Course| !matches!(course, Course::Left(_));
     let mut open = Vec::from_iter(0..files.len());
     for _ in 0..MOST_ROUNDS {

@@ -126,7 +126,8 @@ pub fn spell(value: &Value, other: &mut dyn FnMut(&Value) -> String) -> String {
         },
         Value::Map(pairs) => {
             let name = struct_of(pairs);
-            let is_implied = |key: &Value| name.is_some() && matches!(key.as_atom(), Some("__struct__" | "__exception__"));
+            let is_implied =
+                |key: &Value| name.is_some() && matches!(key.as_atom(), Some("__struct__" | "__exception__"));
             let shown: Vec<_> = pairs.iter().filter(|(key, _)| !is_implied(key)).map(|(key, it)| (key, it)).collect();
             format!("%{}{{{}}}", name.unwrap_or_default(), fields(&shown, other))
         }

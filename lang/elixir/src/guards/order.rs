@@ -26,7 +26,9 @@ impl Risk {
     pub fn of(layout: &Layout, case: &Case, step: &Step) -> Self {
         let name = match &step.action {
             Action::Method(name) => name.trim_end_matches("!named"),
-            Action::Call(symbol) if symbol.module() == "GenServer" => step.values().nth(1).and_then(tag).unwrap_or("call"),
+            Action::Call(symbol) if symbol.module() == "GenServer" => {
+                step.values().nth(1).and_then(tag).unwrap_or("call")
+            }
             Action::Call(symbol) => literal::function(*symbol),
             _ => return Self::None,
         };
@@ -35,7 +37,8 @@ impl Risk {
             value.walk(&mut |inner| {
                 atoms.extend(inner.as_atom());
                 if let Value::Map(pairs) = inner {
-                    is_given_one |= literal::struct_of(pairs).is_none() && pairs.iter().filter(|it| tag(&it.0).is_some()).count() > 1;
+                    is_given_one |= literal::struct_of(pairs).is_none()
+                        && pairs.iter().filter(|it| tag(&it.0).is_some()).count() > 1;
                 }
             });
         }
@@ -47,11 +50,14 @@ impl Risk {
         }
         // The function's clauses and those that take its message, with the private functions, which they may call.
         let (head, message) = (format!("def {name}"), format!(":{name}"));
-        let is_own = |text: &&str| text.starts_with(&head) || text.lines().next().is_some_and(|it| it.contains(&message));
+        let is_own =
+            |text: &&str| text.starts_with(&head) || text.lines().next().is_some_and(|it| it.contains(&message));
         let all = descendants(source.root()).filter(|it| called(&source, *it).starts_with("def"));
         let all: Vec<_> = all.map(|it| source.text_of(it)).filter(|it| !it.starts_with("defmodule")).collect();
         let own: String = all.iter().copied().filter(is_own).collect();
-        let is_called = |text: &&str| text.strip_prefix("defp ").and_then(|it| it.split('(').next()).is_some_and(|it| own.contains(it));
+        let is_called = |text: &&str| {
+            text.strip_prefix("defp ").and_then(|it| it.split('(').next()).is_some_and(|it| own.contains(it))
+        };
         let code = own.clone() + &all.iter().copied().filter(is_called).collect::<String>();
         let has = |words: &[&str]| words.iter().any(|it| code.contains(it));
         let has_atom_keys = is_given_one || atoms.len() > 1 || code.contains("%{") || source.text.contains("defstruct");
@@ -67,7 +73,8 @@ impl Risk {
     /// Whether this very value is such a list.
     pub fn meets(self, value: &Value) -> bool {
         let Value::List(items) = value else { return false };
-        let is_keyed = || items.iter().map(tag).collect::<Option<Vec<_>>>().is_some_and(|it| it.is_sorted_by(|a, b| a < b));
+        let is_keyed =
+            || items.iter().map(tag).collect::<Option<Vec<_>>>().is_some_and(|it| it.is_sorted_by(|a, b| a < b));
         items.len() > 1 && (self == Self::Any || self == Self::Keyed && is_keyed())
     }
 }

@@ -16,7 +16,8 @@ fn read(layout: &Layout, path: &str) -> String {
 
 /// The folder of the application that holds a file in an umbrella, with a slash after it. Otherwise nothing.
 pub fn application(layout: &Layout, path: &str) -> String {
-    let is_application = |it: &&Path| !it.as_os_str().is_empty() && layout.snapshot().root().join(it).join("mix.exs").exists();
+    let is_application =
+        |it: &&Path| !it.as_os_str().is_empty() && layout.snapshot().root().join(it).join("mix.exs").exists();
     let folders = Path::new(path).ancestors().skip(1).filter(|it| it.is_relative() && !it.starts_with("deps"));
     folders.into_iter().find(is_application).map_or(String::new(), |it| format!("{}/", it.display()))
 }
@@ -48,7 +49,9 @@ pub fn requirement(from: &str, script: &str) -> String {
 /// Whether `mix test` may start servers before any test does.
 pub fn starts_an_application(layout: &Layout, module: &str) -> bool {
     let folder = application_of(layout, module);
-    !folder.is_empty() || read(layout, "mix.exs").contains("mod:") || read(layout, "test/test_helper.exs").contains("start_link")
+    !folder.is_empty()
+        || read(layout, "mix.exs").contains("mod:")
+        || read(layout, "test/test_helper.exs").contains("start_link")
 }
 
 /// How long the formatter lets the lines of a file be.
@@ -64,7 +67,8 @@ pub fn width(layout: &Layout, path: &str) -> usize {
 pub fn settings(snapshot: &Snapshot, overlay: &[(String, String)]) -> String {
     let files = snapshot.files().iter().map(|path| path.to_string_lossy().into_owned());
     let is_setting = |path: &String| {
-        ["mix.exs", "test_helper.exs", "config/test.exs"].iter().any(|it| path.ends_with(it)) && !path.starts_with("deps/")
+        ["mix.exs", "test_helper.exs", "config/test.exs"].iter().any(|it| path.ends_with(it))
+            && !path.starts_with("deps/")
     };
     let paths: BTreeSet<_> = files.chain(overlay.iter().map(|(path, _)| path.clone())).filter(is_setting).collect();
     let text = |path: String| {

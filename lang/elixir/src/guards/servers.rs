@@ -94,7 +94,13 @@ impl Writer<'_> {
     }
 
     /// A call of one of a server's client functions.
-    pub fn client(&mut self, module: &str, name: &str, server: &mut dyn FnMut(&mut Self) -> String, rest: &[&Value]) -> String {
+    pub fn client(
+        &mut self,
+        module: &str,
+        name: &str,
+        server: &mut dyn FnMut(&mut Self) -> String,
+        rest: &[&Value],
+    ) -> String {
         let plain = name.strip_suffix("!named");
         let mut given = Vec::from_iter(plain.is_none().then(|| server(self)));
         given.extend(rest.iter().map(|it| self.value(it)));

@@ -66,7 +66,8 @@ fn elixir_reads_each_value_back_with_no_warning() {
     let script = r#"for line <- File.stream!(hd(System.argv())), {{a, b}, _} = Code.eval_string(line) do
         IO.write(if a === b, do: ".", else: line)
     end"#;
-    let output = Command::new("elixir").env("LC_ALL", "C.UTF-8").args(["-e", script]).arg(file.path()).output().unwrap();
+    let output =
+        Command::new("elixir").env("LC_ALL", "C.UTF-8").args(["-e", script]).arg(file.path()).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&output.stderr), "");
     assert_eq!(String::from_utf8_lossy(&output.stdout), ".".repeat(500));
 }
@@ -94,7 +95,8 @@ end
 #[test]
 fn a_fingerprint_is_blind_to_layout_and_names_but_not_to_claims() {
     let whole = |text: &str| fingerprints(text)[0].whole.clone();
-    let restyled = FILE.replace("cart", "basket").replace("== 100000", "==\n 100_000 # all").replace("is empty", "starts");
+    let restyled =
+        FILE.replace("cart", "basket").replace("== 100000", "==\n 100_000 # all").replace("is empty", "starts");
     assert_eq!(whole(FILE), whole(&restyled));
     assert_ne!(whole(FILE), whole(&FILE.replace("==", ">=")));
     assert_ne!(whole(FILE), whole(&FILE.replace("    test \"is", "    @tag :skip\n    test \"is")));

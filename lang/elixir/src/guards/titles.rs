@@ -79,7 +79,9 @@ fn title(guard: &Guard) -> Title {
             let behaviour = match pin.observation.returned() {
                 Some(Value::Object(it)) if it.class.path() == "server" => Some("starts".to_owned()),
                 Some(value) if !is_written_rule(guard.evidence.target) => tags(value).map(|it| format!("returns_{it}")),
-                _ => raised.map(|it| if it.starts_with(char::is_uppercase) { format!("raises_{it}") } else { format!("{it}s") }),
+                _ => raised.map(|it| {
+                    if it.starts_with(char::is_uppercase) { format!("raises_{it}") } else { format!("{it}s") }
+                }),
             };
             (Title::of(&Guard { claim: Claim::Pin(&pin), ..*guard }, &IDIOM), behaviour)
         }

@@ -76,7 +76,11 @@ impl<'a> Writer<'a> {
     pub fn block(&mut self, start: usize) -> String {
         let code = self.lines.split_off(start).join("\n");
         let code = code.trim_matches('\n');
-        if code.contains('\n') || code.starts_with("assert") { format!("fn ->\n{}\nend", indented(code)) } else { format!("fn -> {code} end") }
+        if code.contains('\n') || code.starts_with("assert") {
+            format!("fn ->\n{}\nend", indented(code))
+        } else {
+            format!("fn -> {code} end")
+        }
     }
 
     pub fn result(&mut self, step: usize) -> String {
@@ -224,7 +228,10 @@ impl<'a> Writer<'a> {
 
 fn variable(seen: Option<&Value>) -> &'static str {
     let noun = seen.map(words::noun).unwrap_or_default();
-    ["items", "text", "number"].into_iter().find(|it| *it == noun && !matches!(seen, Some(Value::Tuple(_)))).unwrap_or("result")
+    ["items", "text", "number"]
+        .into_iter()
+        .find(|it| *it == noun && !matches!(seen, Some(Value::Tuple(_))))
+        .unwrap_or("result")
 }
 
 pub fn indented(code: &str) -> String {
