@@ -6,7 +6,7 @@ use ecg_evidence::Probe;
 use ecg_lang::edit::Splices;
 use tree_sitter::Node;
 
-use super::visit::{Entry, Role};
+use super::visit::{Entry, Role, turn};
 use super::{Splicer, Unit};
 use crate::source::Source;
 use crate::tree::{self, Call, Clause, Module, Section, attribute, descendants};
@@ -60,11 +60,11 @@ impl<'s> Splicer<'s> {
             let (lines, entry) =
                 ((tree::line(first.call.node), tree::last_line(last.call.node)), self.probe(first.call.node));
             self.open = Unit { name: first.title(), lines, entry, ..Unit::default() };
-            let mut hits = String::new();
+            let mut hits = vec![entry];
             for setting in settings.iter().filter(|it| it.readers.contains(&at)) {
                 let is_shared = setting.readers.len() > 1;
                 if is_shared {
-                    hits += &format!("Ecg.Probes.hit({}); ", setting.probe);
+                    hits.push(setting.probe);
                 }
                 for value in
                     values.iter().filter(|it| it.0 == setting.name && setting.readers[0] == at).flat_map(|it| it.1)
@@ -81,7 +81,7 @@ impl<'s> Splicer<'s> {
         }
     }
 
-    fn clause(&mut self, clause: &Clause<'s>, has_siblings: bool, hits: &str) {
+    fn clause(&mut self, clause: &Clause<'s>, has_siblings: bool, hits: &[Probe]) {
         let (node, entry) = (clause.call.node, self.open.entry);
         self.mutate_head(&clause.parameters, clause.guard);
         if clause.call.sections.iter().all(|it| it.items.is_empty()) {
@@ -89,7 +89,6 @@ impl<'s> Splicer<'s> {
         }
         let probe = if has_siblings { self.branch(node) } else { entry };
         self.map.leading.push((tree::line(node), probe));
-        let hits = if has_siblings { format!("Ecg.Probes.hit({entry}); {hits}") } else { hits.to_owned() };
         let sees_variables =
             descendants(node).any(|it| Call::of(self.source, it).is_some_and(|it| it.is(&["binding"])));
         // Nobody reads what `terminate` gives.
@@ -97,10 +96,10 @@ impl<'s> Splicer<'s> {
         for section in &clause.call.sections {
             match section.label {
                 "do" if sees_variables => {
-                    prefix(&mut self.splices, section, &format!("{hits}Ecg.Probes.enter({probe}); "))
+                    prefix(&mut self.splices, section, &format!("Ecg.Probes.enter({probe}, {hits:?}); "))
                 }
                 "do" => {
-                    let start = format!("{hits}{}{}", Entry::Turn.code(probe), self.traced_guard(clause.guard));
+                    let start = turn(probe, hits) + &self.traced_guard(clause.guard);
                     prefix(&mut self.splices, section, &start);
                     self.under(probe, |this| this.statements(&section.items, role));
                 }
@@ -142,12 +141,12 @@ impl<'s> Splicer<'s> {
 
     /// Adds a last clause that fails as the function would, so that a refused call still reaches the mutants of the
     /// heads.
-    fn refusal(&mut self, first: &Clause, last: &Clause, hits: &str) {
+    fn refusal(&mut self, first: &Clause, last: &Clause, hits: &[Probe]) {
         let arguments = (0..last.parameters.len()).map(|at| format!("a{at}")).collect::<Vec<_>>().join(", ");
-        let (kind, name, entry, line) = (last.call.name, last.name, self.open.entry, tree::line(first.call.node));
+        let (kind, name, line) = (last.call.name, last.name, tree::line(first.call.node));
         let clause = format!(
-            "; {kind} {name}({arguments}) do {hits}try do :erlang.error(:function_clause, [{arguments}]) \
-             catch _, _ -> Ecg.Probes.refuse({entry}, {line}, __STACKTRACE__) end end"
+            "; {kind} {name}({arguments}) do try do :erlang.error(:function_clause, [{arguments}]) \
+             catch _, _ -> Ecg.Probes.refuse({hits:?}, {line}, __STACKTRACE__) end end"
         );
         self.splices.insert(last.call.node.end_byte(), false, clause);
     }

@@ -28,9 +28,13 @@ impl Entry {
     pub(super) fn code(self, probe: Probe) -> String {
         match self {
             Self::Branch => format!("Ecg.Probes.hit({probe}); "),
-            Self::Turn => format!("ecg__m = Ecg.Probes.enter({probe}); _ = ecg__m; "),
+            Self::Turn => turn(probe, &[]),
         }
     }
+}
+
+pub(super) fn turn(probe: Probe, implied: &[Probe]) -> String {
+    format!("ecg__m = Ecg.Probes.enter({probe}, {implied:?}); _ = ecg__m; ")
 }
 
 fn body_of(clause: Node) -> Vec<Node> {

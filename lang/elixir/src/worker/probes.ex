@@ -31,7 +31,7 @@ defmodule Ecg.Probes do
   @most_hints 120
   @most_members 16
 
-  @compile {:inline, cells: 0, mark: 2, spend: 1}
+  @compile {:inline, cells: 0, mark: 3, spend: 1}
 
   @doc "Call once, from a process that outlives every case."
   @spec start() :: :ok
@@ -125,18 +125,18 @@ defmodule Ecg.Probes do
 
   @spec hit(probe) :: term
   def hit(probe) do
-    with cells when cells != nil <- cells(), do: mark(cells, probe)
+    with cells when cells != nil <- cells(), do: mark(cells, probe, [])
   end
 
-  @doc "A call, or a turn of a comprehension."
-  @spec enter(probe) :: mode
-  def enter(probe) do
+  @doc "A call, or a turn of a comprehension. The `implied` probes are hit whenever this one is."
+  @spec enter(probe, [probe]) :: mode
+  def enter(probe, implied) do
     case cells() do
       nil ->
         0
 
       cells ->
-        mark(cells, probe)
+        mark(cells, probe, implied)
         spend(cells)
         :atomics.get(cells, @mode)
     end
@@ -149,9 +149,9 @@ defmodule Ecg.Probes do
   end
 
   @doc "Fails as a function does when no clause matches. `line` is that of its first clause."
-  @spec refuse(probe, pos_integer, Exception.stacktrace()) :: no_return
-  def refuse(entry, line, [{module, name, arguments, place} | callers]) do
-    hit(entry)
+  @spec refuse([probe], pos_integer, Exception.stacktrace()) :: no_return
+  def refuse(probes, line, [{module, name, arguments, place} | callers]) do
+    :lists.foreach(&hit/1, probes)
     frame = {module, name, arguments, List.keystore(place, :line, 0, {:line, line})}
     :erlang.raise(:error, :function_clause, [frame | callers])
   end
@@ -183,9 +183,13 @@ defmodule Ecg.Probes do
 
   defp cells, do: :persistent_term.get(__MODULE__, nil)
 
-  defp mark(cells, probe) do
+  defp mark(cells, probe, implied) do
     slot = band(probe + (probe >>> 16) * 1021, @slots - 1)
-    :atomics.get(cells, @set + slot) == probe or add(cells, slot, probe)
+
+    if :atomics.get(cells, @set + slot) != probe do
+      :lists.foreach(&hit/1, implied)
+      add(cells, slot, probe)
+    end
   end
 
   defp add(cells, slot, probe) do
