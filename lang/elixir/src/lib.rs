@@ -13,6 +13,11 @@ mod source;
 mod suite;
 mod tree;
 mod uses;
+mod codec;
+mod failure;
+mod link;
+mod session;
+mod vm;
 
 use std::sync::Arc;
 
@@ -26,13 +31,14 @@ pub use layout::Layout;
 pub struct Elixir {
     layout: Arc<Layout>,
     tests: guards::Tests,
+    pool: vm::Pool,
 }
 
 impl Elixir {
     /// `snapshot` is the part for one Mix project.
     pub fn new(environment: Environment, snapshot: Arc<Snapshot>) -> Self {
         let layout = Arc::new(Layout::new(environment, snapshot));
-        Self { tests: guards::Tests::new(Arc::clone(&layout)), layout }
+        Self { tests: guards::Tests::new(Arc::clone(&layout)), layout, pool: vm::Pool::default() }
     }
 }
 
@@ -59,11 +65,11 @@ impl Language for Elixir {
 
     fn start<'a>(
         &'a self,
-        _sandbox: &'a Sandbox,
-        _conditions: &Conditions,
-        _build: Build,
+        sandbox: &'a Sandbox,
+        conditions: &Conditions,
+        build: Build,
     ) -> Result<Box<dyn Session + 'a>, LangError> {
-        unimplemented!()
+        session::start(&self.layout, &self.pool, sandbox, conditions, build)
     }
 
     fn suite<'a>(&'a self, sandbox: &'a Sandbox, plan: &SuitePlan) -> Result<Box<dyn Suite + 'a>, LangError> {
