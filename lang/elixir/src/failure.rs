@@ -190,7 +190,8 @@ impl Raised {
         } else if self.is_given && (converts || self.is("KeyError")) {
             Origin::Conversion
         } else if tag.is_none() && category != Category::Type {
-            let asked_for_it = called.is_some() && !self.is("KeyError") && beyond.last().is_some_and(|it| raises(&it.2));
+            let asked_for_it =
+                called.is_some() && !self.is("KeyError") && beyond.last().is_some_and(|it| raises(&it.2));
             if asked_for_it { Origin::Conversion } else { Origin::Dependency }
         } else {
             Origin::Accident

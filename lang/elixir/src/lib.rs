@@ -2,21 +2,21 @@
 
 mod build;
 mod catalog;
+mod codec;
 mod environment;
+mod failure;
 mod guards;
 mod instrument;
 mod layout;
+mod link;
 pub mod manifest;
 mod outline;
 mod rewrite;
+mod session;
 mod source;
 mod suite;
 mod tree;
 mod uses;
-mod codec;
-mod failure;
-mod link;
-mod session;
 mod vm;
 
 use std::sync::Arc;

@@ -13,9 +13,9 @@ use rust_embed::Embed;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use crate::codec::{Encoder, module_atom};
 use crate::Layout;
 use crate::build::Compiled;
+use crate::codec::{Encoder, module_atom};
 
 /// A debug build reads these from the source folder, so a change to them needs no new build.
 #[derive(Embed)]
@@ -43,7 +43,10 @@ enum Message<T> {
     /// The case that is about to run, if the worker was told to say so.
     At(usize),
     Died(Death),
-    Unloadable { reason: String, hint: Option<String> },
+    Unloadable {
+        reason: String,
+        hint: Option<String>,
+    },
     Broken(String),
 }
 
@@ -192,7 +195,8 @@ fn bundles(sandbox: &Sandbox, layout: &Layout) -> Result<Vec<Arc<[u8]>>, LangErr
     let (mut bundles, mut watching) = (Vec::new(), blake3::Hasher::new());
     for (text, name) in &files {
         let compile = || Request::new("Ecg.Boot", "compile", 2, |it| it.binary(name.as_bytes()).binary(text));
-        bundles.push(layout.cached_for_all(&format!("worker-{}", blake3::hash(text)), &mut || build(None, &compile()))?);
+        bundles
+            .push(layout.cached_for_all(&format!("worker-{}", blake3::hash(text)), &mut || build(None, &compile()))?);
         if ["redirect.ex", "shims.ex"].contains(&&**name) {
             watching.update(text);
         }

@@ -205,7 +205,9 @@ impl Runtime for Beam<'_> {
         let props = layout.props(module);
         let mut sources = match self.build {
             Build::Instrumented => layout.reached_from(module),
-            Build::Plain => layout.own_files().iter().filter(|it| self.overlay.contains_key(&it.path)).cloned().collect(),
+            Build::Plain => {
+                layout.own_files().iter().filter(|it| self.overlay.contains_key(&it.path)).cloned().collect()
+            }
         };
         sources.retain(|source| props.iter().all(|it| it.path != source.path));
         for source in sources {

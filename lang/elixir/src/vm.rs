@@ -79,7 +79,8 @@ impl Pool {
             hasher.update(&compiled.config).finalize()
         });
         let file = source.file.to_string_lossy();
-        let key = blake3::Hasher::new_keyed(project.as_bytes()).update(file.as_bytes()).update(text.as_bytes()).finalize();
+        let key =
+            blake3::Hasher::new_keyed(project.as_bytes()).update(file.as_bytes()).update(text.as_bytes()).finalize();
         let beams = layout.cached(&format!("unit-{key}"), &mut || {
             let request = Request::new("Ecg.Modules", "compile", 2, |it| it.binary(&*file).binary(text));
             vm.link.fetch(&request)?.map_err(Death::on_import)
