@@ -81,7 +81,7 @@ fn invariant(
         if catalog.classes.contains_key(&class) {
             let shapes = vec![Known::new(Shape::Instance(class), Basis::Declared)];
             let parameters = vec![Parameter { shapes, values: Vec::new(), ..plain.parameters[0].clone() }];
-            let action = Action::Check(Check::Invariant(Symbol::new(&module.name, &function.name)));
+            let action = Action::Check(Check::Invariant(plain.symbol));
             return Ok(Signature { action, parameters, owner: Some(class), receiver: Some(0), ..plain });
         }
     }
