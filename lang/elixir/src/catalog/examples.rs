@@ -36,7 +36,7 @@ fn doctests(text: &str) -> String {
     text.lines().filter_map(code).collect()
 }
 
-fn parse(scope: &Scope, text: &str) -> Term {
+pub fn parse(scope: &Scope, text: &str) -> Term {
     let source = Source::new("", Path::new(""), text, 0);
     let mut scope = scope.clone();
     let first = scope.read(&source, source.root());
@@ -51,7 +51,8 @@ fn parse(scope: &Scope, text: &str) -> Term {
     scope.read(&source, source.root())
 }
 
-pub fn install(catalog: &mut Catalog, types: &Types, module: &Module, suggested: Option<&str>) {
+/// The code of the docs and tests that may call a module.
+pub fn read(types: &Types, module: &Module) -> Vec<Term> {
     let short = module.name.rsplit('.').next().unwrap_or_default();
     let docs = [&module.doc].into_iter().chain(module.functions.iter().map(|it| &it.doc));
     let mut texts: Vec<String> = docs.map(|it| doctests(it)).collect();
@@ -65,8 +66,11 @@ pub fn install(catalog: &mut Catalog, types: &Types, module: &Module, suggested:
     };
     texts.extend(types.layout.documents().iter().filter_map(read).map(|it| doctests(&it)));
     texts.extend(tests.iter().filter(is_near).filter_map(read));
-    let terms: Vec<Term> = texts.iter().filter(|it| !it.is_empty()).map(|it| parse(&module.scope, it)).collect();
+    texts.iter().filter(|it| !it.is_empty()).map(|it| parse(&module.scope, it)).collect()
+}
 
+pub fn install(catalog: &mut Catalog, types: &Types, module: &Module, suggested: Option<&str>) {
+    let terms = read(types, module);
     let calls = |terms: &[Term]| {
         let mut reader = Reader { types, catalog, module, bound: HashMap::new(), cases: Vec::new() };
         terms.iter().for_each(|it| drop(reader.run(it)));
@@ -194,7 +198,7 @@ impl Reader<'_> {
                 _ if home.as_ref().is_some_and(|it| *it != self.module.name) => None,
                 _ => {
                     let symbol = self.module.symbol(self.module.function(name, parts.len())?);
-                    let signature = self.catalog.signatures.get(&symbol).filter(|it| it.receiver.is_none())?;
+                    let signature = self.catalog.signatures.get(&symbol).filter(|it| it.owner.is_none())?;
                     signature.parameters[parts.len().min(signature.parameters.len())..]
                         .iter()
                         .all(|it| !it.required)

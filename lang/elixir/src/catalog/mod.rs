@@ -9,6 +9,7 @@ mod functions;
 mod module;
 mod patterns;
 mod rules;
+mod servers;
 mod term;
 mod types;
 mod usage;
@@ -25,7 +26,7 @@ use serde_json::json;
 use crate::Layout;
 use module::{Function, Key, Module};
 pub use rules::maker;
-pub use types::{Spec, Types};
+pub use types::Types;
 
 /// Runs `handle/1` of a worker module, with the target module loaded.
 pub type Ask<'a> = &'a mut dyn FnMut(&str, serde_json::Value) -> Result<serde_json::Value, LangError>;
@@ -111,6 +112,7 @@ fn describe(catalog: &mut Catalog, types: &Types, module: &Module, is_wanted: &d
         catalog.targets.push(signature.symbol);
         catalog.signatures.insert(signature.symbol, signature);
     }
+    servers::install(catalog, types, module);
 }
 
 /// Adds the functions that give each opaque type. Their own parameters may need more.

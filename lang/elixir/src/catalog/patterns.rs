@@ -2,22 +2,13 @@
 
 use ecg_evidence::{Real, Shape, Value};
 use ecg_lang::catalog::{between, parts};
-use tree_sitter::Node;
 
 use super::built_ins::{self, at_least, either, field, one};
 use super::module::Module;
-use super::term::{TRUE, Term};
+use super::term::Term;
 use super::types::{Types, Way};
-use crate::source::Source;
 
 impl Types<'_> {
-    /// The values that match a pattern in `module` and pass the guard. What nothing constrains is `Any`.
-    pub fn of_pattern(&self, module: &str, source: &Source, pattern: Node, guard: Option<Node>) -> Shape {
-        let Some(module) = self.module(module) else { return Shape::Any };
-        let guard = guard.map_or(TRUE, |it| module.scope.read(source, it));
-        self.matching(&module.scope.read(source, pattern), &|name| guarded(&module, name, &guard))
-    }
-
     /// `known` gives the shape of each variable.
     pub(super) fn matching(&self, pattern: &Term, known: &dyn Fn(&str) -> Shape) -> Shape {
         let inner = |term: &Term| self.matching(term, known);

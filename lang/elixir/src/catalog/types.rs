@@ -30,11 +30,6 @@ pub struct Types<'a> {
     pub(super) by_name: HashMap<String, Symbol>,
 }
 
-pub struct Spec {
-    pub parameters: Vec<Shape>,
-    pub returns: Shape,
-}
-
 /// No shape says just what a type does. What is passed must lie within the type, and what is returned may only be
 /// held against a shape that covers it.
 #[derive(Clone, Copy, PartialEq)]
@@ -80,15 +75,6 @@ impl<'a> Types<'a> {
         let found: Vec<_> = Module::all_in(source).into_iter().map(Rc::new).collect();
         self.modules.borrow_mut().extend(found.iter().map(|it| (it.name.clone(), Some(it.clone()))));
         found
-    }
-
-    pub fn spec(&self, module: &str, name: &str, arity: usize) -> Option<Spec> {
-        let module = self.module(module)?;
-        let specs = module.specs.get(&(name.to_owned(), arity))?;
-        let parameter =
-            |at| Shape::union(specs.iter().map(|it| self.declared(&module, it, &it.parameters[at], Way::In)));
-        let returns = Shape::union(specs.iter().map(|it| self.declared(&module, it, &it.body, Way::Out)));
-        Some(Spec { parameters: (0..arity).map(parameter).collect(), returns })
     }
 
     /// The shape of one part of a spec.
