@@ -60,13 +60,15 @@ fn address(server: &Server, function: &Function, names: &[Term], depth: u8) -> O
 /// What the callbacks' clauses take in the part of a message that a parameter becomes.
 fn taken(server: &Server, function: &Function, at: usize) -> Vec<Shape> {
     let mut shapes = Vec::new();
-    for (clause, call) in function.clauses.iter().flat_map(|it| calls(&it.body).into_iter().map(move |call| (it, call))) {
+    for (clause, call) in function.clauses.iter().flat_map(|it| calls(&it.body).into_iter().map(move |call| (it, call)))
+    {
         let (Some(callback), Some(message)) = (call.callback(), call.arguments.get(1)) else { continue };
         let Some(name) = bound(&clause.patterns[at]) else { continue };
         let handlers = server.clauses(callback).iter();
         if message.is(name) {
             shapes.extend(handlers.map(|it| server.shape(&it.patterns[0], it)));
-        } else if let Some(place) = message.parts().iter().position(|it| it.is(name)).filter(|_| tag(message).is_some()) {
+        } else if let Some(place) = message.parts().iter().position(|it| it.is(name)).filter(|_| tag(message).is_some())
+        {
             let handlers = handlers.filter(|it| tag(&it.patterns[0]) == tag(message));
             shapes.extend(handlers.map(|it| server.shape(bare(&it.patterns[0]).parts()[place], it)));
         }

@@ -42,7 +42,12 @@ pub fn all(server: &Server, has_clients: bool) -> Vec<Message> {
         let signature = at.map(|at| server.signature(path, callee, parameters, at));
         messages.extend(signature.map(|signature| Message { signature, is_last: true, is_foreign: false }));
     };
-    last("handle_info(:unexpected)", "Kernel:send", Some(Value::atom("unexpected")), server.clauses("handle_info").last());
+    last(
+        "handle_info(:unexpected)",
+        "Kernel:send",
+        Some(Value::atom("unexpected")),
+        server.clauses("handle_info").last(),
+    );
     // A clause for one old version expects that version's state, which no case has.
     let takes_any = |it: &&Clause| it.guard == TRUE && it.patterns.iter().all(|it| matches!(it, Term::Variable(_)));
     last("code_change/3", "Ecg:code_change", None, server.clauses("code_change").iter().find(takes_any));
@@ -69,7 +74,10 @@ fn is_timed(server: &Server, wanted: Tag) -> bool {
     let takes_any = |it: &Call| is_timer(it) && it.arguments.iter().all(|it| tag(it).is_none());
     let has_helper = server.calls.iter().any(takes_any);
     wanted == ("timeout", None)
-        || server.calls.iter().any(|it| passes(it, wanted) && (is_timer(it) || has_helper && is_own_function(server, it)))
+        || server
+            .calls
+            .iter()
+            .any(|it| passes(it, wanted) && (is_timer(it) || has_helper && is_own_function(server, it)))
 }
 
 /// Whether a client function sends it, or the server itself, or the runtime.
@@ -80,7 +88,8 @@ fn is_sent(server: &Server, callback: &str, wanted: Tag) -> bool {
 }
 
 fn tagged(server: &Server, callback: &str, callee: &str, wanted: Tag, is_due: bool) -> Signature {
-    let clauses: Vec<&Clause> = server.clauses(callback).iter().filter(|it| tag(&it.patterns[0]) == Some(wanted)).collect();
+    let clauses: Vec<&Clause> =
+        server.clauses(callback).iter().filter(|it| tag(&it.patterns[0]) == Some(wanted)).collect();
     // A timer's message counts only if it is the one that was set, so any will do.
     let free = if is_due { Shape::union([few(), Shape::INT, Shape::Text]) } else { few() };
     let (mut shapes, mut basis) = (Vec::new(), Basis::Declared);

@@ -131,7 +131,8 @@ impl Call<'_> {
 impl<'a> Server<'a> {
     fn is_one(&self) -> bool {
         let has = |name: &str| !self.clauses(name).is_empty();
-        let starts_itself = |it: &Call| it.starts_a_server() && it.arguments.first().is_some_and(|it| self.is_itself(it));
+        let starts_itself =
+            |it: &Call| it.starts_a_server() && it.arguments.first().is_some_and(|it| self.is_itself(it));
         self.calls.iter().any(starts_itself) || has("init") && (has("handle_call") || has("handle_cast"))
     }
 

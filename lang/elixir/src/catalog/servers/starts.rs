@@ -30,7 +30,8 @@ pub fn all(server: &Server) -> Starts {
     for function in functions {
         let mut signature = types.signature(module, function);
         for (at, parameter) in signature.parameters.iter_mut().enumerate() {
-            let seen = shown.iter().filter(|it| function.takes(it.len())).filter_map(|it| it.get(at).cloned()).collect();
+            let seen =
+                shown.iter().filter(|it| function.takes(it.len())).filter_map(|it| it.get(at).cloned()).collect();
             if !is_options(server, function, parameter) {
                 complete(server, function, at, parameter, seen);
                 continue;
@@ -87,7 +88,9 @@ fn shown(server: &Server) -> Vec<Vec<Value>> {
     let short = module.name.rsplit('.').next().unwrap_or_default();
     let supervisors = types.layout.own_files().iter().filter(|it| is_supervisor(&it.path) && it.text.contains(short));
     let mut shown = Vec::new();
-    for code in examples::read(types, module).into_iter().chain(supervisors.map(|it| examples::parse(&module.scope, &it.text))) {
+    for code in
+        examples::read(types, module).into_iter().chain(supervisors.map(|it| examples::parse(&module.scope, &it.text)))
+    {
         code.walk(&mut |term| {
             let arguments = match term {
                 Term::Call(Some(home), name, arguments) if *home == module.name && name == NAMES[0] => &arguments[..],
@@ -123,7 +126,8 @@ fn is_options(server: &Server, function: &Function, parameter: &Parameter) -> bo
         None => {
             ["opts", "options"].contains(&parameter.name.as_str())
                 || server.calls.iter().any(reads)
-                || function.arity() == 1 && server.clauses("init").iter().any(|it| calls(&it.body).iter().any(|it| it.home == "Keyword"))
+                || function.arity() == 1
+                    && server.clauses("init").iter().any(|it| calls(&it.body).iter().any(|it| it.home == "Keyword"))
         }
     }
 }
@@ -140,7 +144,8 @@ fn complete(server: &Server, function: &Function, at: usize, parameter: &mut Par
         parameter.shapes = vec![Known::new(Shape::OneOf(seen), Basis::Declared)];
         parameter.values.clear();
     } else {
-        let passes_on = |it: &Call| it.starts_a_server() && it.arguments.get(1).is_some_and(|it| it.is(&parameter.name));
+        let passes_on =
+            |it: &Call| it.starts_a_server() && it.arguments.get(1).is_some_and(|it| it.is(&parameter.name));
         if server.calls.iter().any(passes_on) {
             let of_init = server.types.parameters(&server.module.name, "init", 1);
             parameter.shapes.extend(of_init.into_iter().flat_map(|it| it.shapes));
@@ -170,7 +175,8 @@ fn options(server: &Server, parameter: &Parameter, name: Option<&Value>) -> (Vec
         let is_read = call.home == "Keyword" || call.name == "[]" && call.arguments[0].is(&parameter.name);
         let Some(key) = call.arguments.get(1).and_then(Term::atom).filter(|_| is_read) else {
             // As in `options[:size] || 10`.
-            fallen_back.extend(call.arguments.first().filter(|_| call.name == "||").and_then(|it| it.parts().get(1)?.atom()));
+            fallen_back
+                .extend(call.arguments.first().filter(|_| call.name == "||").and_then(|it| it.parts().get(1)?.atom()));
             continue;
         };
         match (call.name, call.arguments.get(2).and_then(Term::value)) {
