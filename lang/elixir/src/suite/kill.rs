@@ -1,0 +1,63 @@
+//! Mutants against tests. Most are switched on in the running VM. One that is in a guard, a pattern or an attribute
+//! has its file compiled, and one that the start of the project reaches has the project start again.
+
+use std::time::Duration;
+
+use ecg_lang::{Attack, LangError, TestEnd};
+
+use super::{Bout, ExUnit};
+use crate::instrument::{self, Switching};
+
+impl ExUnit<'_> {
+    /// A test that needs others before it fails under any mutant, which proves nothing.
+    fn stands_alone(&mut self, test: usize) -> Result<bool, LangError> {
+        if !self.passes_alone.contains_key(&test) {
+            let passes = self.run_all(&[test])?[0].end == TestEnd::Passed;
+            self.passes_alone.insert(test, passes);
+        }
+        Ok(self.passes_alone[&test])
+    }
+
+    pub(super) fn attack(&mut self, &Attack { mutant, tests }: &Attack, most: usize) -> Result<Vec<usize>, LangError> {
+        if tests.is_empty() {
+            return Ok(Vec::new());
+        }
+        let unknown = || LangError::Worker(format!("no mutant {} was offered", mutant.id));
+        let source = self.probed.iter().find(|it| it.path == mutant.location.path).ok_or_else(unknown)?.clone();
+        let (number, unit) = match instrument::switching(&source, &mutant.id).ok_or_else(unknown)? {
+            Switching::Number(number) => (number, None),
+            Switching::Text(text) => {
+                self.ready(&[])?.map_err(LangError::Worker)?;
+                match self.compile(&source, &text)? {
+                    // The compiler turns it away, so no test passes under it.
+                    None => return Ok(tests.iter().copied().take(most).collect()),
+                    unit => (0, unit),
+                }
+            }
+        };
+        let costs = || tests.iter().filter_map(|test| self.costs.get(test));
+        let is_at_start = |probe: &u32| self.collection.probes.binary_search(probe).is_ok();
+        // A running server may hold functions of the code that a unit replaces.
+        let is_running = || source.instrumented().functions.iter().any(|it| is_at_start(&it.entry));
+        let bout = Bout {
+            mutant: number,
+            is_fresh: is_at_start(&mutant.probe) || unit.is_some() && is_running(),
+            fuel: Some(10 * costs().map(|cost| cost.0).max().unwrap_or(0) + 100_000),
+            limit: 10 * costs().map(|cost| cost.1).max().unwrap_or_default() + Duration::from_secs(1),
+            // What a failure leaves behind must not be held against the next test.
+            most: 1,
+        };
+        let (mut killers, mut rest) = (Vec::new(), tests);
+        while killers.len() < most && !rest.is_empty() {
+            let ran = self.meet(rest, bout, unit.as_ref().map(|unit| (source.path.as_str(), unit)))?;
+            let (met, later) = rest.split_at(ran.len());
+            for (test, ran) in met.iter().zip(ran) {
+                if ran.end.is_red() && self.stands_alone(*test)? {
+                    killers.push(*test);
+                }
+            }
+            rest = later;
+        }
+        Ok(killers)
+    }
+}
