@@ -13,6 +13,7 @@ mod commands;
 mod databases;
 mod diff;
 mod documented;
+mod elixir_vet;
 mod example;
 mod guard_check;
 mod guard_sync;

@@ -90,8 +90,15 @@ defmodule Ecg.Shims do
   end
 
   defp route(minder, kind, module, name, arguments) do
-    if :erlang.group_leader() == :persistent_term.get(Ecg.Cases, nil),
-      do: apply(minder, kind, [module, name, arguments]),
-      else: apply(module, name, arguments)
+    cond do
+      :erlang.group_leader() == :persistent_term.get(Ecg.Cases, nil) ->
+        apply(minder, kind, [module, name, arguments])
+
+      :persistent_term.get(Ecg.Suite.World, nil) ->
+        Ecg.Suite.World.route(minder, kind, module, name, arguments)
+
+      true ->
+        apply(module, name, arguments)
+    end
   end
 end
