@@ -197,6 +197,9 @@ fn emptiness(guard: &Guard) -> Option<String> {
 
 /// Guards run outside the sandbox.
 fn harm(observation: &Observation) -> Option<String> {
+    if observation.effects.contains(&Effect::Race) {
+        return Some(format!("a case {}, so its guard would be flaky", Effect::Race));
+    }
     let harm = match (observation.blocked(), observation.end()) {
         (Some(effect), _) => effect.to_string(),
         (_, Outcome::Died(how)) => format!("ends its process ({how})"),

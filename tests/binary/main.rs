@@ -14,6 +14,8 @@ mod databases;
 mod diff;
 mod documented;
 mod elixir_vet;
+
+mod elixir_guards;
 mod example;
 mod guard_check;
 mod guard_sync;

@@ -44,7 +44,7 @@ impl Tests {
         let mut groups: Vec<(String, Vec<String>)> = Vec::new();
         for (guard, title) in guards.iter().zip(titles) {
             let (mut writer, group) = (Writer::new(&self.layout), group(guard.evidence.target));
-            let (code, ending) = test(&mut writer, guard, &title, failing);
+            let (code, ending) = test(&mut writer, guard, guards, &title, failing);
             needed.extend(writer.helpers);
             scripts.extend(writer.scripts);
             tests.push(Test { name: format!("{group} {title}"), row: None, ending });
@@ -99,7 +99,7 @@ impl Tests {
     }
 }
 
-fn test(writer: &mut Writer, guard: &Guard, title: &str, failing: bool) -> (String, TestEnding) {
+fn test(writer: &mut Writer, guard: &Guard, all: &[Guard], title: &str, failing: bool) -> (String, TestEnding) {
     let ending = match writer.guard(guard) {
         TestEnding::Failure(_) if !failing => TestEnding::ExpectedFailure,
         ending => ending,
@@ -118,6 +118,6 @@ fn test(writer: &mut Writer, guard: &Guard, title: &str, failing: bool) -> (Stri
         let code = writer.helper("expected_failure", &block);
         writer.lines.push(code);
     }
-    let kind = if properties::extend(writer, guard) { "property" } else { "test" };
+    let kind = if properties::extend(writer, guard, all) { "property" } else { "test" };
     (format!("{head}{kind} \"{title}\" do\n{}\nend", indented(&writer.lines.join("\n"))), ending)
 }

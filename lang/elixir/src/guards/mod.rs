@@ -18,14 +18,16 @@ mod titles;
 mod writer;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use ecg_evidence::{Bug, Case, Evidence, Observation, Value};
+use ecg_evidence::{Bug, Case, Conditions, Evidence, Observation, Value};
 use ecg_lang::writing::text::{digest, with_line_ends_of};
 use ecg_lang::writing::{Script, header};
 use ecg_lang::{Draft, DraftResult, Fingerprint, Followed, Guard, Guarded, Guards, LangError, Syntax};
 use ecg_sandbox::Sandbox;
+use serde_json::json;
 
+use crate::link::Link;
 use crate::{Layout, suite};
 use writer::{Writer, indented};
 
@@ -116,6 +118,27 @@ impl Guards for Tests {
 
     fn draft(&self, existing: Option<&str>, guards: &[Guard], failing: bool) -> Result<Draft, String> {
         self.add(existing, guards, failing)
+    }
+
+    fn format(&self, sandbox: &Sandbox, mut files: Vec<(&str, &mut String)>) -> Result<(), LangError> {
+        let mut formatted = self.formatted.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = |path: &str, text: &str| digest(&format!("{path}\0{text}"), 32);
+        let new: Vec<_> = files.iter().filter(|(path, text)| !formatted.contains_key(&key(path, text))).collect();
+        if !new.is_empty() {
+            let mut link = Link::start(sandbox, &self.layout, &Conditions::baseline())?;
+            for share in new.chunks(FILES_AT_ONCE) {
+                let each = share.iter().map(|(path, text)| json!([text, place::width(&self.layout, path)]));
+                let texts: Vec<String> = serde_json::from_value(link.ask("Ecg.Format", each.collect())?)
+                    .map_err(|error| LangError::Worker(error.to_string()))?;
+                formatted.extend(share.iter().map(|(path, text)| key(path, text)).zip(texts));
+            }
+        }
+        for (path, text) in &mut files {
+            if let Some(new) = formatted.get(&key(path, text)) {
+                **text = with_line_ends_of(text, &new.replace("\r\n", "\n"));
+            }
+        }
+        Ok(())
     }
 
     fn without(&self, _: &str, text: &str, tests: &[(String, Option<usize>)]) -> Result<String, String> {
