@@ -15,7 +15,9 @@ const ACCIDENTS: [&str; 3] = ["errors were found at the given arguments", "argum
 pub fn cause(class: Symbol, failure: Option<&Failure>) -> String {
     let is_accident =
         |it: &Failure| it.origin != Origin::Raise && ACCIDENTS.iter().any(|words| it.message.contains(words));
-    match error_name(class) {
+    // Behind an exit may lie the error of another process.
+    let inner = failure.filter(|_| class.path() == "exit").and_then(|it| it.lineage.first());
+    match inner.map_or(error_name(class), String::as_str) {
         "ArgumentError" if failure.is_some_and(is_accident) => ":badarg".to_owned(),
         name => literal::module(name),
     }

@@ -15,7 +15,7 @@ use crate::tree::descendants;
 /// With a seed of its own it draws what it drew when it was promoted, so it cannot turn CI red by chance.
 const OPTIONS: &str = "initial_seed: 0, max_runs: 50";
 
-/// Adds a check of generated inputs to the first guard of a `prop_*` function, or of a server's start. Returns whether
+/// Adds a check of generated inputs to the first guard of a `prop_*` function, or of a server's file. Returns whether
 /// it did. `all` are the guards of the file.
 pub fn extend(writer: &mut Writer, guard: &Guard, all: &[Guard]) -> bool {
     let (Claim::Pin(pin), Some(pins)) = (guard.claim, guard.evidence.pins()) else { return false };
@@ -56,7 +56,7 @@ fn sequences(writer: &mut Writer, guard: &Guard, all: &[Guard]) -> Option<(Strin
     let (start, &[(0, module)]) = (guard.claim.case().steps.first()?, &writer.servers[..]) else { return None };
     let rules = invariants(writer.layout, module);
     let has_a_bug = all.iter().any(|it| it.evidence.is_open_bug());
-    if start.signature != Some(guard.evidence.target) || rules.is_empty() || has_a_bug {
+    if all.first()?.evidence.id != guard.evidence.id || rules.is_empty() || has_a_bug {
         return None;
     }
     let stands_alone = |step: &&Step| {

@@ -33,7 +33,6 @@ pub fn lacks_a_name(change: &Change, side: Side) -> bool {
 pub fn error_name(class: Symbol) -> &'static str {
     match class.path() {
         kind @ ("exit" | "throw") => kind,
-        name if name.starts_with(char::is_uppercase) && !class.module().ends_with(name) => name,
         _ => class.module(),
     }
 }
