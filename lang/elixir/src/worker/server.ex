@@ -10,10 +10,11 @@ defmodule Ecg.Server do
   @typedoc """
   Who is to blame: the `:server`, which went down; the `:caller`, in whose process it failed; or
   the `:set_up`, which lacks something. For that, the reason is a sentence.
+  A step that shows a lapse is the `:last` of its case.
   """
   @type blame :: :server | :caller | :set_up
   @type result ::
-          {:ok, term}
+          {:ok | :last, term}
           | :discarded
           | {:failed, blame, :error | :exit | :throw, term, Exception.stacktrace()}
 
@@ -60,8 +61,10 @@ defmodule Ecg.Server do
       links = if action == {:call, GenServer, :stop}, do: Scene.links(pid)
       result = attempt(fn -> act(action, pid, rest) end)
       result = concluded(result, pid, signature)
-      if links, do: Scene.note_leaks(links)
-      result
+
+      if links != nil and match?({:ok, _}, result) and Scene.leaked?(links),
+        do: {:last, :ok},
+        else: result
     else
       :discarded
     end
@@ -106,7 +109,7 @@ defmodule Ecg.Server do
     {:ok, act.()}
   catch
     :exit, {Scene, :waits} -> :discarded
-    :exit, {Scene, :unanswered} -> {:ok, nil}
+    :exit, {Scene, :unanswered} -> {:last, nil}
     :exit, {Scene, :flooded} -> flooded()
     kind, reason -> {:failed, :caller, kind, reason, __STACKTRACE__}
   end

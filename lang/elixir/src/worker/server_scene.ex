@@ -107,19 +107,18 @@ defmodule Ecg.Server.Scene do
   def links(pid), do: with({:links, links} <- Process.info(pid, :links), do: links)
 
   @doc "After a server's end. Those among its `links` would have ended under a supervisor."
-  @spec note_leaks([pid | port]) :: term
-  def note_leaks(links) do
-    leaked? = fn pid ->
+  @spec leaked?([pid | port]) :: boolean
+  def leaked?(links) do
+    waits? = fn pid ->
       case Process.info(pid, [:links, :status, :current_function]) do
         [links: [], status: :waiting, current_function: {_, name, _}] -> name != :sleep
         _ -> false
       end
     end
 
-    left = fn -> Enum.any?(all(:helper) -- links, leaked?) end
+    left = fn -> Enum.any?(all(:helper) -- links, waits?) end
 
-    if left.() and Enum.all?(1..@turns, fn _ -> :erlang.yield() and left.() end),
-      do: lapse(:Leaked)
+    left.() and Enum.all?(1..@turns, fn _ -> :erlang.yield() and left.() end) and lapse(:Leaked)
   end
 
   defp exports_start?(module, arguments),

@@ -24,6 +24,7 @@ defmodule Ecg.Steps do
   defp run([step | rest], results) do
     case take(step, results) do
       {:returned, result} when rest != [] -> run(rest, [result | results])
+      {:last, result} -> {:lists.reverse(results), {:returned, result}, []}
       ending -> {:lists.reverse(results), ending, []}
     end
   end
@@ -74,6 +75,7 @@ defmodule Ecg.Steps do
     if Server.claims?(action, arguments) do
       case Server.step(action, arguments, signature) do
         {:ok, result} -> {:returned, result}
+        {:last, result} -> {:last, result}
         {:failed, blame, kind, reason, stack} -> {:raised, kind, reason, stack, blame}
         :discarded -> :discarded
       end
