@@ -56,7 +56,8 @@ impl Runtime {
     /// The first is the one to start. The `elixir` and `erl` commands are shell scripts around it.
     pub fn programs(&self) -> Vec<PathBuf> {
         let Some((_, folder)) = &self.erlang else { return vec!["erl".into()] };
-        ["erlexec", "beam.smp", "erl_child_setup"].map(|it| folder.join(it)).into()
+        // A VM looks its own host's name up as it starts, and waits 8 s if the last of these cannot run.
+        ["erlexec", "beam.smp", "erl_child_setup", "inet_gethost"].map(|it| folder.join(it)).into()
     }
 
     /// Whether one of Erlang's or Elixir's own applications has a module, given as its atom.
