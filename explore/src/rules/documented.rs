@@ -33,18 +33,21 @@ pub const TEMPLATES: &[Template] = &[
         derive: |index, rule, mut draft| {
             let ((low, high), result) = (range(index.signature(rule.about)?)?, draft.result());
             draft.assume(&operated(Unequal, [&result, &Value::Null]));
-            draft.must(Action::Check(Check::True), [&operated(LessOrEqual, [&low, &result])]);
+            let above = operated(LessOrEqual, [&low, &result]);
+            let Some(high) = high else { return draft.holds(&above) };
+            draft.must(Action::Check(Check::True), [&above]);
             draft.holds(&operated(LessOrEqual, [&result, &high]))
         },
     },
 ];
 
-fn range(signature: &Signature) -> Option<(Value, Value)> {
+fn range(signature: &Signature) -> Option<(Value, Option<Value>)> {
     let shape = &signature.returns.as_ref().filter(|known| known.basis <= Basis::Documented)?.shape;
     let parts = if let Shape::Union(parts) = shape { &parts[..] } else { std::slice::from_ref(shape) };
     parts.iter().find_map(|part| match part {
-        Shape::Int { min, max } => Some((Value::Int((*min)?), Value::Int((*max)?))),
-        Shape::Float { min, max } => Some((Value::Float((*min)?), Value::Float((*max)?))),
+        Shape::Int { min, max: None } if parts.len() == 1 => Some((Value::Int((*min)?), None)),
+        Shape::Int { min, max } => Some((Value::Int((*min)?), Some(Value::Int((*max)?)))),
+        Shape::Float { min, max } => Some((Value::Float((*min)?), Some(Value::Float((*max)?)))),
         _ => None,
     })
 }

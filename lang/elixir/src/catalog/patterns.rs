@@ -9,7 +9,7 @@ use super::term::Term;
 use super::types::{Types, Way};
 
 impl Types<'_> {
-    /// `known` gives the shape of each variable.
+    /// The values that match a pattern. `known` gives the shape of each variable.
     pub(super) fn matching(&self, pattern: &Term, known: &dyn Fn(&str) -> Shape) -> Shape {
         let inner = |term: &Term| self.matching(term, known);
         if let Some(value) = pattern.value().filter(|it| !it.any(&|it| matches!(it, Value::Map(_)))) {
