@@ -54,7 +54,10 @@ fn a_change_in_one_application_of_an_umbrella_shows_in_another() {
         ("config/config.exs", "import Config\n"),
         ("apps/rates/mix.exs", &manifest("Rates", &format!("app: :rates, {shared}"))),
         ("apps/rates/lib/rates.ex", &module("Rates", "count * 2")),
-        ("apps/shop/mix.exs", &manifest("Shop", &format!("app: :shop, deps: [{{:rates, in_umbrella: true}}], {shared}"))),
+        (
+            "apps/shop/mix.exs",
+            &manifest("Shop", &format!("app: :shop, deps: [{{:rates, in_umbrella: true}}], {shared}")),
+        ),
         ("apps/shop/lib/cart.ex", &module("Cart", "Rates.total(count) + 1")),
     ]);
     for command in ["init -q", "add -A", "-c user.name=a -c user.email=a@example.com commit -qm first"] {

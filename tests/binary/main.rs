@@ -16,6 +16,7 @@ mod documented;
 mod elixir_vet;
 
 mod elixir_guards;
+mod elixir_project;
 mod example;
 mod guard_check;
 mod guard_sync;
