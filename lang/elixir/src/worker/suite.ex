@@ -73,6 +73,7 @@ defmodule Ecg.Suite do
 
       {:ok, {:error, errors, _}} ->
         text = Enum.map_join(notes(errors), "\n", &elem(&1, 2))
+        text = String.replace(text, ~r/\n +\((elixir|stdlib|ex_unit) .*/, "")
         Ecg.Boot.blocked(String.replace(text, ["** ", get(:view) <> "/"], ""), nil)
 
       {:exit, :ecg_timeout, _} ->
