@@ -135,6 +135,8 @@ impl Raised {
             "killed" => Category::Memory,
             "system_limit" => Category::Overflow,
             "noproc" | "refused" => Category::Environment,
+            // The case passed its own pid where a server's is wanted.
+            "calling_self" if !self.in_server => Category::Environment,
             "badarith" if !self.has_numbers => Category::Type,
             "badarith" if ["+", "-", "*", "pow", "exp", "float"].contains(&self.top()) => Category::Overflow,
             "badarith" => Category::Arithmetic,

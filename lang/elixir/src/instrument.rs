@@ -31,6 +31,8 @@ pub struct Instrumented {
     pub text: String,
     pub functions: Vec<Function>,
     pub probes: ProbeMap,
+    /// The module of each function.
+    pub modules: Vec<String>,
     faults: FxHashMap<String, Fault>,
 }
 
@@ -108,6 +110,7 @@ impl Fault {
 /// A function, with all its clauses.
 #[derive(Default)]
 struct Unit {
+    module: String,
     name: String,
     lines: (u32, u32),
     entry: Probe,
@@ -210,7 +213,8 @@ impl<'s> Splicer<'s> {
                 left_out: unit.left_out,
             }
         };
+        let modules = closed.iter().map(|it| it.module.clone()).collect();
         let functions = closed.into_iter().map(function).collect();
-        Instrumented { text: splices.apply(&source.text), functions, probes: map, faults }
+        Instrumented { text: splices.apply(&source.text), functions, probes: map, modules, faults }
     }
 }

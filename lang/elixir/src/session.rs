@@ -239,6 +239,10 @@ impl Runtime for Beam<'_> {
 
     fn functions(&mut self, path: &str) -> Vec<Function> {
         let probed = self.source_at(path).filter(|_| self.build == Build::Instrumented && !path.ends_with(".exs"));
-        probed.map(|source| source.instrumented().functions.clone()).unwrap_or_default()
+        let Some(instrumented) = probed.as_ref().map(|source| source.instrumented()) else { return Vec::new() };
+        // Another module of the run pins its own functions, even in the same file.
+        let is_own = |module: &String| *module == self.selection.module || !self.selection.siblings.contains(module);
+        let all = instrumented.functions.iter().zip(&instrumented.modules);
+        all.filter(|it| is_own(it.1)).map(|it| it.0.clone()).collect()
     }
 }

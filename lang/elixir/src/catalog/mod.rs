@@ -42,11 +42,12 @@ impl Exports {
         function.is_public && self.exports.contains(&function.key())
     }
 
-    /// Whether it is there for callers, and not for a behaviour or the module's own use.
+    /// Whether it is there for callers, and not for a behaviour or the module's own use. An example shows that a
+    /// callback is.
     fn offers(&self, function: &Function) -> bool {
         self.has(function)
             && !function.is_hidden
-            && !self.callbacks.contains(&function.key())
+            && (!self.callbacks.contains(&function.key()) || function.doc.contains("iex>"))
             && function.name != "child_spec"
     }
 }

@@ -38,7 +38,7 @@ pub struct Written {
 pub struct Function {
     pub name: String,
     pub is_public: bool,
-    /// By `@doc false` or `@impl`.
+    /// By `@doc false`, or by `@impl` without a `@doc`.
     pub is_hidden: bool,
     pub doc: String,
     pub location: Option<Location>,
@@ -106,6 +106,7 @@ fn written(term: &Term, is_opaque: bool) -> Option<(Key, Written)> {
 struct Pending {
     doc: String,
     is_hidden: bool,
+    is_callback: bool,
 }
 
 impl Module {
@@ -196,7 +197,7 @@ impl Module {
             ("moduledoc", Term::Literal(Value::Text(text))) => self.doc.clone_from(text),
             ("doc", _) => pending.is_hidden |= *value == Term::Literal(Value::Bool(false)),
             ("moduledoc", _) => self.is_hidden |= *value == Term::Literal(Value::Bool(false)),
-            ("impl", _) => pending.is_hidden |= *value != Term::Literal(Value::Bool(false)),
+            ("impl", _) => pending.is_callback |= *value != Term::Literal(Value::Bool(false)),
             ("callback" | "macrocallback", _) => *pending = Pending::default(),
             ("spec", _) => {
                 written(value, false).into_iter().for_each(|(key, it)| self.specs.entry(key).or_default().push(it))
@@ -217,8 +218,8 @@ impl Module {
             self.functions.len() - 1
         });
         let function = &mut self.functions[at];
-        function.is_hidden |= pending.is_hidden;
         function.doc.push_str(&pending.doc);
+        function.is_hidden |= pending.is_hidden || pending.is_callback && function.doc.is_empty();
         let mut patterns = Vec::new();
         for (at, mut pattern) in parameters.iter().enumerate() {
             if let Some(("\\\\", [plain, default])) = pattern.local() {

@@ -59,7 +59,7 @@ impl<'s> Splicer<'s> {
             let (first, last) = (clauses[0], clauses[clauses.len() - 1]);
             let (lines, entry) =
                 ((tree::line(first.call.node), tree::last_line(last.call.node)), self.probe(first.call.node));
-            self.open = Unit { name: first.title(), lines, entry, ..Unit::default() };
+            self.open = Unit { module: module.name.clone(), name: first.title(), lines, entry, ..Unit::default() };
             let mut hits = vec![entry];
             for setting in settings.iter().filter(|it| it.readers.contains(&at)) {
                 let is_shared = setting.readers.len() > 1;

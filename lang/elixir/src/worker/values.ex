@@ -57,8 +57,9 @@ defmodule Ecg.Values do
     {%{Object: %{class: if(module, do: name(module) <> ":server", else: "erlang:pid")}}, left - 1}
   end
 
+  # Nothing says what a function that takes arguments expects of them. A stream is such a function.
   defp value(it, _, _, left) when is_function(it),
-    do: {%{Object: %{class: "erlang:function", callable: true}}, left - 1}
+    do: {%{Object: %{class: "erlang:function", callable: is_function(it, 0)}}, left - 1}
 
   defp value(it, _, _, left) when is_reference(it),
     do: {%{Object: %{class: "erlang:reference"}}, left - 1}
