@@ -58,7 +58,8 @@ fn formatting_docs_and_names_of_variables_are_no_change() {
     project.git("init -q");
     project.git("add .");
     project.git("-c user.name=test -c user.email=test@example.invalid commit -qm base");
-    let tidied = POST.replace("extra", "more").replace("  def zone!", "  # Zones.\n  @doc \"Its number.\"\n  def zone!");
+    let tidied =
+        POST.replace("extra", "more").replace("  def zone!", "  # Zones.\n  @doc \"Its number.\"\n  def zone!");
     project.write("lib/post.ex", &tidied.replace("> 0 do", ">   0 do"));
     project.ecg("diff --base HEAD").exits(0).says("No module's code differs");
 

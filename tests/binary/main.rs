@@ -13,6 +13,7 @@ mod commands;
 mod databases;
 mod diff;
 mod documented;
+mod elixir_source;
 mod elixir_vet;
 
 mod elixir_guards;

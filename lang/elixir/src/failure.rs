@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::Layout;
 use crate::source::Source;
+use crate::tree::Module;
 
 pub type Report = ecg_lang::Report<Raised, Sought>;
 
@@ -96,6 +97,18 @@ impl Places<'_> {
         frames
     }
 
+    /// Whether the call's own arguments were passed on to a function of the project whose guard turned them away.
+    fn is_guarded(&self, raised: &Raised) -> bool {
+        let is_refused = raised.tag.as_deref() == Some("function_clause") && raised.is_given && !raised.in_server;
+        let Some((file, _, function)) = raised.frames.last().filter(|_| is_refused) else { return false };
+        let Some((module, title)) = function.split_once(':') else { return false };
+        self.source(module, file).is_some_and(|source| {
+            let modules = Module::all(&source);
+            let mut clauses = modules.iter().filter(|it| it.name == module).flat_map(|it| &it.clauses);
+            clauses.rfind(|it| it.title() == title).is_some_and(|it| it.guard.is_some())
+        })
+    }
+
     fn failure(&self, raised: Raised) -> Failure {
         let mut frames = self.frames(&raised.frames);
         let is_own = raised.frames.last().is_some_and(|top| self.frame(top).is_some());
@@ -103,7 +116,7 @@ impl Places<'_> {
         if let Some(called) = raised.called.filter(|_| frames.is_empty()) {
             frames.extend(self.frame(&(String::new(), 0, called.to_string())));
         }
-        let origin = raised.origin(is_own, &frames);
+        let origin = if self.is_guarded(&raised) { Origin::Precondition } else { raised.origin(is_own, &frames) };
         let in_a_rule = frames.last().is_some_and(|frame| frame.location.path.ends_with("_props.exs"));
         let fails_a_rule = in_a_rule && is_own && (origin == Origin::Raise || raised.is("MatchError"));
         let category = if fails_a_rule { Category::Assertion } else { raised.category() };
@@ -173,7 +186,10 @@ impl Raised {
 
     /// `is_own` if the innermost frame is the project's.
     fn origin(&self, is_own: bool, frames: &[Frame]) -> Origin {
-        let (tag, category) = (self.tag.as_deref(), self.category());
+        let category = self.category();
+        // An Erlang library raises a reason of its own where an Elixir one would raise an exception.
+        let is_deliberate = self.is("ErlangError") && category == Category::Other && !is_own;
+        let tag = self.tag.as_deref().filter(|_| !is_deliberate);
         let called = self.called.map(|it| name_of(it.as_str()));
         let is_in_head = called.is_some() && self.frames.last().map(|top| name_of(&top.2)) == called;
         let is_alone = frames.iter().all(|frame| Some(name_of(&frame.function)) == called);

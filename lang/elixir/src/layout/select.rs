@@ -1,6 +1,6 @@
 //! From the command line's targets to modules.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use ecg_evidence::{Selection, nearest};
@@ -40,6 +40,16 @@ impl Layout {
                 let new = modules.first().filter(|module| chosen.iter().all(|it| it.module != **module));
                 stating.extend(new.map(|it| Selection { size: 1000 + size, ..Selection::module(it) }));
             }
+        }
+        let mut by_file: HashMap<u32, Vec<String>> = HashMap::new();
+        let file = |it: &Selection| self.source_of(&it.module).map(|source| source.index);
+        chosen
+            .iter()
+            .for_each(|it| file(it).into_iter().for_each(|at| by_file.entry(at).or_default().push(it.module.clone())));
+        // Only the modules of one file could lay claim to each other's functions.
+        for selection in &mut chosen {
+            let beside = file(selection).map(|at| &by_file[&at]).into_iter().flatten();
+            selection.siblings = beside.filter(|it| **it != selection.module).cloned().collect();
         }
         chosen.splice(..0, stating);
         if chosen.is_empty() {

@@ -61,7 +61,7 @@ defmodule Ecg.Raised do
       frames: frames(stack),
       called: called,
       in_server: blame == :server,
-      is_given: Enum.any?(sought(reason, stack), &(&1 in given)),
+      is_given: given?(reason, stack, given),
       has_numbers: Enum.all?(operands, &is_number/1)
     }
   end
@@ -70,6 +70,13 @@ defmodule Ecg.Raised do
     do: {"#{Values.name(module)}:#{name}/#{length(given)}", given}
 
   defp called(_), do: {nil, []}
+
+  defp given?(:function_clause, [{_, _, [_ | _] = arguments, _} | _], given) do
+    parts = Enum.flat_map(given, &if(is_tuple(&1), do: [&1 | Tuple.to_list(&1)], else: [&1]))
+    Enum.all?(arguments, &(&1 in parts or is_atom(&1)))
+  end
+
+  defp given?(reason, stack, given), do: Enum.any?(sought(reason, stack), &(&1 in given))
 
   defp sought({:badkey, key}, _), do: [key]
   defp sought({:badkey, key, _}, _), do: [key]
