@@ -16,16 +16,18 @@ use super::{Tests, helpers, literal, place, properties};
 
 const HEADER_WIDTH: usize = 98;
 
-fn empty(module: &str) -> String {
+fn empty(module: &str, has_logger: bool) -> String {
     let preamble = header::preamble(module);
     let preamble: String = preamble.lines().map(|it| format!("# {it}").trim_end().to_owned() + "\n").collect();
     let name = match literal::module(module) {
         alias if alias == module => alias,
         _ => format!("Erlang_{}", ecg_lang::writing::words::snake(module)),
     };
+    // Up to Elixir 1.14 the tag fails every test if the project does not start Logger.
+    let capture = if has_logger { "  @moduletag :capture_log\n" } else { "" };
     format!(
         "{preamble}#\n# {}\n\ndefmodule Guard.{name}Test do\n  use ExUnit.Case, async: false\n\n  \
-         @moduletag :guard\n  @moduletag :capture_log\nend\n",
+         @moduletag :guard\n{capture}end\n",
         header::INTRODUCTION
     )
 }
@@ -36,7 +38,7 @@ impl Tests {
         let original = existing.filter(|text| !text.trim().is_empty());
         let source = source(&match original {
             Some(text) => self.without_outdated(source(text).text, guards)?,
-            None => empty(module),
+            None => empty(module, place::has_logger(&self.layout, module)),
         });
         let contents = Contents::read(&source)?;
         let titles = titles(guards, contents.tests.iter().map(|it| it.name.clone()).collect());
@@ -44,7 +46,7 @@ impl Tests {
         let mut groups: Vec<(String, Vec<String>)> = Vec::new();
         for (guard, title) in guards.iter().zip(titles) {
             let (mut writer, group) = (Writer::new(&self.layout), group(guard.evidence.target));
-            let (code, ending) = test(&mut writer, guard, guards, &title, failing);
+            let (code, ending) = test(&mut writer, guard, &title, failing);
             needed.extend(writer.helpers);
             scripts.extend(writer.scripts);
             tests.push(Test { name: format!("{group} {title}"), row: None, ending });
@@ -99,7 +101,7 @@ impl Tests {
     }
 }
 
-fn test(writer: &mut Writer, guard: &Guard, all: &[Guard], title: &str, failing: bool) -> (String, TestEnding) {
+fn test(writer: &mut Writer, guard: &Guard, title: &str, failing: bool) -> (String, TestEnding) {
     let ending = match writer.guard(guard) {
         TestEnding::Failure(_) if !failing => TestEnding::ExpectedFailure,
         ending => ending,
@@ -118,6 +120,6 @@ fn test(writer: &mut Writer, guard: &Guard, all: &[Guard], title: &str, failing:
         let code = writer.helper("expected_failure", &block);
         writer.lines.push(code);
     }
-    let kind = if properties::extend(writer, guard, all) { "property" } else { "test" };
+    let kind = if properties::extend(writer, guard) { "property" } else { "test" };
     (format!("{head}{kind} \"{title}\" do\n{}\nend", indented(&writer.lines.join("\n"))), ending)
 }

@@ -54,6 +54,11 @@ pub fn starts_an_application(layout: &Layout, module: &str) -> bool {
         || read(layout, "test/test_helper.exs").contains("start_link")
 }
 
+pub fn has_logger(layout: &Layout, module: &str) -> bool {
+    let settings = read(layout, &format!("{}mix.exs", application_of(layout, module)));
+    settings.lines().any(|it| it.split('#').next().is_some_and(|code| code.contains(":logger")))
+}
+
 /// How long the formatter lets the lines of a file be.
 pub fn width(layout: &Layout, path: &str) -> usize {
     let settings = read(layout, &format!("{}.formatter.exs", application(layout, path)));

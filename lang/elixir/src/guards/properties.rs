@@ -5,67 +5,40 @@ use std::collections::BTreeSet;
 use ecg_evidence::{Action, Case, Step, Symbol, Value};
 use ecg_lang::{Claim, Guard};
 
-use super::contents::{arguments, called};
 use super::literal::{self, joined};
 use super::titles::is_written_rule;
 use super::writer::{Writer, indented};
-use crate::Layout;
-use crate::tree::descendants;
 
 /// With a seed of its own it draws what it drew when it was promoted, so it cannot turn CI red by chance.
 const OPTIONS: &str = "initial_seed: 0, max_runs: 50";
 
-/// Adds a check of generated inputs to the first guard of a `prop_*` function, or of a server's file. Returns whether
-/// it did. `all` are the guards of the file.
-pub fn extend(writer: &mut Writer, guard: &Guard, all: &[Guard]) -> bool {
+/// Adds a check of generated inputs to the first guard of a rule's pins. Returns whether it did.
+pub fn extend(writer: &mut Writer, guard: &Guard) -> bool {
     let (Claim::Pin(pin), Some(pins)) = (guard.claim, guard.evidence.pins()) else { return false };
     let held = pins.cases.iter().filter(|it| it.observation.returned().is_some());
     let cases: Vec<_> = held.map(|it| &it.case).collect();
-    if cases.first() != Some(&&pin.case) || !writer.layout.has_dependency("stream_data") {
+    let is_first = is_written_rule(guard.evidence.target) && cases.first() == Some(&&pin.case);
+    if !is_first || !writer.layout.has_dependency("stream_data") {
         return false;
     }
-    let check =
-        if is_written_rule(guard.evidence.target) { calls(writer, &cases) } else { sequences(writer, guard, all) };
+    let check = match pin.case.invariant() {
+        Some(rule) => sequences(writer, rule, &cases),
+        None => calls(writer, &cases),
+    };
     let Some((clauses, body)) = check else { return false };
     writer.lines.push(format!("\ncheck all({clauses}, {OPTIONS}) do\n{}\nend", indented(&body)));
     true
 }
 
-/// The `invariant_*` functions that speak of a module.
-fn invariants(layout: &Layout, module: &str) -> Vec<Symbol> {
-    let (mut found, short) = (Vec::new(), format!("{}.", module.rsplit('.').next().unwrap_or(module)));
-    for source in layout.props(module) {
-        let mut owner = "";
-        for node in descendants(source.root()) {
-            let head = arguments(node).first().map_or("", |it| source.text_of(*it));
-            match called(&source, node) {
-                "defmodule" => owner = head,
-                "def" if head.starts_with("invariant_") && source.text_of(node).contains(&short) => {
-                    found.push(Symbol::new(owner, head.split('(').next().unwrap_or(head)));
-                }
-                _ => {}
-            }
-        }
-    }
-    found.dedup();
-    found
-}
-
-/// A server's invariants, after the calls that its other guards make, in any order.
-fn sequences(writer: &mut Writer, guard: &Guard, all: &[Guard]) -> Option<(String, String)> {
-    let (start, &[(0, module)]) = (guard.claim.case().steps.first()?, &writer.servers[..]) else { return None };
-    let rules = invariants(writer.layout, module);
-    let has_a_bug = all.iter().any(|it| it.evidence.is_open_bug());
-    if all.first()?.evidence.id != guard.evidence.id || rules.is_empty() || has_a_bug {
-        return None;
-    }
+/// An invariant of a server, after the calls that were seen, in any order.
+fn sequences(writer: &mut Writer, rule: Symbol, cases: &[&Case]) -> Option<(String, String)> {
+    let (start, &[(0, module)]) = (cases[0].steps.first()?, &writer.servers[..]) else { return None };
     let stands_alone = |step: &&Step| {
         matches!(step.action, Action::Method(_))
             && step.values().next() == Some(&Value::Result(0))
             && step.values().skip(1).all(|it| !it.any(&|it| matches!(it, Value::Result(_) | Value::Make(_))))
     };
-    let claims = all.iter().map(|it| it.claim).filter(|it| it.observation().returned().is_some());
-    let steps = claims.flat_map(|it| &it.case().steps).filter(stands_alone);
+    let steps = cases.iter().flat_map(|it| &it.steps).filter(stands_alone);
     let server = writer.result(0);
     let as_function = |step: &Step| {
         let is_named = matches!(step.action, Action::Method(name) if name.ends_with("!named"));
@@ -77,12 +50,13 @@ fn sequences(writer: &mut Writer, guard: &Guard, all: &[Guard]) -> Option<(Strin
     }
     writer.running.retain(|it| *it != module);
     let (restart, id) = (writer.start(start), literal::module(start.signature?.module()));
-    let checks: String =
-        rules.iter().map(|rule| format!("\n  {}", writer.call(*rule, std::slice::from_ref(&server)))).collect();
+    let check = writer.call(rule, std::slice::from_ref(&server));
     writer.lines.push(format!("\ncalls = [\n{}\n]", indented(&Vec::from_iter(steps).join(",\n"))));
     Some((
         "steps <- list_of(member_of(calls), max_length: 8)".to_owned(),
-        format!("stop_supervised({id})\n{server} = {restart}\n\nfor step <- steps do\n  step.({server}){checks}\nend"),
+        format!(
+            "stop_supervised({id})\n{server} = {restart}\n\nfor step <- steps do\n  step.({server})\n  {check}\nend"
+        ),
     ))
 }
 

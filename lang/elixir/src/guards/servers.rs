@@ -10,6 +10,11 @@ use super::writer::Writer;
 const SIDE_DOORS: [&str; 8] =
     ["send(self()", "cast(self()", "self() |>", ":ets.", ":persistent_term.", "Registry.", ":counters.", ":atomics."];
 
+/// Whether a step gives the same whatever its server does.
+pub fn is_one_way(step: &Step) -> bool {
+    matches!(step.action, Action::Call(it) if ["Kernel:send", "GenServer:cast"].contains(&it.as_str()))
+}
+
 pub fn is_server(value: &Value) -> bool {
     matches!(value, Value::Object(object) if object.class.path() == "server")
 }
@@ -17,6 +22,13 @@ pub fn is_server(value: &Value) -> bool {
 impl Writer<'_> {
     fn mentions(&self, module: &str, words: &[&str]) -> bool {
         self.layout.source_of(module).is_none_or(|source| words.iter().any(|it| source.text.contains(it)))
+    }
+
+    /// Whether `start_link()` is short for `start_link([])`, which is how a supervisor starts a bare module.
+    fn takes_options(&self, module: &str) -> bool {
+        let Some(source) = self.layout.source_of(module) else { return false };
+        let heads = source.text.split("def start_link(").skip(1).map(|it| it.split(')').next().unwrap_or_default());
+        matches!(Vec::from_iter(heads)[..], [only] if only.ends_with("\\\\ []") && !only.contains(','))
     }
 
     pub fn starts_server(&self, step: &Step) -> bool {
@@ -44,6 +56,7 @@ impl Writer<'_> {
         let alias = literal::module(module);
         let child = match given {
             [only] if name == "start_link" && has_plain_spec && namesakes == 0 => format!("{{{alias}, {only}}}"),
+            [] if name == "start_link" && has_plain_spec && namesakes == 0 && self.takes_options(module) => alias,
             _ => {
                 let id = if namesakes == 0 { alias.clone() } else { format!("{{{alias}, {}}}", namesakes + 1) };
                 format!("%{{id: {id}, start: {{{alias}, {}, [{}]}}}}", literal::atom(name), given.join(", "))
@@ -142,7 +155,7 @@ impl Writer<'_> {
         let has_company = self.running.len() > 1;
         // An answer comes after the work, unless more was put off.
         let is_answered = script.seen(at).is_some_and(|it| it.as_atom() != Some("ok"))
-            && !matches!(step.action, Action::Call(it) if it.as_str() == "Kernel:send")
+            && !is_one_way(step)
             && !self.mentions(module, &[":continue", "GenServer.reply", ":stop"]);
         let is_message = matches!(step.action, Action::Call(_) | Action::Method(_));
         is_message && !is_stop && (is_last && !is_answered || has_company || self.mentions(module, &SIDE_DOORS))

@@ -74,9 +74,11 @@ fn title(guard: &Guard) -> Title {
     let raised = guard.claim.observation().failure().map(|it| error_name(it.class));
     let (mut title, behaviour) = match guard.claim {
         Claim::Pin(pin) => {
+            let is_sent = pin.case.steps.last().is_some_and(super::servers::is_one_way);
             let pin = ecg_evidence::Pin { case: worded(&pin.case), ..pin.clone() };
             let behaviour = match pin.observation.returned() {
                 Some(Value::Object(it)) if it.class.path() == "server" => Some("starts".to_owned()),
+                Some(_) if is_sent => Some("is_handled".to_owned()),
                 Some(value) if !is_written_rule(guard.evidence.target) => tags(value).map(|it| format!("returns_{it}")),
                 _ => raised.map(|it| {
                     if it.starts_with(char::is_uppercase) { format!("raises_{it}") } else { format!("{it}s") }

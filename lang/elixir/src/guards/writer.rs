@@ -6,7 +6,7 @@ use ecg_evidence::{Action, Check, Expect, Operation, Step, Subject, Symbol, Valu
 use ecg_lang::writing::{Script, words};
 
 use super::literal::{self, joined};
-use super::servers::is_server;
+use super::servers::{is_one_way, is_server};
 use crate::Layout;
 
 pub struct Writer<'a> {
@@ -179,7 +179,9 @@ impl<'a> Writer<'a> {
             _ => None,
         });
         let survives = script.observation.survived.iter().any(|it| it.0 == at) || step.twist().must_fail;
-        let facts = script.about(subject);
+        let mut facts = script.about(subject);
+        let is_unanswered = is_one_way(step) && self.is_message(step) && !facts.is_empty();
+        facts.retain(|_| !is_unanswered);
         self.order = super::order::Risk::of(self.layout, script.case, step);
         if let Action::Check(check) = &step.action {
             let given: Vec<_> = step.values().map(|it| self.value(it)).collect();
@@ -213,6 +215,11 @@ impl<'a> Writer<'a> {
         self.assert_facts(code, script.seen(at), &facts);
         if must_wait {
             self.wait(step);
+        }
+        if let Some(server) = step.values().next().filter(|_| is_unanswered && must_wait) {
+            let verb = if script.observation.states.len() > at { "assert" } else { "refute" };
+            let line = format!("{verb} Process.alive?({})", self.value(server));
+            self.lines.push(line);
         }
         match raises {
             Some(class) => self.assert_raises(start, class, script.observation.failure(), step),

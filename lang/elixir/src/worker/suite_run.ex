@@ -26,8 +26,11 @@ defmodule Ecg.Suite.Run do
     {micros, _} = :timer.tc(fn -> ExUnit.run([__MODULE__]) end)
     group = get(:group) || %{probes: [], fuel: 0, micros: 0}
 
+    # A guard with this tag passes for as long as its block fails.
+    failed? = get(:state) == nil and test.tags[:expected_failure] == true
+
     %{
-      end: ending(get(:state), limit, worded),
+      end: if(failed?, do: :ExpectedFailure, else: ending(get(:state), limit, worded)),
       asserted: get(:asserted),
       probes: :lists.usort(group.probes ++ Ecg.Probes.hits()),
       fuel: group.fuel + Ecg.Probes.used(),
