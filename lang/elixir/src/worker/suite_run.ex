@@ -101,6 +101,10 @@ defmodule Ecg.Suite.Run do
   defp ending({:invalid, module}, limit, worded), do: ending(module.state, limit, worded)
   defp ending({:failed, [{_, %ExUnit.TimeoutError{timeout: limit}, _} | _]}, limit, _), do: :Hung
   defp ending({:failed, [{:exit, :ecg_timeout, _} | _]}, _, _), do: :Hung
+
+  defp ending({:failed, [{_, %ErlangError{original: {:ecg, :halt}}, _} | _]}, _, _),
+    do: %{Failed: "it halts the VM"}
+
   defp ending({:failed, _}, _, false), do: %{Failed: ""}
 
   defp ending({:failed, [{kind, reason, stack} | _]}, _, true),
