@@ -12,7 +12,7 @@ impl Generator<'_> {
     /// Goes on from where `earlier` left its server, and ends on `target`.
     pub(crate) fn converse(&mut self, earlier: &Case, target: &Signature) -> Option<Case> {
         let index = self.index;
-        let server = index.server_of(target).filter(|_| !matches!(target.action, Action::Check(_)))?;
+        let server = index.server_of(target)?;
         let members = &index.class(index.server_in(earlier).filter(|it| *it == server)?)?.members;
         // What is no member, such as a stop, ends a conversation.
         let goes_on = earlier.steps[1..].iter().take_while(|it| it.signature.is_some_and(|it| members.contains(&it)));
@@ -26,6 +26,11 @@ impl Generator<'_> {
             if let Some(member) = member.and_then(|it| index.signature(it)) {
                 self.say(&mut case, member);
             }
+        }
+        // An invariant is checked after each step, and is no step forward itself.
+        let member = self.rng.choice(members).and_then(|it| index.signature(*it));
+        if let (Action::Check(_), Some(member)) = (&target.action, member) {
+            self.say(&mut case, member);
         }
         self.say(&mut case, target);
         Some(case)
