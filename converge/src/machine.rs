@@ -16,7 +16,9 @@ type Machines = BTreeMap<Symbol, BTreeSet<Transition>>;
 pub fn found(index: &Index, worlds: &mut Worlds, corpus: &[Case]) -> Result<Machines, LangError> {
     let mut machines = Machines::new();
     for server in &index.catalog.servers {
-        let cases = corpus.iter().filter(|it| it.invariant().is_none() && index.server_in(it) == Some(*server) && index.basis(it).is_some());
+        let cases = corpus
+            .iter()
+            .filter(|it| it.invariant().is_none() && index.server_in(it) == Some(*server) && index.basis(it).is_some());
         let cases: Vec<&Case> = cases.take(MOST_CASES).collect();
         let observations = match worlds.probed.observe(&cases, Run::OUTLINE) {
             Err(LangError::OutOfTime) => break,

@@ -90,7 +90,9 @@ fn obstacle(module: &Module, signature: &Signature, state: &TargetState) -> (Str
     match observation.end() {
         Outcome::Raised(failure) if failure.category == Category::Exit => ("it exits".to_owned(), None),
         Outcome::Raised(failure) if failure.category == Category::Memory => ("it uses up the memory".to_owned(), None),
-        Outcome::Raised(failure) if failure.category == Category::Environment && module.index.server_of(signature).is_some() => {
+        Outcome::Raised(failure)
+            if failure.category == Category::Environment && module.index.server_of(signature).is_some() =>
+        {
             let hint = "if that is by design, add the target to `exclude.symbols` in ecg.ron";
             (failure.message.clone(), Some(hint.to_owned()))
         }

@@ -69,7 +69,8 @@ impl<'c> Generator<'c> {
     /// Whether a case keeps below the sizes that have proved costly. A server gets only what it declares, or a
     /// state that no caller can bring about would use up the news of one that some caller can.
     pub fn allows(&self, case: &Case) -> bool {
-        self.ceilings.allow(self.index, case) && (self.index.server_in(case).is_none() || self.index.basis(case).is_some())
+        self.ceilings.allow(self.index, case)
+            && (self.index.server_in(case).is_none() || self.index.basis(case).is_some())
     }
 
     /// Remembers the inputs and the result of a case that returned, to offer them to other calls.

@@ -18,6 +18,7 @@ mod elixir_vet;
 
 mod elixir_guards;
 mod elixir_project;
+mod elixir_servers;
 mod example;
 mod guard_check;
 mod guard_sync;
