@@ -60,6 +60,7 @@ impl Language for Elixir {
     }
 
     fn try_out(&self, sandbox: &Sandbox) -> Result<(), LangError> {
+        self.start(sandbox, &Conditions::baseline(), Build::Plain)?;
         self.layout.compiled(sandbox)?.whole()
     }
 

@@ -79,8 +79,10 @@ impl Pool {
             hasher.update(&compiled.config).finalize()
         });
         let file = source.file.to_string_lossy();
+        // The snapshot's own path is new in each run, and only code that asks for it holds it.
+        let place = if ["__DIR__", "__ENV__"].iter().any(|it| text.contains(it)) { &*file } else { &source.path };
         let key =
-            blake3::Hasher::new_keyed(project.as_bytes()).update(file.as_bytes()).update(text.as_bytes()).finalize();
+            blake3::Hasher::new_keyed(project.as_bytes()).update(place.as_bytes()).update(text.as_bytes()).finalize();
         let beams = layout.cached(&format!("unit-{key}"), &mut || {
             let request = Request::new("Ecg.Modules", "compile", 2, |it| it.binary(&*file).binary(text));
             vm.link.fetch(&request)?.map_err(Death::on_import)
