@@ -100,17 +100,18 @@ defmodule Ecg.Cases do
   # The time that loading a module takes is not the case's.
   defp watch(last) do
     {worked, _} = :erlang.statistics(:runtime)
-    loads = :erlang.process_info(:erlang.whereis(:code_server), [:reductions, :current_function])
-    loading? = loads[:current_function] != {:code_server, :loop, 1}
+    loads = length(:erlang.loaded())
+    {_, doing} = :erlang.process_info(:erlang.whereis(:code_server), :current_function)
+    loading? = doing != {:code_server, :loop, 1}
     idle? = :erlang.statistics(:total_active_tasks_all) <= 1
 
     case last do
       %{loads: ^loads} when not loading? ->
-        spent = max(worked - last.worked, if(idle?, do: @tick, else: 0))
+        spent = max(worked - last.worked, if(idle?, do: @tick, else: 1))
         %{last | worked: worked, spent: last.spent + spent}
 
       _ ->
-        %{loads: loads, worked: worked, spent: if(last, do: last.spent, else: 0)}
+        %{loads: loads, worked: worked, spent: if(last, do: last.spent + 1, else: 0)}
     end
   end
 
