@@ -21,12 +21,12 @@ const TILL: &str = "defmodule Till do
   use GenServer
 
   @spec start_link([]) :: GenServer.on_start()
-  def start_link(_), do: GenServer.start_link(__MODULE__, %{}, name: __MODULE__)
+  def start_link(_), do: GenServer.start_link(__MODULE__, %{bag: 1, box: 1}, name: __MODULE__)
 
   @spec add(:tea | :milk) :: :ok
   def add(item), do: GenServer.cast(__MODULE__, {:add, item})
 
-  @spec items() :: [:tea | :milk]
+  @spec items() :: [atom()]
   def items, do: GenServer.call(__MODULE__, :items)
 
   @spec share() :: integer()
@@ -35,7 +35,7 @@ const TILL: &str = "defmodule Till do
   def init(state), do: {:ok, state}
   def handle_cast({:add, item}, state), do: {:noreply, Map.put(state, item, 1)}
   def handle_call(:items, _, state), do: {:reply, Map.keys(state), state}
-  def handle_call(:share, _, state), do: {:reply, div(60, 2 - map_size(state)), state}
+  def handle_call(:share, _, state), do: {:reply, div(60, 4 - map_size(state)), state}
 end
 ";
 
@@ -67,8 +67,8 @@ fn guards_take_the_place_of_a_running_server_and_follow_a_fix() {
         .exits(0)
         .says(" 0 failures");
 
-    project.edit("lib/till.ex", "2 - map_size", "3 - map_size");
-    project.ecg("guard sync --accept --jobs 1").exits(0).says("fixed").says("repinned");
+    project.edit("lib/till.ex", "4 - map_size", "5 - map_size");
+    project.ecg("guard sync --accept --jobs 1").exits(0).says("fixed").says("pinned anew");
     let synced = project.read(GUARDS);
     assert!(!synced.contains("expected_failure") && synced.contains("Till.share() == "), "{synced}");
     mix(&project, &format!("format --check-formatted {GUARDS}")).exits(0);
