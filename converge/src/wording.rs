@@ -47,6 +47,7 @@ fn shape(wanted: &Shape) -> String {
             values.iter().filter_map(|it| Some(format!("`:{}`", it.as_atom()?))).collect::<Vec<_>>().join(" or ")
         }
         Shape::OneOf(_) => "one of its stated values".to_owned(),
+        Shape::Instance(class) if class.path() == "atom" => "an atom".to_owned(),
         Shape::Instance(class) => format!("an instance of {}", class.path()),
         Shape::Callback(_) => "a callable".to_owned(),
     }

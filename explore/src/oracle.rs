@@ -185,6 +185,12 @@ pub(crate) fn crash(index: &Index, case: Case, failure: &Failure) -> Judgement {
         }
         // What would be a fair refusal from a function costs a server's other callers its state.
         (Origin::Server, _) if !documented => breach(Oracle::Crash, case, failure.frames.last(), failure.class.name()),
+        // The case called a result that is no callable, or not such a one.
+        (_, Category::Type)
+            if failure.frames.is_empty() && case.steps.last().is_some_and(|it| it.action == Action::Invoke) =>
+        {
+            Judgement::Noise
+        }
         (Origin::Raise, _) => Judgement::Expected("the project raises it on purpose"),
         (Origin::Precondition, _) if !documented && is_promised(index, &case) => {
             breach(Oracle::Crash, case, failure.frames.last(), failure.class.name())

@@ -19,6 +19,7 @@ mod elixir_vet;
 mod elixir_guards;
 mod elixir_project;
 mod elixir_servers;
+mod elixir_types;
 mod example;
 mod guard_check;
 mod guard_sync;

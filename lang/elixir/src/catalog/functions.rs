@@ -156,5 +156,13 @@ fn raises(function: &Function) -> Vec<String> {
     if function.name.ends_with('!') || raises.is_empty() && doc.contains("raise") && !doc.contains("never raise") {
         raises.extend(REFUSALS.iter().map(|it| (*it).to_owned()));
     }
+    // An atom that is called as a module has to be one.
+    for clause in &function.clauses {
+        clause.body.walk(&mut |term| {
+            if matches!(term.local(), Some(("apply", [Term::Variable(_), _, _]))) {
+                add(&mut raises, "UndefinedFunctionError".to_owned());
+            }
+        });
+    }
     raises
 }

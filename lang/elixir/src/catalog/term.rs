@@ -233,7 +233,7 @@ impl Scope {
                     (_, Some(left), Some(name)) => match left.module() {
                         Some(module) => Term::Call(Some(module.to_owned()), name.to_owned(), arguments),
                         None if parts.len() == 1 => local(".", vec![left, atom(name)]),
-                        None => Term::Other([vec![left], arguments].concat()),
+                        None => local("apply", vec![left, atom(name), Term::List(arguments)]),
                     },
                     (_, Some(left), None) => local(".()", [vec![left], arguments].concat()),
                     _ => Term::Other(arguments),
