@@ -112,23 +112,33 @@ pub fn filled(item: Shape, way: Way) -> Shape {
     Shape::OneOf((0..items.len().min(8)).flat_map(|start| [1, 2, 3, 8].map(|length| list(start, length))).collect())
 }
 
-/// Functions of one arity, whose results have this shape.
-pub fn functions(arity: usize, result: &Shape) -> Shape {
-    let spell = |value: &Value| match value {
+/// As source, if it is plain enough to need no escapes.
+fn spell(value: &Value) -> Option<String> {
+    let all = |items: &[Value]| Some(items.iter().map(spell).collect::<Option<Vec<_>>>()?.join(", "));
+    match value {
         Value::Null => Some("nil".to_owned()),
         Value::Bool(flag) => Some(flag.to_string()),
         Value::Int(number) => Some(number.to_string()),
         Value::Float(number) => Some(format!("{:?}", number.0)),
         Value::Text(text) if text.chars().all(char::is_alphanumeric) => Some(format!("{text:?}")),
-        Value::List(items) if items.is_empty() => Some("[]".to_owned()),
+        Value::List(items) => Some(format!("[{}]", all(items)?)),
+        Value::Tuple(items) => Some(format!("{{{}}}", all(items)?)),
         _ => value
             .as_atom()
             .filter(|it| it.chars().all(|it| it.is_ascii_lowercase() || it == '_'))
             .map(|it| format!(":{it}")),
-    };
+    }
+}
+
+/// Functions of one arity, whose results have this shape.
+pub fn functions(arity: usize, result: &Shape) -> Shape {
     let head = format!("fn {} ->", vec!["_"; arity].join(", ")).replace("  ", " ");
-    let mut bodies: Vec<String> =
-        samples(result).iter().filter_map(spell).take(3).map(|it| format!("{head} {it} end")).collect();
+    let mut bodies: Vec<String> = parts(result)
+        .iter()
+        .flat_map(|it| samples(it).into_iter().take(3))
+        .filter_map(|it| spell(&it))
+        .map(|it| format!("{head} {it} end"))
+        .collect();
     let computed: &[&str] = match (arity, result) {
         (1, Shape::Any) => &["& &1", "&(&1 > 1)", "&[&1]"],
         (1, Shape::Bool) => &["&(&1 > 1)", "&is_integer/1"],

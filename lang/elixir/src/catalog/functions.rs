@@ -47,14 +47,21 @@ impl Types<'_> {
     pub(super) fn signature(&self, module: &Module, function: &Function) -> Signature {
         let results = module.specs_of(function).iter().map(|it| self.declared(module, it, &it.body, Way::Out));
         let returns = either(results).filter(|it| !parts(it).contains(&Shape::Any));
+        let parameters: Vec<_> = (0..function.arity()).map(|at| self.parameter(module, function, at)).collect();
+        let mut raises = raises(function);
+        // Nothing says which values its options take, and this is how a wrong one is turned away.
+        let any_options = built_ins::local("keyword", &[], Way::In);
+        if parameters.iter().flat_map(|it| &it.shapes).any(|it| Some(&it.shape) == any_options.as_ref()) {
+            add(&mut raises, "ArgumentError".to_owned());
+        }
         Signature {
             symbol: module.symbol(function),
             action: Action::Call(Symbol::new(&module.name, &function.name)),
-            parameters: (0..function.arity()).map(|at| self.parameter(module, function, at)).collect(),
+            parameters,
             receiver: None,
             owner: None,
             returns: returns.map(|it| Known::new(it, Basis::Declared)),
-            raises: raises(function),
+            raises,
             doc: function.doc.clone(),
             location: function.location.clone(),
         }
