@@ -16,6 +16,7 @@ mod documented;
 mod elixir_source;
 mod elixir_vet;
 
+mod elixir_cases;
 mod elixir_guards;
 mod elixir_project;
 mod elixir_servers;
