@@ -152,11 +152,12 @@ fn length(value: &Value) -> Option<Value> {
     Some(Value::Int(length as i64))
 }
 
-/// The order of texts, of integers and of tuples of those. Nothing else has one.
+/// The order of texts, of integers, of atoms and of tuples of those. Nothing else has one.
 fn rank(a: &Value, b: &Value) -> Option<Ordering> {
     match (a, b) {
         (Value::Text(a), Value::Text(b)) => Some(a.cmp(b)),
         (Value::Int(a), Value::Int(b)) => Some(a.cmp(b)),
+        (Value::Named(_), Value::Named(_)) => Some(Ord::cmp(a.as_atom()?, b.as_atom()?)),
         (Value::Tuple(a), Value::Tuple(b)) if a.len() == b.len() => {
             a.iter().zip(b).try_fold(Ordering::Equal, |order, (a, b)| Some(order.then(rank(a, b)?)))
         }
