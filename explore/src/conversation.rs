@@ -16,9 +16,9 @@ impl Generator<'_> {
         let members = &index.class(index.server_in(earlier).filter(|it| *it == server)?)?.members;
         // What is no member, such as a stop, ends a conversation.
         let goes_on = earlier.steps[1..].iter().take_while(|it| it.signature.is_some_and(|it| members.contains(&it)));
-        let kept = (1 + goes_on.count()).min(MOST_STEPS - 1);
+        let kept = (1 + goes_on.count()).min(self.rng.usize(MOST_STEPS / 2..MOST_STEPS));
         let mut case = Case { steps: earlier.steps[..kept].to_vec() };
-        let more = *pick(&mut self.rng, if kept == 1 { &[0, 1, 2, 3, 4, 6] } else { &[0, 0, 0, 1, 1, 2] });
+        let more = *pick(&mut self.rng, if kept == 1 { &[0, 2, 4, 6, 8, 8] } else { &[0, 0, 1, 2, 3, 4] });
         for _ in 0..more.min(MOST_STEPS - 1 - kept) {
             // What fills a server up is the same message again.
             let again = self.rng.choice(&case.steps[1..]).filter(|_| self.rng.u8(..3) == 0);
@@ -39,6 +39,14 @@ impl Generator<'_> {
     fn say(&mut self, case: &mut Case, member: &Signature) {
         case.steps.push(self.step(member, Some(Value::Result(0)), 0));
         let last = case.steps.len() - 1;
+        // Tickets count from one, and small amounts are there to be had.
+        for (argument, parameter) in case.steps[last].arguments.iter_mut().zip(&member.parameters) {
+            let small = Value::Int(*pick(&mut self.rng, &[1, 1, 2, 3]));
+            let fits = parameter.shapes.first().is_some_and(|it| self.index.fit(&small, &it.shape) == Fit::Exactly);
+            if fits && matches!(argument.value, Value::Int(_) | Value::Big(_)) && self.rng.u8(..4) > 0 {
+                argument.value = small;
+            }
+        }
         self.relate(case, last);
         // A message that is spelled out speaks of earlier ones in the parts after its tag.
         let (earlier, [step]) = case.steps.split_at_mut(last) else { return };

@@ -228,7 +228,12 @@ impl Explorer<'_> {
         self.generator.rng.shuffle(&mut hints);
         hints.sort_by_key(|(uses, _)| *uses);
         let mut cases = if news { check_digits(case) } else { Vec::new() };
-        let most = if news { MOST_FROM_HINTS } else { MOST_FROM_HINTS / 8 };
+        let most = match self.index.server_in(case) {
+            // Most of a server's news is a new state, which is better gone on from than varied.
+            Some(_) => usize::from(hints.first().is_some_and(|(uses, _)| *uses < 3)),
+            None if news => MOST_FROM_HINTS,
+            None => MOST_FROM_HINTS / 8,
+        };
         for (uses, hint) in hints {
             // What the input itself supplied is no token of the code's.
             let supplied = matches!(&hint.wanted, Wanted::Value(it) | Wanted::Part(it) if case.values().any(|value| value.any(&|inner| inner == it)));

@@ -100,6 +100,9 @@ defmodule Ecg.Probes do
   @spec switch(non_neg_integer) :: :ok
   def switch(mutant), do: :atomics.put(cells(), @mode, mutant)
 
+  @spec tracing?() :: boolean
+  def tracing?, do: :atomics.get(cells(), @mode) == @tracing
+
   @spec mutant?() :: boolean
   def mutant?, do: cells() != nil and :atomics.get(cells(), @mode) > 0
 

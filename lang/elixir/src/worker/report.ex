@@ -68,7 +68,7 @@ defmodule Ecg.Report do
     judge = &outcomes(&1, &2, &3, detail)
 
     {{{outcomes, survived, probes}, states}, effects, dry} =
-      attempt(steps, index, pace, fuel, detail != :rounded, judge)
+      attempt(steps, index, pace, fuel, detail != :rounded and not Probes.tracing?(), judge)
 
     outcomes =
       if dry do
