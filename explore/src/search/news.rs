@@ -230,7 +230,7 @@ impl Explorer<'_> {
         let mut cases = if news { check_digits(case) } else { Vec::new() };
         let most = match self.index.server_in(case) {
             // Most of a server's news is a new state, which is better gone on from than varied.
-            Some(_) => usize::from(hints.first().is_some_and(|(uses, _)| *uses < 3)),
+            Some(_) => 0,
             None if news => MOST_FROM_HINTS,
             None => MOST_FROM_HINTS / 8,
         };
@@ -240,7 +240,8 @@ impl Explorer<'_> {
             if uses == 0 && !supplied {
                 self.generator.note(hint);
             }
-            if cases.len() < most && unit.queue.len() < MOST_QUEUED {
+            let is_due = cases.len() < most || uses == 0 && !supplied && cases.is_empty() && most == 0;
+            if is_due && unit.queue.len() < MOST_QUEUED {
                 cases.extend(self.generator.apply(case, hint));
                 if unit.hints.len() < 20_000 {
                     unit.hints.insert(hint.wanted.clone(), uses + 1);
