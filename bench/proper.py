@@ -30,13 +30,22 @@ def proper_times(rounds: int) -> dict[str, list[float]]:
 
 
 def ecg_times(servers: list[str], rounds: int) -> dict[str, list[float]]:
+    """A module's seed comes from its name, so each round is a renamed copy. As for PropEr, the first loads the code."""
     times = defaultdict(list)
     with fresh_copy(DEPOT) as project:
-        for seed in range(rounds):
-            options = ["--sandbox", "local", "--jobs", "1", "--cases", "1000", "--seed", str(seed), "--json"]
-            output, _ = run(on_one_core([ecg(), "explore", *servers, *options]), project, ECG_WORKED)
-            for module in json.loads(output)["modules"]:
-                times[module["module"]].append(1000 * (module["seconds_to_finding"] or math.inf))
+        for path in [*project.glob("lib/*/*.ex"), *project.glob("test/*_props.exs")]:
+            for nth in range(rounds + 1):
+                path.with_name(f"r{nth}_{path.name}").write_text(path.read_text().replace("Depot.", f"R{nth:02}."))
+            path.unlink()
+        # A rule's findings belong to the module that states it.
+        modules = {server.replace("Depot.", "").replace("Account", "AccountProps"): server for server in servers}
+        targets = [f"R{nth:02}.{name}" for nth in range(rounds + 1) for name in modules]
+        options = ["--sandbox", "local", "--jobs", "1", "--cases", "400", "--json"]
+        output, _ = run(on_one_core([ecg(), "explore", *targets, *options]), project, ECG_WORKED)
+    for module in json.loads(output)["modules"]:
+        nth, name = module["module"].split(".")
+        if nth != "R00":
+            times[modules[name]].append(1000 * (module["seconds_to_finding"] or math.inf))
     return times
 
 

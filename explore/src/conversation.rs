@@ -6,7 +6,8 @@ use crate::dictionary::pick;
 use crate::fit::Fit;
 use crate::{Generator, Index};
 
-const MOST_STEPS: usize = 10;
+/// Of an earlier conversation.
+const MOST_KEPT: usize = 10;
 
 impl Generator<'_> {
     /// Goes on from where `earlier` left its server, and ends on `target`.
@@ -16,10 +17,10 @@ impl Generator<'_> {
         let members = &index.class(index.server_in(earlier).filter(|it| *it == server)?)?.members;
         // What is no member, such as a stop, ends a conversation.
         let goes_on = earlier.steps[1..].iter().take_while(|it| it.signature.is_some_and(|it| members.contains(&it)));
-        let kept = (1 + goes_on.count()).min(self.rng.usize(MOST_STEPS / 2..MOST_STEPS));
+        let kept = (1 + goes_on.count()).min(self.rng.usize(MOST_KEPT / 2..MOST_KEPT));
         let mut case = Case { steps: earlier.steps[..kept].to_vec() };
-        let more = *pick(&mut self.rng, if kept == 1 { &[0, 2, 4, 6, 8, 8] } else { &[0, 0, 1, 2, 3, 4] });
-        for _ in 0..more.min(MOST_STEPS - 1 - kept) {
+        let more = *pick(&mut self.rng, if kept == 1 { &[0, 4, 8, 14, 20, 20] } else { &[0, 0, 1, 2, 3, 4] });
+        for _ in 0..more {
             // What fills a server up is the same message again.
             let again = self.rng.choice(&case.steps[1..]).filter(|_| self.rng.u8(..3) == 0);
             let member = again.and_then(|it| it.signature).or_else(|| self.rng.choice(members).copied());

@@ -115,6 +115,9 @@ impl<'c> Explorer<'c> {
             }
         }
         let mut units: Vec<Unit> = groups.into_iter().map(|(_, targets)| Unit::new(targets)).collect();
+        // Nearly every early conversation is news, and tracing it would hold up the one that fails.
+        let is_server = |at: &usize| index.signature(index.catalog.targets[*at]).and_then(|it| index.server_of(it));
+        units.iter_mut().filter(|it| is_server(&it.targets[0]).is_some()).for_each(|it| it.batch = BatchSize(8));
         let contradicted = rules::documented::contradicted(index);
         for case in contradicted.iter().chain(&index.catalog.examples).chain(seeds).filter(|case| index.knows(case)) {
             let unit = units.iter_mut().find(|unit| index.target_of(case).is_some_and(|at| unit.targets.contains(&at)));

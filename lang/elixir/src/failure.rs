@@ -161,6 +161,7 @@ impl Raised {
             }
             "badarg" if says("ETS table") || says("persistent term") => Category::Environment,
             "badarg" if self.has_numbers && says("float") && says("out of range") => Category::Overflow,
+            "badarg" if self.top() == "make_tuple" && says("out of range") => Category::Overflow,
             "badarg" if says("out of range") || ["hd", "tl"].contains(&self.top()) => Category::Lookup,
             "badarg" if TYPED.contains(&self.top()) || says("construction of binary") => Category::Type,
             "badarg" if says(": not a") && !says("textual") => Category::Type,
