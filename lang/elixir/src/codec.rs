@@ -232,7 +232,7 @@ mod tests {
         let leaf = prop_oneof![
             Just(Value::Null),
             any::<bool>().prop_map(Value::Bool),
-            (any::<i128>(), 0..128).prop_map(|(number, shift)| Value::integer((number >> shift).into())),
+            (any::<i128>(), 0..128u32).prop_map(|(number, shift)| Value::integer((number >> shift).into())),
             any::<f64>().prop_filter("the VM has no other", |it| it.is_finite()).prop_map(Value::float),
             ".{0,8}".prop_map(Value::Text),
             any::<Vec<u8>>().prop_map(|bytes| Value::Bytes([&[255], &bytes[..]].concat())),
