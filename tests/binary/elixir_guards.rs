@@ -73,3 +73,28 @@ fn guards_take_the_place_of_a_running_server_and_follow_a_fix() {
     assert!(!synced.contains("expected_failure") && synced.contains("Till.share() == "), "{synced}");
     mix(&project, &format!("format --check-formatted {GUARDS}")).exits(0);
 }
+
+const SHELF: &str = r#"defmodule Till.Application do
+  use Application
+  def start(_, _), do: Supervisor.start_link([], strategy: :one_for_one)
+end
+
+defmodule Shelf do
+  use GenServer
+  def start_link(_), do: GenServer.start_link(__MODULE__, nil, name: __MODULE__)
+  def count, do: :ets.info(:shelf, :size)
+  def forget, do: File.rm(Path.join(System.get_env("HOME"), ".shelf"))
+  def init(nil), do: {:ok, :ets.new(:shelf, [:named_table])}
+end
+"#;
+
+#[test]
+fn a_guard_has_the_table_of_its_server_and_a_home_of_its_own() {
+    let project = Project::with(&[("mix.exs", MIX), ("lib/shelf.ex", SHELF)]);
+    project.ecg("run --cases 20 --jobs 1").exits(0);
+    project.ecg("promote --all").exits(0);
+    let guards = project.read("test/guard/shelf_test.exs");
+    for part in ["Shelf.count() == 0", "put_variable(\"HOME\", File.cwd!())"] {
+        assert!(guards.contains(part), "no {part} in:\n{guards}");
+    }
+}

@@ -43,6 +43,13 @@ pub fn defined(text: &str) -> Vec<String> {
     all
 }
 
+/// The modules that have a line with one of these starts, before any module that is nested in them.
+pub fn defined_with(text: &str, starts: &[&str]) -> Vec<String> {
+    let lines: Vec<_> = code(text).collect();
+    let marked = (0..lines.len()).filter(|at| starts.iter().any(|it| lines[*at].trim_start().starts_with(it)));
+    marked.filter_map(|at| defined(&lines[..at].join("\n")).pop()).collect()
+}
+
 /// Every module that a name in the file could mean, given its aliases.
 pub fn mentioned(text: &str) -> BTreeSet<String> {
     let aliased = code(text).filter(|it| it.trim_start().starts_with("alias ")).flat_map(names);
@@ -72,6 +79,7 @@ mod tests {
                     defmodule C do\n    def f, do: Y.W.g()\n  end\n  defmodule unquote(D) do\n  end\nend\n\
                     defmodule E do\nend\n";
         assert_eq!(defined(text), ["A.B", "A.B.C", "E"]);
+        assert_eq!(defined_with(text, &["def f"]), ["A.B.C"]);
         let mentioned = mentioned(text);
         assert!(mentioned.contains("X.Y.W") && mentioned.contains("X.Z") && !mentioned.contains("Doc"));
     }

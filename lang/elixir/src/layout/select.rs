@@ -2,15 +2,17 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
+use std::sync::Arc;
 
 use ecg_evidence::{Selection, nearest};
 use ecg_lang::LangError;
 use ecg_lang::workspace::is_generated;
 use globset::GlobSet;
 
-use super::names::{atom, has_line_with, mentioned};
+use super::names::{atom, defined_with, has_line_with, mentioned};
 use super::{Layout, is_props};
 use crate::environment::{read, usage};
+use crate::source::Source;
 
 /// What a module without source counts for, when the budget is shared.
 const USUAL_SIZE: u64 = 8000;
@@ -89,22 +91,22 @@ impl Layout {
         if let Some((_, modules)) = files().find(|it| Path::new(&it.0.path) == path) {
             return Ok(modules.clone());
         }
-        let is_usual = |source: &crate::source::Source| {
+        let is_usual = |source: &Source| {
             !is_props(&source.path) && !is_excluded(&source.path, excluded) && is_worth_exploring(&source.text)
         };
         let inside = files().filter(|it| Path::new(&it.0.path).starts_with(path));
         if path.as_os_str().is_empty() || inside.clone().next().is_some() {
-            return Ok(inside.filter(|it| is_usual(it.0)).flat_map(|it| it.1.clone()).collect());
+            return Ok(inside.filter(|it| is_usual(it.0)).flat_map(usual_modules).collect());
         }
         if self.is_installed(place) {
             return Ok(vec![place.to_owned()]);
         }
-        let below = files().filter(|it| is_usual(it.0)).flat_map(|it| it.1);
-        let mut below: Vec<_> = below.filter(|it| it.starts_with(&format!("{place}."))).cloned().collect();
+        let below = files().filter(|it| is_usual(it.0)).flat_map(usual_modules);
+        let mut below: Vec<_> = below.filter(|it| it.starts_with(&format!("{place}."))).collect();
         if below.is_empty() {
             let installed = self.installed().sources.iter().zip(&self.installed().defined);
             let its = installed.filter(|it| Path::new(&it.0.path).starts_with(place) && is_usual(it.0));
-            below.extend(its.flat_map(|it| it.1.clone()));
+            below.extend(its.flat_map(usual_modules));
         }
         if !below.is_empty() {
             return Ok(below);
@@ -138,8 +140,12 @@ fn is_excluded(path: &str, excluded: &GlobSet) -> bool {
     Path::new(path).ancestors().any(|it| excluded.is_match(it))
 }
 
+/// Of a file's modules, those that are not an application or a Mix task.
+fn usual_modules((source, modules): (&Arc<Source>, &Vec<String>)) -> Vec<String> {
+    let entries = defined_with(&source.text, &["use Application", "use Mix.Task"]);
+    modules.iter().filter(|it| !entries.contains(it)).cloned().collect()
+}
+
 fn is_worth_exploring(text: &str) -> bool {
-    (text.contains("def ") || text.contains("defdelegate "))
-        && !has_line_with(text, &["use Application", "use Mix.Task"])
-        && !is_generated(text)
+    (text.contains("def ") || text.contains("defdelegate ")) && !is_generated(text)
 }

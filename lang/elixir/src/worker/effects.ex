@@ -56,15 +56,25 @@ defmodule Ecg.Effects do
     apply(module, function, [])
   end
 
+  # Erlang's own modules are not redirected, so what this one reads is not seen.
+  def variable(:filename, function, arguments) do
+    Enum.each([~c"HOME", ~c"XDG_CACHE_HOME", ~c"XDG_CONFIG_HOME", ~c"XDG_DATA_HOME"], &read/1)
+    apply(:filename, function, arguments)
+  end
+
   def variable(module, function, [name | _] = arguments) do
     result = apply(module, function, arguments)
-    value = :os.getenv(name)
+    read(name)
+    result
+  end
 
-    unless :ets.member(__MODULE__, {:repair, {:variable, name}}) or name in [~c"TMPDIR", ~c"HOME"] do
+  defp read(name) do
+    # These are the working folder, for which a guard puts its own.
+    value = if name in [~c"TMPDIR", ~c"HOME"], do: ".", else: :os.getenv(name)
+
+    unless :ets.member(__MODULE__, {:repair, {:variable, name}}) do
       note(%{Variable: [text(name), if(value, do: text(value))]})
     end
-
-    result
   end
 
   @spec change(module, atom, list) :: term

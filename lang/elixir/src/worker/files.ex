@@ -13,7 +13,8 @@ defmodule Ecg.Files do
   end
 
   @spec write(module, atom, list) :: term
-  def write(module, function, [path | _] = arguments) do
+  def write(module, function, arguments) do
+    path = Enum.at(arguments, if(module == :ets, do: 1, else: 0))
     if may?(:write, path), do: apply(module, function, arguments), else: refusal(function)
   end
 

@@ -26,6 +26,7 @@ defmodule Ecg.Shims do
     {Ecg.Conditions, :entropy, :crypto, strong_rand_bytes: [1], rand_uniform: [2]},
     {Ecg.Conditions, :order, :maps, keys: [1], values: [1], to_list: [1], fold: [3]},
     {Ecg.Effects, :variable, :os, getenv: 0..2, env: [0]},
+    {Ecg.Effects, :variable, :filename, basedir: 2..3},
     {Ecg.Effects, :change, :os, putenv: [2], unsetenv: [1]},
     {Ecg.Effects, :change, :persistent_term, put: [2], erase: [1]},
     {Ecg.Effects, :change, :application, set_env: 1..4, unset_env: 2..3},
@@ -53,6 +54,7 @@ defmodule Ecg.Shims do
      read_file: 1..2, read_file_info: 1..2, read_link_info: 1..2, read_link: [1], consult: [1]},
     {Ecg.Files, :read, :filelib, is_file: [1], is_dir: [1], is_regular: [1], wildcard: [1]},
     {Ecg.Files, :read, :elixir_utils, read_file_type: 1..2, read_link_type: [1]},
+    {Ecg.Files, :read, :ets, file2tab: 1..2, tabfile_info: [1]},
     {Ecg.Files, :list, :file, list_dir: [1], list_dir_all: [1]},
     {Ecg.Files, :open, :file, open: [2]},
     {Ecg.Files, :open, :dets, open_file: [2]},
@@ -63,6 +65,9 @@ defmodule Ecg.Shims do
     {Ecg.Files, :write, :file, write_file_info: 2..3},
     {Ecg.Files, :write, :filelib, ensure_dir: [1], ensure_path: [1]},
     {Ecg.Files, :write, :elixir_utils, change_universal_time: [2], change_posix_time: [2]},
+    {Ecg.Files, :write, :ets, tab2file: 2..3},
+    {Ecg.Files, :write, :zip, create: 2..3, zip: 2..3},
+    {Ecg.Files, :write, :erl_tar, create: 2..3},
     {Ecg.Files, :move, :file, rename: [2], copy: 2..3, make_link: [2], make_symlink: [2]}
   ]
 

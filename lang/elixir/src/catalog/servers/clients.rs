@@ -18,7 +18,8 @@ enum Address {
 
 /// `None` if the function does not talk to the server, or does so by a name that is not among its `names`.
 pub fn member(server: &Server, function: &Function, plain: &Signature, names: &[Term]) -> Option<Signature> {
-    let address = address(server, function, names, DEEPEST)?;
+    let address = address(server, function, names, DEEPEST)
+        .or_else(|| uses_table(server, function, DEEPEST).then_some(Address::Name))?;
     let mut member = Signature { receiver: Some(0), owner: Some(server.class()), ..plain.clone() };
     let mut is_picky = false;
     for (at, parameter) in member.parameters.iter_mut().enumerate().skip(usize::from(address == Address::Given)) {
@@ -55,6 +56,24 @@ fn address(server: &Server, function: &Function, names: &[Term], depth: u8) -> O
         }
     };
     function.clauses.iter().find_map(|clause| calls(&clause.body).into_iter().find_map(|call| of_call(clause, call)))
+}
+
+/// Whether it goes straight to a named table of the server, which is there only while the server runs.
+fn uses_table(server: &Server, function: &Function, depth: u8) -> bool {
+    let is_new = |call: &Call| call.home == "ets" && call.name == "new";
+    let is_table = |name: &Term| {
+        (name.atom().is_some() || server.is_itself(name))
+            && server.calls.iter().any(|it| is_new(it) && it.arguments.first() == Some(name))
+    };
+    let calls: Vec<_> = function.clauses.iter().flat_map(|it| calls(&it.body)).collect();
+    let uses = |call: &Call| match call.home {
+        "ets" => call.arguments.first().is_some_and(is_table),
+        "" if depth > 0 => {
+            server.module.function(call.name, call.arguments.len()).is_some_and(|it| uses_table(server, it, depth - 1))
+        }
+        _ => false,
+    };
+    !calls.iter().any(is_new) && calls.iter().any(uses)
 }
 
 /// What the callbacks' clauses take in the part of a message that a parameter becomes.
