@@ -17,6 +17,8 @@ use crate::Layout;
 use crate::build::Compiled;
 use crate::codec::{Encoder, module_atom};
 
+type Reading<'a, T> = dyn Fn(&[u8]) -> Result<Message<T>, LangError> + 'a;
+
 /// A debug build reads these from the source folder, so a change to them needs no new build.
 #[derive(Embed)]
 #[folder = "src/worker"]
@@ -151,7 +153,7 @@ impl Link {
         request: &Request,
         silence: Duration,
         hear: &mut dyn FnMut(serde_json::Value),
-        read: &dyn Fn(&[u8]) -> Result<Message<T>, LangError>,
+        read: &Reading<T>,
     ) -> Answer<T> {
         self.is_gone = true;
         self.worker.send(&request.0).map_err(failed)?;

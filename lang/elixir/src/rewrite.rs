@@ -20,7 +20,9 @@ const TYPES: &[&str] = &["atom", "binary", "string", "integer", "float", "number
 type Edit = (Range<usize>, String);
 
 /// Every rewrite that the targets' own code allows.
-pub struct Plan(Vec<(Arc<Source>, BTreeMap<Rewrite, Vec<Edit>>)>);
+pub struct Plan(Vec<(Arc<Source>, Edits)>);
+
+type Edits = BTreeMap<Rewrite, Vec<Edit>>;
 
 impl Plan {
     pub fn of(layout: &Layout, targets: &[Selection]) -> Self {

@@ -112,11 +112,11 @@ fn declared(parameter: &Parameter) -> Option<&Shape> {
 /// The keys and values that a list of pairs may hold.
 fn pairs(shape: &Shape) -> Option<Vec<(&Shape, &Shape)>> {
     let Shape::List(item) = shape else { return None };
-    let pair = |it| match it {
-        &Shape::Tuple(ref pair) if pair.len() == 2 => Some((&pair[0], &pair[1])),
+    let pairs = parts(item).iter().map(|it| match it {
+        Shape::Tuple(pair) if pair.len() == 2 => Some((&pair[0], &pair[1])),
         _ => None,
-    };
-    parts(item).iter().map(pair).collect()
+    });
+    pairs.collect()
 }
 
 fn is_options(server: &Server, function: &Function, parameter: &Parameter) -> bool {
