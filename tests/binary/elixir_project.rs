@@ -21,6 +21,7 @@ fn a_broken_file_costs_only_the_modules_that_need_it(set_up: SetUp) {
         ("config/config.exs", "import Config\nconfig :shop, free: if(config_env() == :test, do: 6, else: -1)\n"),
         ("core/cart.ex", &module("Cart", "div(100, Rates.total(count) - Application.fetch_env!(:shop, :free))")),
         ("core/broken.ex", &module("Broken", "nowhere(count)")),
+        ("core/cut.ex", "defmodule Cut do\n  def total(count) do\n"),
         ("core/needy.ex", &module("Needy", "Broken.total(count)")),
     ])
     .under(set_up);

@@ -303,7 +303,10 @@ defmodule Ecg.Compile do
       end
     ]
 
-    case Kernel.ParallelCompiler.compile_to_path(files, ebin, options) do
+    # A failed attempt leaves messages behind, on which the next one in that process would wait.
+    attempt = Task.async(Kernel.ParallelCompiler, :compile_to_path, [files, ebin, options])
+
+    case Task.await(attempt, :infinity) do
       {:ok, _, _} ->
         []
 

@@ -39,6 +39,10 @@ defmodule Ecg.Shims do
     {Ecg.Effects, :process, :code, purge: [1], delete: [1], load_binary: [3]},
     {Ecg.Effects, :process, :file, set_cwd: [1]},
     {Ecg.Effects, :process, :mnesia, start: [0], create_schema: [1]},
+    # These write where their options or an archive say, so no guard may call them.
+    {Ecg.Effects, :process, :disk_log, open: [1]},
+    {Ecg.Effects, :process, :zip, unzip: 1..2, extract: 1..2},
+    {Ecg.Effects, :process, :erl_tar, extract: 1..2, open: [2]},
     {Ecg.Effects, :print, :erlang, display: [1], display_string: 1..2},
     {Ecg.Effects, :repeat, :binary, copy: [2]},
     {Ecg.Effects, :network, :gen_tcp, connect: 2..4, listen: [2]},
