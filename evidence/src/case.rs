@@ -157,6 +157,8 @@ pub enum Check {
     /// A user's function, which is called on the first step's result after every step. It is the last step of its
     /// case, and in such a case a step that fails does not end it.
     Invariant(Symbol),
+    /// About a service's responses. It has no arguments.
+    Answers(Box<crate::Expectation>),
 }
 
 impl Argument {
@@ -177,8 +179,15 @@ impl Step {
     }
 
     pub fn twist(&self) -> &Twist {
-        static NONE: Twist =
-            Twist { start: None, wait: 0, fault: None, overlap: None, must_fail: false, replies: Vec::new() };
+        static NONE: Twist = Twist {
+            start: None,
+            wait: 0,
+            fault: None,
+            overlap: None,
+            must_fail: false,
+            replies: Vec::new(),
+            sending: None,
+        };
         self.twist.as_deref().unwrap_or(&NONE)
     }
 

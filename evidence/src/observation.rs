@@ -32,6 +32,8 @@ pub struct Observation {
     /// The abstract state of the case's server after each step, for as long as it ran. It is private: no fact.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub states: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traffic: Option<Box<crate::Traffic>>,
     #[serde(skip_serializing)]
     pub probes: Vec<Probe>,
     #[serde(skip_serializing)]

@@ -137,6 +137,14 @@ pub enum Oracle {
     Invariant,
     /// Work or output explodes as a short text gets longer.
     Growth,
+    /// A service answers with a status from 500, or not at all.
+    ServerError,
+    /// A response is outside its schema.
+    Schema,
+    /// A deleted thing is still there, or a created one is not.
+    Lifecycle,
+    /// Someone reaches what is not theirs.
+    Access,
     /// These five are each a `Lapse`.
     Unhandled,
     Unsettled,
@@ -299,6 +307,10 @@ impl Oracle {
             Self::Property => "property",
             Self::Invariant => "invariant",
             Self::Growth => "growth",
+            Self::ServerError => "server-error",
+            Self::Schema => "schema",
+            Self::Lifecycle => "lifecycle",
+            Self::Access => "access",
             Self::Unhandled => "unhandled",
             Self::Unsettled => "unsettled",
             Self::Pollution => "pollution",

@@ -20,6 +20,9 @@ pub struct Twist {
     /// For the whole case: see [`crate::Case::replies`].
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub replies: Vec<Reply>,
+    /// For a request to a service.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sending: Option<crate::Sending>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -14,6 +14,7 @@ mod outline;
 mod project;
 mod report;
 mod rewrite;
+mod service;
 mod session;
 mod suite;
 pub mod testing;
@@ -30,6 +31,7 @@ pub use outline::*;
 pub use project::*;
 pub use report::{RawFrame, Report};
 pub use rewrite::{RENAMED, Rewrite, reword};
+pub use service::*;
 pub use session::*;
 pub use suite::*;
 pub use warm::*;
@@ -47,6 +49,11 @@ pub trait Language: Sync {
 
     /// What a user could write to supply values for a parameter.
     fn maker(&self, signature: &Signature, parameter: &Parameter) -> String;
+
+    /// If `module` is a running service, which has no session.
+    fn services(&self, _module: &str) -> Option<&dyn Services> {
+        None
+    }
 
     /// Whether its workers start.
     fn try_out(&self, sandbox: &Sandbox) -> Result<(), LangError> {

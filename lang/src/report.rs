@@ -61,6 +61,6 @@ impl<Raised, Sought> Report<Raised, Sought> {
         let outcomes = outcomes.into_iter().map(outcome).collect();
         let hints =
             hints.into_iter().filter_map(|(seen, sought)| Some(Hint { seen, wanted: wanted(sought)? })).collect();
-        Observation { outcomes, awaited, survived, after, rows, effects, outside, states, probes, hints }
+        Observation { outcomes, awaited, survived, after, rows, effects, outside, states, probes, hints, traffic: None }
     }
 }

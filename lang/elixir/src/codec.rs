@@ -187,7 +187,7 @@ impl Encoder {
             Action::Check(Check::Equal) => self.tagged("check", 1).atom("equal"),
             Action::Check(Check::True) => self.tagged("check", 1).atom("true"),
             Action::Check(Check::Assume) => self.tagged("check", 1).atom("assume"),
-            Action::Check(Check::Fits(_)) => self.tagged("check", 1).atom("fits"),
+            Action::Check(Check::Fits(_) | Check::Answers(_)) => self.tagged("check", 1).atom("fits"),
             Action::Check(Check::Invariant(rule)) => self.tagged("invariant", 2).function(*rule),
             Action::Invoke => self.atom("invoke"),
             Action::File => self.atom("file"),

@@ -164,6 +164,10 @@ impl Language for Workspace {
         self.part(signature.symbol.module()).language.maker(signature, parameter)
     }
 
+    fn services(&self, module: &str) -> Option<&dyn crate::Services> {
+        self.parts.iter().find_map(|part| part.language.services(module))
+    }
+
     fn try_out(&self, sandbox: &Sandbox) -> Result<(), LangError> {
         self.parts.iter().try_for_each(|part| part.language.try_out(sandbox))
     }

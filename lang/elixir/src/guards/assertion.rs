@@ -116,6 +116,7 @@ impl Writer<'_> {
             Check::True => format!("assert {first}"),
             // Without it the case would not have been kept.
             Check::Assume => format!("_ = {first}"),
+            Check::Answers(_) => return,
             Check::Fits(shape) => {
                 let value = self.bind(first, "result");
                 format!("assert {}", self.fits(&value, shape, 1))

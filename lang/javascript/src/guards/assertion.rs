@@ -159,6 +159,7 @@ impl Writer<'_> {
                 self.lines.push(format!("if (!{}) return;", first.tight()))
             }
             Check::Assume => self.lines.push(format!("// Given that {}:", first.text)),
+            Check::Answers(_) => {}
             Check::Fits(shape) => {
                 let value = self.bind(first.clone(), "result");
                 let test = self.fits(&self.open(&value).text, shape, 0);

@@ -122,6 +122,7 @@ impl Writer<'_> {
                 _ => self.assumed.push((self.lines.len(), first.text.clone())),
             },
             Check::Invariant(rule) => self.lines.push(Code::call(&self.imports.symbol(*rule), &first.text).text),
+            Check::Answers(_) => {}
             Check::Fits(shape) => {
                 let value = self.bind(first.clone(), "result");
                 for condition in self.verbatim(|writer| writer.fits(&value.text, shape, 0)) {

@@ -1,0 +1,3 @@
+//! HTTP services in any language: their schemas, their private network, and guards that start them.
+
+pub mod settings;
