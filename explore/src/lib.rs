@@ -23,6 +23,7 @@ mod rules;
 mod scenario;
 mod schedule;
 mod search;
+pub mod service;
 mod shrink;
 mod tables;
 mod text;
