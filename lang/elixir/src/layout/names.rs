@@ -24,8 +24,12 @@ fn names(line: &str) -> impl Iterator<Item = &str> {
 
 /// In source order, nested ones by their full names.
 pub fn defined(text: &str) -> Vec<String> {
+    defined_in(code(text))
+}
+
+fn defined_in<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<String> {
     let (mut all, mut open) = (Vec::new(), Vec::<(usize, String)>::new());
-    for line in code(text) {
+    for line in lines {
         let trimmed = line.trim_start();
         let Some(rest) = ["defmodule", "defprotocol"].iter().find_map(|it| trimmed.strip_prefix(it)) else { continue };
         let Some(rest) = rest.strip_prefix([' ', '(']) else { continue };
@@ -47,7 +51,7 @@ pub fn defined(text: &str) -> Vec<String> {
 pub fn defined_with(text: &str, starts: &[&str]) -> Vec<String> {
     let lines: Vec<_> = code(text).collect();
     let marked = (0..lines.len()).filter(|at| starts.iter().any(|it| lines[*at].trim_start().starts_with(it)));
-    marked.filter_map(|at| defined(&lines[..at].join("\n")).pop()).collect()
+    marked.filter_map(|at| defined_in(lines[..at].iter().copied()).pop()).collect()
 }
 
 /// Every module that a name in the file could mean, given its aliases.
