@@ -9,7 +9,8 @@ use ecg_sandbox::Sandbox;
 use crate::{Build, LangError};
 
 pub trait Services: Sync {
-    /// Starts every service on a private network, with throw-away data, and waits until all are ready.
+    /// Starts the services on a private network, with throw-away data. The first use waits until all are ready, and is
+    /// `Blocked` with the log of one that is not.
     fn start<'a>(&'a self, sandbox: &'a Sandbox, build: Build) -> Result<Box<dyn System + 'a>, LangError>;
 }
 

@@ -3,6 +3,7 @@
 //! This crate knows no language and no oracle. Its API blocks. A [`Snapshot`] goes into a [`Policy`], a
 //! [`Sandbox`] enforces that, and each [`Worker`] is one process tree that exchanges frames with its caller.
 
+mod companion;
 mod docker;
 mod error;
 mod folder;
@@ -19,6 +20,7 @@ mod upkeep;
 mod view;
 mod worker;
 
+pub use companion::{Companion, Image};
 pub use error::{Refusal, SandboxError, WorkerError};
 pub use policy::{Command, Limits, Policy};
 pub use sandbox::{Choice, Enforcer, Sandbox};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Promise;
 use crate::view::View;
-use crate::{Command, Policy, Refusal, SandboxError, Worker, docker};
+use crate::{Command, Companion, Image, Policy, Refusal, SandboxError, Worker, docker};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -51,6 +51,9 @@ impl fmt::Display for Enforcer {
 /// An enforcer that has passed its trial.
 pub(crate) trait Backend: Send + Sync {
     fn spawn(&self, policy: &Policy, command: &Command) -> Result<Worker, Refusal>;
+    fn accompany(&self, _: &Policy, _: &Worker, _: &Image) -> Result<Companion, Refusal> {
+        Err(Promise { to: "run an image", hint: "start Docker, and use `--sandbox docker`" }.broken("only Docker does"))
+    }
     /// Returns once every worker has ended.
     fn shutdown(&self);
 }
@@ -128,6 +131,11 @@ impl Sandbox {
         self.description.clone()
     }
 
+    /// Whether each worker has a network of its own, with nothing but a loopback.
+    pub fn has_loopback(&self) -> bool {
+        self.set_up != SetUp::Landlock
+    }
+
     pub fn policy(&self) -> &Policy {
         &self.policy
     }
@@ -137,6 +145,12 @@ impl Sandbox {
         self.policy.admit(command)?;
         let _open = self.is_open.read().ok().filter(|open| **open).ok_or(SandboxError::ShutDown)?;
         self.backend.spawn(&self.policy, command).map_err(SandboxError::Spawn)
+    }
+
+    /// Starts an image on the worker's loopback, with caps of its own.
+    pub fn accompany(&self, worker: &Worker, image: &Image) -> Result<Companion, SandboxError> {
+        let _open = self.is_open.read().ok().filter(|open| **open).ok_or(SandboxError::ShutDown)?;
+        self.backend.accompany(&self.policy, worker, image).map_err(SandboxError::Spawn)
     }
 
     /// Ends every worker now, from any thread. Calls that wait on one return `WorkerError::Ended`.

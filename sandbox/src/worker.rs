@@ -18,6 +18,11 @@ pub(crate) trait Channel: Send {
 
     /// After `Progress::Closed`: ends the worker, and says why it stopped.
     fn last_words(&mut self) -> String;
+
+    /// The id of its container, if it has one.
+    fn container(&self) -> Option<&str> {
+        None
+    }
 }
 
 pub(crate) enum Progress {
@@ -38,6 +43,10 @@ pub struct Worker {
 impl Worker {
     pub(crate) fn new(channel: Box<dyn Channel>, limit: u64) -> Self {
         Self { channel: Ok(channel), inbox: Vec::new(), limit }
+    }
+
+    pub(crate) fn container(&self) -> Option<&str> {
+        self.channel.as_ref().ok()?.container()
     }
 
     /// Writes one frame to its stdin. A worker that has not taken it after 30 s is ended.

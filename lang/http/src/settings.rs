@@ -35,6 +35,8 @@ pub struct Service {
     pub seed: Option<String>,
     /// A request that returns it to its seed data. Without one, it is restarted on fresh data.
     pub reset: Option<Request>,
+    /// Whether all its state is in its dependencies, so that it needs no reset.
+    pub stateless: bool,
     /// A file of the project, or a path that the service answers.
     pub openapi: Option<String>,
     pub har: Option<String>,

@@ -86,6 +86,8 @@ pub(super) struct Container {
     handle: Handle,
     tail: Tail,
     memory_cap: u64,
+    /// Whether stderr goes where stdout does.
+    has_one_stream: bool,
 }
 
 /// Removes the container when dropped.
@@ -120,7 +122,11 @@ impl Container {
             docker.start_container(&handle.id, None).await.map_err(failed)?;
             Ok((handle, streams))
         })?;
-        Ok(Self { streams, runtime, handle, tail: Tail::default(), memory_cap: limits.memory })
+        Ok(Self { streams, runtime, handle, tail: Tail::default(), memory_cap: limits.memory, has_one_stream: false })
+    }
+
+    pub fn with_one_stream(self) -> Self {
+        Self { has_one_stream: true, ..self }
     }
 
     async fn ending(&self) -> Option<Ending> {
@@ -138,7 +144,7 @@ impl Container {
 
 impl Channel for Container {
     fn exchange(&mut self, outgoing: &[IoSlice<'_>], mut inbox: Option<&mut Vec<u8>>, until: Instant) -> Progress {
-        let Self { streams, tail, runtime, .. } = self;
+        let Self { streams, tail, runtime, has_one_stream, .. } = self;
         let progress = poll_fn(|context| {
             let mut is_broken = false;
             if !outgoing.is_empty() {
@@ -153,7 +159,7 @@ impl Channel for Container {
             };
             loop {
                 match std::task::ready!(streams.output.poll_next_unpin(context)) {
-                    Some(Ok(LogOutput::StdErr { message })) => tail.push(&message),
+                    Some(Ok(LogOutput::StdErr { message })) if !*has_one_stream => tail.push(&message),
                     Some(Ok(output)) => {
                         inbox.extend_from_slice(output.as_ref());
                         return Poll::Ready(Progress::Moved(0));
@@ -166,6 +172,10 @@ impl Channel for Container {
             }
         });
         runtime.block_on(async { tokio::time::timeout_at(until.into(), progress).await }).unwrap_or(Progress::TimedOut)
+    }
+
+    fn container(&self) -> Option<&str> {
+        Some(&self.handle.id)
     }
 
     fn last_words(&mut self) -> String {

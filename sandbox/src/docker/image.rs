@@ -44,7 +44,17 @@ pub(super) async fn pull_free(docker: &Docker, links: &BTreeMap<PathBuf, PathBuf
     Ok(name)
 }
 
-/// The user's image, pulled if it is missing, with a password entry and without the programs that are not allowed.
+/// Pulls the image if it is missing.
+pub(super) async fn present(docker: &Docker, image: &str) -> Outcome<ImageInspect> {
+    if let Ok(found) = inspect(docker, image).await {
+        return Ok(found);
+    }
+    let options = CreateImageOptions { from_image: Some(with_tag(image)), ..Default::default() };
+    docker.create_image(Some(options), None, None).try_collect::<Vec<_>>().await?;
+    Ok(inspect(docker, image).await?)
+}
+
+/// The user's image with a password entry and without the programs that are not allowed.
 pub(super) async fn restricted(
     docker: &Docker,
     image: &str,
@@ -52,14 +62,7 @@ pub(super) async fn restricted(
     uid: u32,
     labels: &Labels,
 ) -> Outcome<(String, ImageConfig)> {
-    let found = match inspect(docker, image).await {
-        Ok(found) => found,
-        Err(_) => {
-            let options = CreateImageOptions { from_image: Some(with_tag(image)), ..Default::default() };
-            docker.create_image(Some(options), None, None).try_collect::<Vec<_>>().await?;
-            inspect(docker, image).await?
-        }
-    };
+    let found = present(docker, image).await?;
     let name = cached_name(format!("{:?} {programs:?} {:?}", found.id, identity_files(uid)).as_bytes());
     if inspect(docker, &name).await.is_err() {
         let container = workbench(docker, image, labels).await?;

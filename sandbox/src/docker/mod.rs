@@ -1,5 +1,6 @@
 //! The Docker enforcer: one container for each worker, so that each has its own caps and scratch folder.
 
+mod companion;
 mod container;
 pub(crate) mod engine;
 mod image;
@@ -20,7 +21,7 @@ use crate::janitor::{Chore, Janitor};
 use crate::policy::{HOSTS, NOBODY, SCRATCH};
 use crate::sandbox::Backend;
 use crate::view::View;
-use crate::{Command, Policy, Refusal, Worker};
+use crate::{Command, Companion, Image, Policy, Refusal, Worker};
 use container::{Container, START};
 use engine::{Labels, RUN_LABEL};
 
@@ -246,6 +247,12 @@ impl Backend for Containers {
                 ))
             }
         }
+    }
+
+    fn accompany(&self, policy: &Policy, worker: &Worker, image: &Image) -> Result<Companion, Refusal> {
+        let worker = worker.container().ok_or_else(|| START.broken("its worker has ended"))?;
+        let container = companion::start(&self.run, &self.template, worker, image, policy.limits)?;
+        Ok(Companion { channel: Box::new(container), ending: None })
     }
 
     fn shutdown(&self) {
