@@ -2,6 +2,7 @@
 
 pub mod schema;
 pub mod settings;
+pub mod wire;
 
 use std::sync::Arc;
 
