@@ -159,7 +159,8 @@ impl Client {
         let head = timeout(limits.head, head).await.map_err(|_| Silence::Late(limits.head))?;
         let (head, mut rest) = head.map_err(Silence::Closed)?.into_parts();
         on.acknowledge();
-        let is_stream = head.headers.get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"));
+        let is_stream =
+            head.headers.get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"));
         let until = Instant::now() + if is_stream { STREAM } else { limits.body };
         let mut body = Vec::new();
         let is_cut = loop {
@@ -191,7 +192,8 @@ pub fn response_of(sent: &str, result: Result<Answer, Silence>) -> Response {
     let response = Response { sent: sent.into(), ..Response::default() };
     let text = match result {
         Ok(Answer { status, headers, body, is_cut }) => {
-            let headers = headers.iter().map(|(name, it)| (name.to_string(), String::from_utf8_lossy(it.as_ref()).into()));
+            let headers =
+                headers.iter().map(|(name, it)| (name.to_string(), String::from_utf8_lossy(it.as_ref()).into()));
             let text = String::from_utf8(body).unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into());
             return Response { status: status.as_u16(), headers: headers.collect(), text, is_cut, ..response };
         }

@@ -63,7 +63,8 @@ impl Judge {
     fn verdict(&mut self, expectation: &Expectation, responses: &[Response], is_troubled: bool) -> Option<Verdict> {
         let is_honest = |it: &Response| is_troubled && (502..=504).contains(&it.status);
         let is_sandboxed = |it: &Response| !it.blocked.is_empty() && !it.succeeded();
-        let telling = |at: &usize| responses.get(*at).filter(|it| it.status != 429 && !is_honest(it) && !is_sandboxed(it));
+        let telling =
+            |at: &usize| responses.get(*at).filter(|it| it.status != 429 && !is_honest(it) && !is_sandboxed(it));
         let status = |it: &Response, holds: bool| verdict(holds, [it.status.into()]);
         Some(match expectation {
             Expectation::NoServerError(at) => {
@@ -106,10 +107,14 @@ fn cel_of(value: &Json) -> cel::Value {
     match value {
         Json::Null => cel::Value::Null,
         Json::Bool(flag) => cel::Value::Bool(*flag),
-        Json::Number(it) => it.as_i64().map_or_else(|| cel::Value::Float(it.as_f64().unwrap_or(f64::NAN)), cel::Value::Int),
+        Json::Number(it) => {
+            it.as_i64().map_or_else(|| cel::Value::Float(it.as_f64().unwrap_or(f64::NAN)), cel::Value::Int)
+        }
         Json::String(text) => text.as_str().into(),
         Json::Array(items) => items.iter().map(cel_of).collect::<Vec<_>>().into(),
-        Json::Object(fields) => fields.iter().map(|(key, it)| (key.clone(), cel_of(it))).collect::<HashMap<_, _>>().into(),
+        Json::Object(fields) => {
+            fields.iter().map(|(key, it)| (key.clone(), cel_of(it))).collect::<HashMap<_, _>>().into()
+        }
     }
 }
 
@@ -150,7 +155,8 @@ fn fits(response: &Response, misfit: &Misfit) -> Option<Verdict> {
         Misfit::ContentType(documented) => {
             let given = response.headers.iter().find(|(name, _)| name == "content-type");
             let given = given.map(|it| essence(&it.1)).unwrap_or_default();
-            let allows = |it: String| it == given || it == "*/*" || it.strip_suffix('*').is_some_and(|it| given.starts_with(it));
+            let allows =
+                |it: String| it == given || it == "*/*" || it.strip_suffix('*').is_some_and(|it| given.starts_with(it));
             verdict(documented.iter().map(|it| essence(it)).any(allows), [given.as_str().into()])
         }
         _ if response.is_cut => return None,

@@ -58,10 +58,15 @@ impl Session {
         for (name, template) in &self.identity.headers {
             let value = fill(template, &credentials.answer)?;
             if is_credential(name) {
-                secrets.extend(value.split([' ', ';']).map(|it| it.split_once('=').filter(|it| it.1.len() > 1).map_or(it, |it| it.1).into()));
+                secrets.extend(
+                    value
+                        .split([' ', ';'])
+                        .map(|it| it.split_once('=').filter(|it| it.1.len() > 1).map_or(it, |it| it.1).into()),
+                );
             }
             // Ids and names are the service's data, which cases must be able to compare.
-            let is_data = |pointer: &&str| ["id", "name", "email"].iter().any(|it| pointer.to_lowercase().ends_with(it));
+            let is_data =
+                |pointer: &&str| ["id", "name", "email"].iter().any(|it| pointer.to_lowercase().ends_with(it));
             let picked = pointers(template).filter(|it| !is_data(it));
             secrets.extend(picked.filter_map(|it| credentials.answer.pointer(it)).map(plain));
             credentials.headers.push((name.clone(), value));

@@ -18,7 +18,8 @@ impl Proxies {
     pub fn outside(&self, caller: &str) -> io::Result<Vec<(String, String)>> {
         let url = format!("http://127.0.0.1:{}", listen(self.gate(caller.into()))?);
         let variables = [("http_proxy", &*url), ("https_proxy", &*url), ("no_proxy", "127.0.0.1,localhost,::1")];
-        let both = variables.into_iter().flat_map(|(name, it)| [(name.into(), it.into()), (name.to_uppercase(), it.into())]);
+        let both =
+            variables.into_iter().flat_map(|(name, it)| [(name.into(), it.into()), (name.to_uppercase(), it.into())]);
         Ok(both.chain([("NODE_USE_ENV_PROXY".into(), "1".into())]).collect())
     }
 
@@ -67,5 +68,6 @@ fn applies(canned: &Canned, method: &str, path: &str) -> bool {
 }
 
 fn matches(glob: &str, text: &str) -> bool {
-    glob == text || glob.contains(['*', '?', '[', '{']) && Glob::new(glob).is_ok_and(|it| it.compile_matcher().is_match(text))
+    glob == text
+        || glob.contains(['*', '?', '[', '{']) && Glob::new(glob).is_ok_and(|it| it.compile_matcher().is_match(text))
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use ecg_evidence::{
-    Action, Case, Check, Expectation, Name, Observation, Outcome, Response, Sending, Step, Traffic, Trouble, Turn, Value,
+    Action, Case, Check, Expectation, Name, Observation, Outcome, Response, Sending, Step, Traffic, Trouble, Turn,
+    Value,
 };
 use futures_util::future::{LocalBoxFuture, join_all};
 
@@ -75,7 +76,8 @@ impl Player {
     /// Sends a request of ecg.ron.
     pub async fn ask(&mut self, request: &Request) -> Response {
         self.caller.renew(false);
-        let mut response = self.caller.ask(request, None).await.unwrap_or_else(|text| Response { text, ..Response::default() });
+        let mut response =
+            self.caller.ask(request, None).await.unwrap_or_else(|text| Response { text, ..Response::default() });
         self.caller.redact_response(&mut response);
         response
     }
@@ -95,7 +97,8 @@ impl Player {
         };
         let mut traffic = Traffic::default();
         let played = self.play_steps(steps, expectation, supervisor, &mut traffic.responses).await;
-        let mut outcomes: Vec<_> = traffic.responses.iter().map(|it| Outcome::Returned(Value::Int(it.status.into()))).collect();
+        let mut outcomes: Vec<_> =
+            traffic.responses.iter().map(|it| Outcome::Returned(Value::Int(it.status.into()))).collect();
         match (played, expectation) {
             (Ok(()), None) => {}
             (Ok(()), Some(expectation)) => {

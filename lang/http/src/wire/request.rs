@@ -60,7 +60,8 @@ pub fn fill(text: &str, login: &Json) -> Result<String, String> {
 }
 
 pub fn of_setting(request: &Request, usual_service: &str, login: &Json) -> Result<Prepared, String> {
-    let (method, path) = request.send.split_once(' ').ok_or_else(|| format!("`{}` is not `METHOD /path`", request.send))?;
+    let (method, path) =
+        request.send.split_once(' ').ok_or_else(|| format!("`{}` is not `METHOD /path`", request.send))?;
     let headers = request.headers.iter().map(|(name, value)| Ok((name.clone(), fill(value, login)?)));
     let mut headers = headers.collect::<Result<Vec<_>, String>>()?;
     if request.body.is_some() && !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type")) {
@@ -91,7 +92,8 @@ pub fn message(request: &Prepared, port: u16, credentials: Option<&Credentials>)
     if has_length {
         headers.insert(CONTENT_LENGTH, length.into());
     }
-    let mut cookies: Vec<String> = credentials.iter().flat_map(|it| &it.cookies).map(|(a, b)| format!("{a}={b}")).collect();
+    let mut cookies: Vec<String> =
+        credentials.iter().flat_map(|it| &it.cookies).map(|(a, b)| format!("{a}={b}")).collect();
     for (name, value) in request.headers.iter().chain(credentials.iter().flat_map(|it| &it.headers)) {
         let name: HeaderName = name.parse().ok()?;
         if name == COOKIE {
