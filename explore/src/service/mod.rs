@@ -2,8 +2,10 @@
 
 mod finding;
 mod rules;
+mod search;
 mod wording;
 
 pub use finding::{Finding, expectation};
 pub use rules::Rules;
+pub use search::{OperationState, ServiceProgress, ServiceSearch, is_server_error};
 pub use wording::Wording;
