@@ -101,7 +101,10 @@ impl ServiceSearch<'_> {
         let (signature, slots) = (target.signature, target.slots.len());
         match self.rng.u8(..16) {
             0..=8 if target.swept < slots * (ODDITIES + 1) => {
-                generator.sweep_request(signature, step, &target.slots[target.swept % slots], target.swept / slots);
+                // Large operations tend to share parameters, so each starts elsewhere.
+                let start = if slots > 4 { at } else { 0 };
+                let (slot, nth) = ((target.swept + start) % slots, (target.swept / slots + start) % (ODDITIES + 1));
+                generator.sweep_request(signature, step, &target.slots[slot], nth);
                 target.swept += 1;
             }
             0..=3 | 9..=10 => generator.spoil_request(signature, step),

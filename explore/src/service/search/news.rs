@@ -66,10 +66,13 @@ impl ServiceSearch<'_> {
     fn keep(&mut self, place: usize, draft: &Draft, seen: &Observation, at: usize, is_news: bool, body: Option<&Json>) {
         let (target, step) = (&mut self.targets[place], &draft.case.steps[at]);
         let is_young = target.state.sent < 64 || target.models.is_empty();
-        if !is_news && !is_young && self.rng.u8(..8) > 0 || has_zero_byte(step) {
+        // Any request may be the one that breaks an invariant.
+        let is_watched = !self.api.cast().invariants.is_empty();
+        if !is_news && !is_young && !is_watched && self.rng.u8(..8) > 0 || has_zero_byte(step) {
             return;
         }
-        let run = part(&draft.case, seen, (0..draft.set_up).chain([at]));
+        let mut run = part(&draft.case, seen, (0..draft.set_up).chain([at]));
+        run.1.probes.clone_from(&seen.probes);
         let is_valid = self.api.allows(step);
         let is_usual = identity(step) == self.api.cast().identities.first().map(|it| it.name);
         let doubt = 4 * looseness(&run.0, responses(&run.1)) + 2 * u32::from(!is_valid) + u32::from(!is_usual);
@@ -79,7 +82,7 @@ impl ServiceSearch<'_> {
             self.links.learn(target.signature.symbol, body);
         }
         let is_as_good = target.models.first().is_none_or(|best| doubt <= best.rank.0);
-        if is_valid && is_as_good && (is_model || is_news) && !target.is_slow {
+        if (is_watched || is_valid && is_as_good && (is_model || is_news)) && !target.is_slow {
             self.rules.learn(&run.0, &run.1);
         }
         if is_news && is_as_good && target.corpus.len() < MOST_IN_CORPUS {

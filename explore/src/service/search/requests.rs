@@ -216,7 +216,8 @@ impl Generator<'_> {
         }
         let own: Vec<Slot> = Slot::all(step).into_iter().filter(|it| it.argument == parameter.name).collect();
         let Some(slot) = self.rng.choice(own) else { return };
-        let new = match self.rng.u8(..10) {
+        let new = match self.rng.u8(..13) {
+            10.. => self.near_miss(shape_at(shape_of(parameter), &slot.path).unwrap_or(&Shape::Text)),
             0 if !slot.is_in_path() => return slot.remove(step),
             0..=3 => odd(self.rng.usize(..ODDITIES)),
             4..=6 => Value::text(*pick(&mut self.rng, TEXTS)),
@@ -226,6 +227,21 @@ impl Generator<'_> {
         match slot.get(step) {
             Some(Value::Map(pairs)) if self.rng.bool() => pairs.push((self.key(), new)),
             _ => slot.set(step, new),
+        }
+    }
+
+    /// A valid value with a little more, which a careless check lets through.
+    fn near_miss(&mut self, shape: &Shape) -> Value {
+        let extra = *pick(&mut self.rng, &["a", "a", ",", ".", "-", "\"", "\n"]);
+        match self.value(shape, 1) {
+            Value::Text(text) if self.rng.u8(..4) == 0 => Value::Text(format!("{extra}{text}")),
+            Value::Text(text) => Value::Text(text + extra),
+            Value::Int(number) => Value::Text(format!("{number}{extra}")),
+            Value::List(mut items) => {
+                items.push(odd(self.rng.usize(..ODDITIES)));
+                Value::List(items)
+            }
+            other => Value::List(vec![other]),
         }
     }
 
@@ -247,7 +263,13 @@ impl Generator<'_> {
         match nth {
             ODDITIES if slot.is_in_path() => {}
             ODDITIES => slot.remove(step),
-            _ => slot.set(step, odd(nth)),
+            _ => {
+                let parameter = signature.parameters.iter().find(|it| it.name == slot.argument);
+                // Nearly any odd value breaks a pattern in the same way.
+                let pattern = parameter.and_then(|it| shape_at(shape_of(it), &slot.path));
+                let pattern = pattern.filter(|it| matches!(it, Shape::Pattern(_)) && nth.is_multiple_of(2));
+                slot.set(step, pattern.map_or_else(|| odd(nth), |it| self.near_miss(it)));
+            }
         }
     }
 }
