@@ -200,6 +200,10 @@ fn harm(observation: &Observation) -> Option<String> {
     if observation.effects.contains(&Effect::Race) {
         return Some(format!("a case {}, so its guard would be flaky", Effect::Race));
     }
+    let mut hosts = observation.traffic.iter().flat_map(|it| &it.responses).flat_map(|it| &it.blocked);
+    if let Some(host) = hosts.next() {
+        return Some(format!("a case tries to reach {host}, which a guard must not do outside the sandbox"));
+    }
     let harm = match (observation.blocked(), observation.end()) {
         (Some(effect), _) => effect.to_string(),
         (_, Outcome::Died(how)) => format!("ends its process ({how})"),

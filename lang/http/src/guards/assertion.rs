@@ -9,8 +9,7 @@ use super::request::json;
 use super::script::Script;
 
 /// Those that the support files can check.
-const KEYWORDS: &str =
-    "type enum const required minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength minItems maxItems pattern";
+const KEYWORDS: &str = "type enum const required minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength minItems maxItems pattern";
 
 impl Script<'_> {
     pub fn expectation(&mut self, expectation: &Expectation) -> Result<Vec<String>, String> {
@@ -25,7 +24,8 @@ impl Script<'_> {
             let all = dialect.literal(&all, &quoted);
             dialect.assert(&dialect.either(format!("{code} in {all}"), format!("{all}.includes({code})")))
         };
-        let is_troubled = self.talk.requests.iter().any(|it| it.sending.fault.is_some() || it.sending.restart.is_some());
+        let is_troubled =
+            self.talk.requests.iter().any(|it| it.sending.fault.is_some() || it.sending.restart.is_some());
         Ok(match expectation {
             Expectation::NoServerError(step) if is_troubled => {
                 let statuses = json!(["2XX", "3XX", "4XX", "502", "503", "504"]);
@@ -43,7 +43,8 @@ impl Script<'_> {
                 std::iter::once("status".to_owned()).chain(parts).map(same).collect()
             }
             Expectation::Holds { rule, variables, .. } => {
-                let bound = variables.iter().map(|(name, step)| (name.to_string(), format!("{}.body", self.name(*step))));
+                let bound =
+                    variables.iter().map(|(name, step)| (name.to_string(), format!("{}.body", self.name(*step))));
                 let bound = bound.collect();
                 vec![dialect.assert(&invariant::translate(rule, dialect, bound, self.taken.clone())?)]
             }
@@ -73,7 +74,9 @@ impl Script<'_> {
     /// A fact with no path is about the status. Any other is about the body.
     pub fn fact(&mut self, fact: &Fact) -> Result<String, String> {
         let (dialect, unknown) = (self.dialect, || "a guard cannot assert what was seen".to_owned());
-        let (Subject::Result(step), Expect::Equal(expected)) = (fact.subject, &fact.expect) else { return Err(unknown()) };
+        let (Subject::Result(step), Expect::Equal(expected)) = (fact.subject, &fact.expect) else {
+            return Err(unknown());
+        };
         let name = self.name(step);
         let (mut code, path) = match &fact.path[..] {
             [] => (format!("{name}.status"), &[][..]),

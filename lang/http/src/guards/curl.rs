@@ -52,7 +52,8 @@ impl Syntax for ServiceGuards {
         };
         let names = talk.requests.iter().filter_map(name).collect();
         let mut shell = Shell { guards: self, talk: &talk, names, lines: Vec::new(), services: BTreeSet::new() };
-        let identities: BTreeSet<_> = talk.requests.iter().filter_map(|it| it.sending.identity).map(|it| it.as_str()).collect();
+        let identities: BTreeSet<_> =
+            talk.requests.iter().filter_map(|it| it.sending.identity).map(|it| it.as_str()).collect();
         identities.into_iter().for_each(|name| shell.log_in(name));
         for group in talk.groups() {
             group.iter().for_each(|request| shell.request(request, observation, group.len() > 1));
@@ -63,7 +64,11 @@ impl Syntax for ServiceGuards {
             let port = self.settings.services.iter().find(|it| it.name == *name).and_then(|it| it.port);
             let variable = variable(name);
             port.map_or_else(
-                || format!(": \"${{{variable}:?set it to the address of your copy, such as http://127.0.0.1:8000}}\"\n"),
+                || {
+                    format!(
+                        ": \"${{{variable}:?set it to the address of your copy, such as http://127.0.0.1:8000}}\"\n"
+                    )
+                },
                 |port| format!("{variable}=http://127.0.0.1:{port}\n"),
             )
         };
@@ -111,7 +116,14 @@ impl Shell<'_> {
         command + &request.body.as_ref().map(|it| format!(" --data-raw {}", single(it))).unwrap_or_default()
     }
 
-    fn curl(&mut self, service: &str, method: &str, target: &str, headers: &[(String, String)], who: Option<&str>) -> String {
+    fn curl(
+        &mut self,
+        service: &str,
+        method: &str,
+        target: &str,
+        headers: &[(String, String)],
+        who: Option<&str>,
+    ) -> String {
         self.services.insert(service.to_owned());
         let method = if method == "HEAD" { "-I".to_owned() } else { format!("-X {method}") };
         let mut command = format!("curl -sg {method} \"${}\"{}", variable(service), self.word(target, "@uri"));
@@ -133,7 +145,8 @@ impl Shell<'_> {
     /// One word of the shell. `filter` is that of jq for each pick, and with `tojson` a pick's quotes are its own.
     fn word(&self, text: &str, filter: &str) -> String {
         let pieces = self.talk.pieces(text);
-        let is_pick = |at: Option<usize>| filter == "tojson" && matches!(at.and_then(|at| pieces.get(at)), Some(Piece::Pick(..)));
+        let is_pick =
+            |at: Option<usize>| filter == "tojson" && matches!(at.and_then(|at| pieces.get(at)), Some(Piece::Pick(..)));
         let piece = |(at, piece): (usize, &Piece)| match *piece {
             Piece::Text(text) => {
                 let text = text.strip_prefix('"').filter(|_| is_pick(at.checked_sub(1))).unwrap_or(text);
@@ -143,7 +156,9 @@ impl Shell<'_> {
                 extract(self.names.iter().find(|it| it.0 == step).map_or("", |it| &it.1), pointer, filter)
             }
         };
-        Some(pieces.iter().enumerate().map(piece).collect::<String>()).filter(|it| !it.is_empty()).unwrap_or("''".into())
+        Some(pieces.iter().enumerate().map(piece).collect::<String>())
+            .filter(|it| !it.is_empty())
+            .unwrap_or("''".into())
     }
 
     fn request(&mut self, request: &Request, observation: &Observation, is_together: bool) {
@@ -153,7 +168,9 @@ impl Shell<'_> {
         self.lines.push(format!("\n# {}. {}{seen}", at + 1, request.operation.label().escape_debug()));
         self.lines.extend(circumstances(sending).into_iter().map(|it| format!("# ({it})")));
         let turn = sending.after.zip(who.and_then(|it| self.identity(it)));
-        if let Some(turn) = turn.and_then(|(turn, it)| if turn == Turn::Logout { it.logout.clone() } else { it.demote.clone() }) {
+        if let Some(turn) =
+            turn.and_then(|(turn, it)| if turn == Turn::Logout { it.logout.clone() } else { it.demote.clone() })
+        {
             let command = self.configured(&turn, who);
             self.lines.push(command);
         }
@@ -225,7 +242,8 @@ fn expected(expectation: &Expectation) -> String {
         Expectation::Refused(step) => format!("request {} is refused", step + 1),
         Expectation::Gone(step) => format!("request {} gets 404 or 410", step + 1),
         Expectation::Same(first, second, pointers) => {
-            let parts: String = pointers.iter().map(|it| format!(" and {}", if it.is_empty() { "body" } else { it })).collect();
+            let parts: String =
+                pointers.iter().map(|it| format!(" and {}", if it.is_empty() { "body" } else { it })).collect();
             format!("answers {} and {} have the same status{parts}", first + 1, second + 1)
         }
         Expectation::Holds { name, rule, .. } => format!("{name}: {rule}"),

@@ -65,7 +65,8 @@ impl Dialect {
         if self.is_python() {
             return snake.to_owned();
         }
-        let capital = |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect();
+        let capital =
+            |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect();
         snake.split('_').enumerate().map(|(at, word)| if at == 0 { word.to_owned() } else { capital(word) }).collect()
     }
 
@@ -77,7 +78,9 @@ impl Dialect {
             Json::Bool(false) => self.either("False", "false").to_owned(),
             Json::Number(number) => number.to_string(),
             Json::String(it) => text(it),
-            Json::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(|it| self.literal(it, text))).join(", ")),
+            Json::Array(items) => {
+                format!("[{}]", Vec::from_iter(items.iter().map(|it| self.literal(it, text))).join(", "))
+            }
             Json::Object(fields) => self.object(fields.iter().map(|(key, it)| (key.as_str(), self.literal(it, text)))),
         }
     }
@@ -104,7 +107,8 @@ impl Dialect {
     pub fn assert_equal(self, actual: &str, expected: &str) -> String {
         match expected {
             "None" | "True" | "False" => format!("assert {actual} is {expected}"),
-            _ => self.either(format!("assert {actual} == {expected}"), format!("assert.deepEqual({actual}, {expected});")),
+            _ => self
+                .either(format!("assert {actual} == {expected}"), format!("assert.deepEqual({actual}, {expected});")),
         }
     }
 
@@ -115,5 +119,6 @@ impl Dialect {
 }
 
 fn is_name(text: &str) -> bool {
-    text.starts_with(|it: char| it.is_ascii_alphabetic()) && text.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
+    text.starts_with(|it: char| it.is_ascii_alphabetic())
+        && text.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
 }

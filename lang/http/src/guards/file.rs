@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use ecg_evidence::{Review, Side};
 use ecg_lang::writing::text::with_line_ends_of;
 use ecg_lang::writing::{claim, header};
 use ecg_lang::{Claim, Draft, Guard, Guards, Test, TestEnding};
@@ -53,7 +52,8 @@ impl ServiceGuards {
         let original = existing.filter(|text| !text.trim().is_empty());
         let mut text = original.map_or_else(|| opening(dialect, module), |it| it.replace("\r\n", "\n"));
         text = text.trim_end().to_owned() + "\n";
-        let mut taken: BTreeSet<_> = self.fingerprints(&self.path(module), &text).into_iter().map(|it| it.name).collect();
+        let mut taken: BTreeSet<_> =
+            self.fingerprints(&self.path(module), &text).into_iter().map(|it| it.name).collect();
         let mut tests = Vec::new();
         for guard in guards {
             let talk = Conversation::of(guard.claim.case(), guard.claim.observation(), &self.routes);
@@ -89,9 +89,7 @@ impl ServiceGuards {
 fn ending(guard: &Guard, failing: bool) -> TestEnding {
     let is_open = match guard.claim {
         Claim::Bug(_) => !guard.evidence.proves_a_fix(),
-        Claim::Change(change, side) => {
-            (side == Side::Old) != change.to_come && (change.to_come || guard.evidence.review != Some(Review::Accepted))
-        }
+        Claim::Change(change, side) => side != change.current(),
         Claim::Pin(_) => false,
     };
     match (is_open, failing) {
@@ -139,8 +137,11 @@ fn opening(dialect: Dialect, module: &str) -> String {
         true => format!("import {what} from \"{from}\";\n"),
         false => format!("const {what} = require(\"{from}\");\n"),
     };
-    let imports =
-        [("assert", "node:assert/strict"), ("{ afterEach, beforeEach, test }", from), ("support", "./service-support.cjs")];
+    let imports = [
+        ("assert", "node:assert/strict"),
+        ("{ afterEach, beforeEach, test }", from),
+        ("support", "./service-support.cjs"),
+    ];
     let (imports, set_up) = (imports.map(import).concat(), JAVASCRIPT.replace("PATIENCE", patience(runner)));
     format!("{preamble}//\n// {introduction}\n\n{imports}\n{set_up}")
 }
@@ -150,7 +151,10 @@ fn test(dialect: Dialect, name: &str, lines: &[String], reason: Option<&str>) ->
     let body = dialect.indented(lines).join("\n");
     let Dialect::JavaScript { runner, .. } = dialect else {
         let mark = |reason| {
-            format!("@pytest.mark.xfail(\n    strict=True,\n    raises=AssertionError,\n    reason={},\n)\n", quoted(reason))
+            format!(
+                "@pytest.mark.xfail(\n    strict=True,\n    raises=AssertionError,\n    reason={},\n)\n",
+                quoted(reason)
+            )
         };
         return format!("\n\n{}def {name}(services):\n{body}\n", reason.map(mark).unwrap_or_default());
     };

@@ -15,7 +15,9 @@ pub fn objection(settings: &Settings) -> Option<String> {
     for service in &settings.services {
         let name = &service.name;
         if service.kind == Kind::Http && service.command.is_empty() {
-            return Some(format!("a guard cannot start `{name}`, which has only an image: give it a command in ecg.ron"));
+            return Some(format!(
+                "a guard cannot start `{name}`, which has only an image: give it a command in ecg.ron"
+            ));
         }
         for found in service.command.iter().chain(service.variables.values()).flat_map(|it| ADDRESS.captures_iter(it)) {
             let (scheme, host, port) = (&found[1], &found[2], found.get(3).map_or("", |it| it.as_str()));

@@ -123,7 +123,9 @@ impl Translator {
         let function = match (name, &operands[..]) {
             (LOGICAL_AND, [a, b]) => return self.infix(a, dialect.either("and", "&&"), b, Level::And),
             (LOGICAL_OR, [a, b]) => return self.infix(a, dialect.either("or", "||"), b, Level::Or),
-            (LESS | LESS_EQUALS | GREATER | GREATER_EQUALS, [a, b]) => return self.infix(a, sign, b, Level::Comparison),
+            (LESS | LESS_EQUALS | GREATER | GREATER_EQUALS, [a, b]) => {
+                return self.infix(a, sign, b, Level::Comparison);
+            }
             (EQUALS | NOT_EQUALS, [a, b]) if is_plain => {
                 return self.infix(a, &format!("{sign}{}", dialect.either("", "=")), b, Level::Comparison);
             }
@@ -140,7 +142,10 @@ impl Translator {
             (CONDITIONAL, [test, a, b]) => {
                 let [test, a, b] = [test, a, b].map(|it| self.above(Level::Choice, it));
                 let (test, a, b) = (test?, a?, b?);
-                return Ok((dialect.either(format!("{a} if {test} else {b}"), format!("{test} ? {a} : {b}")), Level::Choice));
+                return Ok((
+                    dialect.either(format!("{a} if {test} else {b}"), format!("{test} ? {a} : {b}")),
+                    Level::Choice,
+                ));
             }
             ("contains", [a, b]) if dialect.is_python() => return self.infix(b, "in", a, Level::Comparison),
             ("contains" | "startsWith" | "endsWith", [a, b]) => {

@@ -36,11 +36,6 @@ impl ServiceGuards {
         Self { settings, routes, snapshot, host }
     }
 
-    /// Whether a file is one that the guards' runner reads.
-    pub fn is_guard(&self, path: &str) -> bool {
-        self.holds(path) && self.host.project().is_code(path)
-    }
-
     fn host(&self) -> &dyn Guards {
         self.host.guards()
     }

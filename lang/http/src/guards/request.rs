@@ -47,7 +47,9 @@ pub fn json(value: &Value, picks: &mut Vec<(usize, &'static str)>) -> Json {
         Value::Float(number) => number.0.into(),
         Value::Text(text) => text.as_str().into(),
         Value::Bytes(bytes) => String::from_utf8_lossy(bytes).into(),
-        Value::List(items) | Value::Tuple(items) | Value::Set(items) => items.iter().map(|it| json(it, picks)).collect(),
+        Value::List(items) | Value::Tuple(items) | Value::Set(items) => {
+            items.iter().map(|it| json(it, picks)).collect()
+        }
         Value::Map(pairs) => Json::Object(pairs.iter().map(|(key, it)| (plain(key), json(it, picks))).collect()),
         _ => Json::Null,
     }

@@ -113,7 +113,9 @@ impl<'a> Script<'a> {
     fn text(&self, text: &str, keeps_type: bool) -> String {
         let piece = |piece: &Piece| match piece {
             Piece::Text(text) => quoted(text),
-            Piece::Pick(step, pointer) => format!("{}({})", self.dialect.either("str", "String"), self.pick(*step, pointer)),
+            Piece::Pick(step, pointer) => {
+                format!("{}({})", self.dialect.either("str", "String"), self.pick(*step, pointer))
+            }
         };
         match &self.talk.pieces(text)[..] {
             [] => quoted(""),
@@ -128,7 +130,8 @@ impl<'a> Script<'a> {
         let headers = &prepared.headers[..prepared.headers.len() - usize::from(json.is_some())];
         let mut options = Vec::from_iter(request.sending.identity.map(|it| ("identity", quoted(it.as_str()))));
         if !headers.is_empty() {
-            options.push(("headers", dialect.object(headers.iter().map(|it| (it.0.as_str(), self.text(&it.1, false))))));
+            options
+                .push(("headers", dialect.object(headers.iter().map(|it| (it.0.as_str(), self.text(&it.1, false))))));
         }
         match (json, &prepared.body) {
             (Some(json), _) => options.push(("json", dialect.literal(json, &|it| self.text(it, true)))),
@@ -170,7 +173,8 @@ impl<'a> Script<'a> {
             options.insert(0, ("fill", format!("[{}]", fills.join(", "))));
         }
         let (start, line) = (format!("{}.send(", self.services[request.prepared.service.as_str()]), quoted(&line));
-        let options = Vec::from_iter(options.iter().map(|(name, code)| format!("{name}{}{code}", dialect.either("=", ": "))));
+        let options =
+            Vec::from_iter(options.iter().map(|(name, code)| format!("{name}{}{code}", dialect.either("=", ": "))));
         if options.is_empty() {
             return format!("{start}{line})");
         }

@@ -25,7 +25,9 @@ pub fn title(guard: &Guard, talk: &Conversation) -> String {
             _ => "is refused without a login".to_owned(),
         },
         Some(Expectation::Gone(_)) => "leaves nothing of what was deleted".to_owned(),
-        Some(Expectation::Same(..)) if guard.evidence.bug().is_some_and(|it| it.cause.oracle == Oracle::Idempotence) => {
+        Some(Expectation::Same(..))
+            if guard.evidence.bug().is_some_and(|it| it.cause.oracle == Oracle::Idempotence) =>
+        {
             "takes effect once when repeated".to_owned()
         }
         Some(Expectation::Same(..)) => "changes nothing".to_owned(),
@@ -33,7 +35,11 @@ pub fn title(guard: &Guard, talk: &Conversation) -> String {
         None => {
             let responses = guard.claim.observation().traffic.iter().flat_map(|it| &it.responses);
             let status = responses.last().map_or(0, |it| it.status);
-            if let Claim::Change(..) = guard.claim { format!("still returns {status}") } else { format!("returns {status}") }
+            if let Claim::Change(..) = guard.claim {
+                format!("still returns {status}")
+            } else {
+                format!("returns {status}")
+            }
         }
     };
     let condition = talk.requests.iter().find_map(|it| match it.sending.fault.map(|fault| fault.trouble) {

@@ -27,7 +27,7 @@ Emit = Callable[[Any], None]
 # The runner's name.
 under = "pytest"
 # Seconds without news.
-TEST_PATIENCE, SESSION_PATIENCE = 10, 120
+TEST_PATIENCE, SERVICE_PATIENCE, SESSION_PATIENCE = 10, 100, 120
 
 
 def forked(work: Callable[[Emit], None], patience: float) -> list[Any]:
@@ -198,9 +198,12 @@ class Session:
             for item, after in zip(items, [*items[1:], None]):
                 emit(self.run_one(item, after))
 
-        results = forked(work, TEST_PATIENCE)
+        # A guard for services starts them, and does so again for each attempt at a race.
+        is_slow = any("services" in getattr(item, "fixturenames", ()) for item in items)
+        patience = SERVICE_PATIENCE if is_slow else TEST_PATIENCE
+        results = forked(work, patience)
         self.emit({})
-        cut_short = unfit(f"its test ended the process, or took over {TEST_PATIENCE} s")
+        cut_short = unfit(f"its test ended the process, or took over {patience} s")
         return [*results, cut_short][: len(items)]
 
     def run_one(self, item: Any, after: Any) -> Any:

@@ -247,7 +247,7 @@ def empty_cluster() -> Path:
     folder.chmod(0o777 if OWNER else 0o700)
     flags = "-U postgres -A trust -E UTF8 --no-locale --no-sync --wal-segsize=1"
     command = [program("initdb"), "-D", "data", *flags.split()]
-    done = subprocess.run(command, cwd=folder, env={}, capture_output=True, **OWNER)
+    done = subprocess.run(command, check=False, cwd=folder, env={}, capture_output=True, **OWNER)
     if done.returncode:
         raise RuntimeError(f"initdb failed: {done.stderr.decode()}")
     return folder / "data"
@@ -470,7 +470,7 @@ class System:
         self.lock = threading.Lock()
         self.cleanup = contextlib.ExitStack()
 
-    def __enter__(self) -> System:
+    def __enter__(self) -> System:  # noqa: PYI034
         self.services: dict[str, Service] = {}
         self.fault: dict[str, Any] = {}
         self.credentials: dict[str, dict[str, str]] = {}
