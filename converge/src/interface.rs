@@ -148,6 +148,7 @@ impl<'a> Comparison<'a> {
                 sizes[side] = Some(it.size);
             }
         }
+        sizes.retain(|module, _| !self.old.lab.is_service(module) && !self.new.lab.is_service(module));
         let mut modules: Vec<_> = sizes.values().collect();
         modules.sort_by_key(|(_, [old, new])| old == new);
 

@@ -70,3 +70,17 @@ pub fn blocked(module: &str, error: LabError, whole: Budget) -> Result<ModuleRep
     let targets = vec![TargetReport::blocked(module, reason, hint)];
     Ok(ModuleReport { module: module.to_owned(), targets, ..ModuleReport::default() })
 }
+
+/// Likewise for the services of one system.
+pub fn all_blocked<'m>(
+    modules: impl Iterator<Item = &'m str>,
+    error: LabError,
+    whole: Budget,
+) -> Result<Vec<ModuleReport>, LabError> {
+    let model = blocked("", error, whole)?;
+    let named = |module: &str| {
+        let targets = model.targets.iter().map(|it| TargetReport { target: module.to_owned(), ..it.clone() }).collect();
+        ModuleReport { module: module.to_owned(), targets, ..ModuleReport::default() }
+    };
+    Ok(modules.map(named).collect())
+}

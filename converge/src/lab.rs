@@ -6,15 +6,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use ecg_evidence::{Event, Events, Evidence, ModuleReport, Selection, Store, StoreError, Verdict};
-use ecg_lang::{LangError, Language};
+use ecg_lang::{LangError, Language, Services};
 use ecg_sandbox::Sandbox;
 use globset::GlobSet;
 
 use crate::budget::Budget;
 use crate::job::{self, Task};
-use crate::jobs::{Queue, blocked, in_parallel, lock};
+use crate::jobs::{Queue, all_blocked, blocked, in_parallel, lock};
 use crate::worlds::Worlds;
-use crate::{changes, pins};
+use crate::{changes, pins, service};
 
 /// Less than this is all spent on loading a module.
 const SHORTEST_SHARE: Duration = Duration::from_millis(1200);
@@ -27,6 +27,11 @@ pub struct Lab<'a> {
     pub settings: Settings,
     /// Set to wind up early. What was found is kept.
     pub stop: &'a AtomicBool,
+}
+
+enum Work<'a> {
+    Module(Task),
+    System(&'a dyn Services, Vec<Task>),
 }
 
 pub struct Settings {
@@ -63,7 +68,7 @@ pub enum LabError {
     Store(#[from] StoreError),
 }
 
-impl Lab<'_> {
+impl<'a> Lab<'a> {
     pub fn run(&self, modules: &[Selection]) -> Result<Vec<ModuleReport>, LabError> {
         self.search(modules, true)
     }
@@ -75,7 +80,7 @@ impl Lab<'_> {
 
     fn search(&self, modules: &[Selection], converge: bool) -> Result<Vec<ModuleReport>, LabError> {
         let (changed, stored): (Vec<_>, Vec<_>) =
-            self.store.list()?.evidence.into_iter().partition(|it| it.change().is_some());
+            self.store.list()?.evidence.into_iter().partition(|it| self.is_library_change(it));
         let is_selected = |it: &Evidence| modules.iter().any(|selection| selection.module == it.target.module());
         changes::converge(
             self,
@@ -104,8 +109,8 @@ impl Lab<'_> {
 
     pub fn converge(&self, evidence: &[Evidence]) -> Result<Vec<ModuleReport>, LabError> {
         let mut by_module: BTreeMap<&str, Vec<Evidence>> = BTreeMap::new();
-        changes::converge(self, evidence)?;
-        let others = evidence.iter().filter(|it| it.change().is_none());
+        changes::converge(self, evidence.iter().filter(|it| self.is_library_change(it)))?;
+        let others = evidence.iter().filter(|it| !self.is_library_change(it));
         others.for_each(|it| by_module.entry(it.target.module()).or_default().push(it.clone()));
         let task = |stored: Vec<Evidence>| Task {
             selection: job::selection_of(&stored),
@@ -139,7 +144,11 @@ impl Lab<'_> {
                 by_module.entry(old.target.module()).or_default().push(now);
             }
         }
-        let queue = Mutex::new(by_module.into_values());
+        let (systems, libraries) = self.by_system(by_module.into_values(), |it| it[0].target.module());
+        for (services, packages) in systems {
+            service::prove_pins(self, services, &packages.concat())?;
+        }
+        let queue = Mutex::new(libraries.into_iter());
         let next = || lock(&queue).next();
         let work = || {
             let mut worlds = None;
@@ -172,10 +181,18 @@ impl Lab<'_> {
     }
 
     pub fn replay(&self, evidence: &Evidence) -> Result<Replay, LabError> {
-        match Worlds::start(self, self.until()).and_then(|mut worlds| job::replay(self, &mut worlds, evidence)) {
+        let replayed = match self.language.services(evidence.target.module()) {
+            Some(services) => service::replay(self, services, evidence),
+            None => Worlds::start(self, self.until()).and_then(|mut worlds| job::replay(self, &mut worlds, evidence)),
+        };
+        match replayed {
             Err(LangError::Blocked { reason, .. }) => Ok(Replay::Blocked { reason }),
             replay => Ok(replay?),
         }
+    }
+
+    fn is_library_change(&self, evidence: &Evidence) -> bool {
+        evidence.change().is_some() && !self.is_service(evidence.target.module())
     }
 
     pub(crate) fn is_stale(&self, evidence: &Evidence) -> bool {
@@ -199,8 +216,12 @@ impl Lab<'_> {
     fn share(&self, tasks: Vec<Task>) -> Result<Vec<ModuleReport>, LabError> {
         (self.events)(Event::Started { modules: tasks.len() });
         let size = |task: &Task| (task.selection.size as f64 + 1500.0).powf(0.7);
+        let (systems, tasks) = self.by_system(tasks, |it| &it.selection.module);
         let sizes: Vec<_> = tasks.iter().map(size).collect();
-        let queue = Queue::new(tasks.into_iter().zip(sizes), self.settings.jobs);
+        // A system is slow to start and to answer, so it goes first and weighs as much as all the libraries.
+        let weight = sizes.iter().sum::<f64>().max(1.0);
+        let systems = systems.into_iter().map(|(services, tasks)| (Work::System(services, tasks), weight));
+        let queue = Queue::new(systems.chain(tasks.into_iter().map(Work::Module).zip(sizes)), self.settings.jobs);
         let scouts = (self.settings.jobs / queue.jobs).saturating_sub(1);
         let reports = in_parallel(queue.jobs, || self.work(&queue, scouts))?;
         let mut reports: Vec<ModuleReport> = reports.into_iter().flatten().collect();
@@ -208,12 +229,23 @@ impl Lab<'_> {
         Ok(reports)
     }
 
-    fn work(&self, queue: &Queue<Task>, scouts: usize) -> Result<Vec<ModuleReport>, LabError> {
+    fn work(&self, queue: &Queue<Work<'a>>, scouts: usize) -> Result<Vec<ModuleReport>, LabError> {
         let (mut reports, mut worlds) = (Vec::new(), None);
         let whole = Budget { until: self.until(), stop: self.stop };
-        while let Some((task, fraction)) = queue.next() {
+        while let Some((work, fraction)) = queue.next() {
             let least = whole.left().map_or(0.0, |left| SHORTEST_SHARE.div_duration_f64(left).min(1.0));
             let budget = whole.share(fraction.max(least));
+            let task = match work {
+                Work::Module(task) => task,
+                Work::System(services, tasks) => {
+                    let worked = service::work(self, services, &tasks, budget);
+                    let modules = tasks.iter().map(|it| it.selection.module.as_str());
+                    let done = worked.or_else(|error| all_blocked(modules, error, whole))?;
+                    done.iter().for_each(|it| (self.events)(Event::ModuleFinished(it.clone())));
+                    reports.extend(done);
+                    continue;
+                }
+            };
             let loading = worlds.as_ref().map_or(Duration::ZERO, |worlds: &Worlds| worlds.cost * 4);
             let has_turn = whole.affords(loading.max(Duration::from_millis(100)));
             let worked = if has_turn {

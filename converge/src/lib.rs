@@ -23,6 +23,7 @@ pub mod prove;
 mod recorded;
 mod report;
 mod scout;
+mod service;
 mod triage;
 pub mod upgrade;
 pub mod vet;

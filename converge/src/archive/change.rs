@@ -4,12 +4,15 @@ use ecg_evidence::{Action, Aspect, Change, Document, Observation, Outcome};
 use ecg_lang::Syntax;
 
 use super::markdown::{Page, code, lines, prose};
-use super::{document, traces};
+use super::{document, traces, traffic};
 use crate::wording;
 
 /// What the case does before and after, each as a phrase such as `returns 3`. It tells only of what differs.
 pub fn sides(syntax: &dyn Syntax, change: &Change) -> [String; 2] {
     let both = [&change.before, &change.after];
+    if let Some(fact) = change.old_facts.first().filter(|_| change.before.traffic.is_some()) {
+        return both.map(|seen| crate::service::facts::phrase(fact, seen));
+    }
     let say = |outcome: &Outcome| {
         let sentence = wording::ending(syntax, outcome);
         sentence.strip_prefix("it ").unwrap_or(&sentence).to_owned()
@@ -99,9 +102,11 @@ pub(super) fn reproduce(page: &mut Page, syntax: &dyn Syntax, change: &Change) {
 }
 
 pub(super) fn documents(syntax: &dyn Syntax, change: &Change) -> Vec<Document> {
-    vec![
+    let documents = vec![
         document("traces/before.txt", traces::trace(syntax, &change.case, &change.before)),
         document("traces/after.txt", traces::trace(syntax, &change.case, &change.after)),
         document("counterexamples/smallest.txt", lines(&syntax.program(&change.case, change.furthest()))),
-    ]
+    ];
+    let of_side = |prefix, seen| traffic::documents(prefix, &change.case, seen);
+    [documents, of_side("before-", &change.before), of_side("after-", &change.after)].concat()
 }

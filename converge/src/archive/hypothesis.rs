@@ -44,6 +44,8 @@ fn of_bug(page: &mut Page, bug: &Bug) {
         page.block(format!("It broke in {}, at {place}.", code(&site.function)));
     }
     page.section("Why it should hold").block(prose(&bug.ground)).block(match bug.basis {
+        Basis::Declared if bug.observation.traffic.is_some() => "The schema allows each request.",
+        _ if bug.observation.traffic.is_some() => "A request is outside the schema, but any client can send it.",
         Basis::Declared => "The input has the types that the code declares.",
         Basis::Documented => "The input is of a kind that the code documents or handles.",
         Basis::Observed => "The input is like the defaults and the real calls that were seen.",

@@ -11,8 +11,9 @@ mod markdown;
 mod mutants;
 mod reproduce;
 mod traces;
+mod traffic;
 
-use ecg_evidence::{Body, Change, Document, Evidence, Review, Store, StoreError, Verdict};
+use ecg_evidence::{Body, Change, Document, Evidence, Fact, Review, Store, StoreError, Verdict};
 use ecg_lang::Language;
 
 pub use crate::wording::ending;
@@ -77,7 +78,8 @@ fn reviewed(mut evidence: Evidence, mut review: Option<Review>) -> Evidence {
 fn asserts_the_same(earlier: &Evidence, later: &Evidence) -> bool {
     if let (Some(earlier), Some(later)) = (earlier.change(), later.change()) {
         let returns = |change: &Change| change.after.returned().is_some();
-        let holds = returns(earlier) == returns(later) && earlier.new_facts.iter().all(|it| it.holds(&later.after));
+        let holds = if later.after.traffic.is_some() { crate::service::facts::holds } else { Fact::holds };
+        let holds = returns(earlier) == returns(later) && earlier.new_facts.iter().all(|it| holds(it, &later.after));
         return earlier.case != later.case || holds;
     }
     let (Some(earlier), Some(later)) = (earlier.pins(), later.pins()) else { return true };

@@ -32,6 +32,13 @@ pub fn render(language: &dyn Language, evidence: &Evidence) -> String {
     page.section("Stability");
     if evidence.steady_under.is_empty() {
         page.block("It has not been seen to replay steadily.");
+    } else if language.services(evidence.target.module()).is_some() {
+        let runs = evidence.steady_under.len();
+        let rate = evidence.bug().and_then(|bug| bug.observation.traffic.as_ref()?.rate);
+        page.block(match rate {
+            Some((shown, runs)) => format!("It is a race, and showed in {shown} of {runs} runs from the seed data."),
+            None => format!("It gave the same result in {runs} runs, starting from the seed data."),
+        });
     } else {
         page.block("It gave the same result in a fresh, uninstrumented process under each of these conditions:");
         let shown = [Condition::HashSeed, Condition::Clock, Condition::Zone];
@@ -52,6 +59,9 @@ fn of_bug(page: &mut Page, language: &dyn Language, syntax: &dyn Syntax, bug: &B
         let source = language.project().source(path).and_then(|source| excerpt(&source, line));
         page.section("Where").block(format!("{}, in {}:", code(&format!("{path}:{line}")), code(&site.function)));
         page.fenced("text", source.as_deref().unwrap_or(&site.statement));
+    }
+    if bug.observation.traffic.is_some() {
+        page.block("traces/sequence.md is a diagram of the requests. The services' logs lie beside it.");
     }
     page.block(
         "traces/smallest.txt has every step and frame. counterexamples/ has the case before and after shrinking.",

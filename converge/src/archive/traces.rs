@@ -4,15 +4,16 @@ use ecg_evidence::{Bug, Case, Document, Frame, Observation, Outcome, Pins};
 use ecg_lang::Syntax;
 
 use super::markdown::{lines, printable};
-use super::{document, mutants};
+use super::{document, mutants, traffic};
 
 pub fn of_bug(syntax: &dyn Syntax, bug: &Bug) -> Vec<Document> {
     let original = syntax.statements(&bug.original, &Observation::default());
-    vec![
+    let documents = vec![
         document("traces/smallest.txt", trace(syntax, &bug.case, &bug.observation)),
         document("counterexamples/smallest.txt", lines(&syntax.reproduction(bug))),
         document("counterexamples/original.txt", lines(&original)),
-    ]
+    ];
+    [documents, traffic::documents("", &bug.case, &bug.observation)].concat()
 }
 
 pub fn of_pins(syntax: &dyn Syntax, pins: &Pins) -> Vec<Document> {
@@ -27,9 +28,10 @@ pub fn of_pins(syntax: &dyn Syntax, pins: &Pins) -> Vec<Document> {
 }
 
 pub fn trace(syntax: &dyn Syntax, case: &Case, observation: &Observation) -> String {
-    let mut trace = Vec::new();
+    let (mut trace, answers) = (Vec::new(), crate::service::facts::responses(observation));
     for (index, outcome) in observation.outcomes.iter().enumerate() {
         let (what, frames): (String, &[Frame]) = match outcome {
+            Outcome::Returned(_) if index < answers.len() => (traffic::answer(&answers[index]), &[]),
             Outcome::Returned(value) => (format!("returned {}", syntax.value(value)), &[]),
             Outcome::Raised(failure) => {
                 let class = failure.lineage.first().map_or(failure.class.name(), String::as_str);

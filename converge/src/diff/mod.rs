@@ -19,9 +19,9 @@ use ecg_lang::LangError;
 use serde::Serialize;
 
 use crate::budget::Budget;
-use crate::jobs::{Queue, beside, blocked, in_parallel, lock};
+use crate::jobs::{Queue, all_blocked, beside, blocked, in_parallel, lock};
 use crate::worlds::Worlds;
-use crate::{Lab, LabError, Limit, job};
+use crate::{Lab, LabError, Limit, job, service};
 use contrast::Grade;
 use edits::Edits;
 use pair::{Pair, Search};
@@ -90,7 +90,7 @@ fn share(catalogs: &mut [Catalog; 2], edits: &Edits) {
     }
 }
 
-impl Lab<'_> {
+impl<'a> Lab<'a> {
     /// One for each module. Those of one package share theirs.
     fn edits(&self, old: &Lab, modules: &[Selection]) -> Vec<Arc<Edits>> {
         let mut known: BTreeMap<String, Arc<Edits>> = BTreeMap::new();
@@ -118,13 +118,42 @@ impl Lab<'_> {
         let is_open =
             |module: &str| stored.iter().any(|it| it.target.module() == module && it.verdict != Verdict::Fixed);
         let all = modules.iter().zip(self.edits(old, modules));
-        let affected = all.filter(|(it, edits)| edits.affected.contains(&it.module) || is_open(&it.module));
+        // Any file may matter to a service.
+        let digest = |lab: &Lab, module: &str| lab.language.project().world(module).digest;
+        let has_moved = |it: &str| self.is_service(it) && (!old.is_service(it) || digest(old, it) != digest(self, it));
+        let affected = all
+            .filter(|(it, edits)| edits.affected.contains(&it.module) || is_open(&it.module) || has_moved(&it.module));
         Ok(affected.map(|(it, _)| it.clone()).collect())
     }
 
     /// Compares this lab's code with that of `old`, which people know as `label`.
-    pub fn diff(&self, old: &Lab, label: &str, modules: &[Selection]) -> Result<Comparison, LabError> {
+    pub fn diff(&self, old: &Lab<'a>, label: &str, modules: &[Selection]) -> Result<Comparison, LabError> {
         (self.events)(Event::Started { modules: modules.len() });
+        let (systems, libraries) = self.by_system(modules, |it| &it.module);
+        let (whole, mut parts) = (Budget { until: self.until(), stop: self.stop }, Vec::new());
+        for (at, (services, own)) in systems.iter().enumerate() {
+            let budget = whole.share(1.0 / (systems.len() - at + usize::from(!libraries.is_empty())) as f64);
+            let compared = service::diff([old, self], label, (*services, own), &self.stored_changes()?, budget);
+            let names = own.iter().map(|it| it.module.as_str());
+            let mut part = match compared {
+                Ok(part) => part,
+                Err(error) => Comparison { modules: all_blocked(names.clone(), error, whole)?, ..Default::default() },
+            };
+            part.added.extend(names.filter(|it| !old.is_service(it)).map(str::to_owned));
+            part.modules.iter().for_each(|it| (self.events)(Event::ModuleFinished(it.clone())));
+            parts.push(part);
+        }
+        let mut all = self.diff_libraries(old, label, &libraries.into_iter().cloned().collect::<Vec<_>>())?;
+        for part in parts {
+            all.modules.extend(part.modules);
+            all.changes.extend(part.changes);
+            all.fixed.extend(part.fixed);
+            all.added.extend(part.added);
+        }
+        Ok(all)
+    }
+
+    fn diff_libraries(&self, old: &Lab, label: &str, modules: &[Selection]) -> Result<Comparison, LabError> {
         let weigh = |(selection, edits): (&Selection, Arc<Edits>)| {
             let own = edits.all.iter().filter(|it| it.module == selection.module).count();
             let weight = if edits.affected.contains(&selection.module) { 2.0 } else { 1.0 } + 4.0 * (own as f64).sqrt();

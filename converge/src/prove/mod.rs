@@ -78,7 +78,14 @@ struct Inquiry<'a> {
 impl<'a> Lab<'a> {
     /// This lab holds today's code, and its store gets the packages.
     pub fn prove(&'a self, question: &'a Question<'a>, modules: &[Selection]) -> Result<Answer, LabError> {
-        let start = |lab: &'a Lab<'a>| Worlds::start(lab, question.until);
+        let (services, modules): (Vec<_>, Vec<_>) = modules.iter().cloned().partition(|it| self.is_service(&it.module));
+        let reason = "`prove` does not apply to a service";
+        let hint =
+            "`ecg run` before the fix finds the bug, and after it marks the bug `fixed`; `ecg diff` compares the two";
+        if modules.is_empty() && !services.is_empty() {
+            return Err(LangError::Usage { message: reason.to_owned(), hint: Some(hint.to_owned()) }.into());
+        }
+        let (modules, start) = (&modules, |lab: &'a Lab<'a>| Worlds::start(lab, question.until));
         let (old, new, after) = (start(question.before)?, start(self)?, question.after.map(start).transpose()?);
         let mut inquiry = Inquiry { lab: self, question, old, new, after, answer: Answer::default() };
         // A reproducer that proves the fix says which fault is meant, and the label must not go to others.
@@ -90,6 +97,9 @@ impl<'a> Lab<'a> {
             inquiry.each(modules, true)?;
         }
         let mut answer = inquiry.answer;
+        answer
+            .blocked
+            .extend(services.iter().map(|it| TargetReport::blocked(&it.module, reason, Some(hint.to_owned()))));
         answer.proofs.sort_by_key(|it| it.evidence.bug().map(|bug| (bug.rank, bug.case.weight())));
         Ok(answer)
     }
