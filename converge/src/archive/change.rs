@@ -108,5 +108,5 @@ pub(super) fn documents(syntax: &dyn Syntax, change: &Change) -> Vec<Document> {
         document("counterexamples/smallest.txt", lines(&syntax.program(&change.case, change.furthest()))),
     ];
     let of_side = |prefix, seen| traffic::documents(prefix, &change.case, seen);
-    [documents, of_side("before-", &change.before), of_side("after-", &change.after)].concat()
+    [documents, of_side("before-", &change.before), of_side("after-", &change.after)].into_iter().flatten().collect()
 }

@@ -13,7 +13,7 @@ pub fn of_bug(syntax: &dyn Syntax, bug: &Bug) -> Vec<Document> {
         document("counterexamples/smallest.txt", lines(&syntax.reproduction(bug))),
         document("counterexamples/original.txt", lines(&original)),
     ];
-    [documents, traffic::documents("", &bug.case, &bug.observation)].concat()
+    documents.into_iter().chain(traffic::documents("", &bug.case, &bug.observation)).collect()
 }
 
 pub fn of_pins(syntax: &dyn Syntax, pins: &Pins) -> Vec<Document> {

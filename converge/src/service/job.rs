@@ -58,7 +58,7 @@ pub fn search(
         _ => Effort::Until(budget.until.unwrap_or_else(|| began + Duration::from_secs(30))),
     };
     let seeds: Vec<Case> = seeds.iter().filter(|it| rig.knows(it)).cloned().collect();
-    let mut search = ServiceSearch::new(&*api, seed_of(lab, first.module()), &seeds);
+    let mut search = ServiceSearch::new(&api, seed_of(lab, first.module()), &seeds);
     search.focus(targets);
     while budget.lasts() {
         let progress = match search.advance(rig.system(), effort) {
