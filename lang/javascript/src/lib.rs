@@ -17,6 +17,7 @@ mod places;
 mod privacy;
 mod report;
 mod rewrite;
+pub mod served;
 mod session;
 mod source;
 mod suite;

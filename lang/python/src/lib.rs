@@ -17,6 +17,7 @@ mod link;
 mod mutate;
 mod report;
 mod rewrite;
+pub mod served;
 mod session;
 mod source;
 mod suite;

@@ -29,6 +29,8 @@ let filled = TANK;
 let reserve = Infinity;
 /** @type {OutOfFuel | undefined} */
 let stop;
+/** @type {((probe: number) => void) | undefined} */
+let listener;
 
 /** @param {number} probe */
 function first(probe) {
@@ -39,6 +41,7 @@ function first(probe) {
   }
   seen[probe] = 1;
   hits[hits.length] = probe;
+  if (listener !== undefined) listener(probe);
 }
 
 /** @param {number} probe */
@@ -204,4 +207,8 @@ module.exports = {
     tracing = on;
   },
   takeHints,
+  /** It is told of each first hit at once. @param {typeof listener} given */
+  listen(given) {
+    listener = given;
+  },
 };
