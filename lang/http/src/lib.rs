@@ -1,6 +1,7 @@
 //! HTTP services in any language: their schemas, their private network, and guards that start them.
 
 pub mod guards;
+pub mod probes;
 pub mod schema;
 pub mod settings;
 pub mod wire;

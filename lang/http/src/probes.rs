@@ -73,7 +73,8 @@ impl Kit {
             fs::create_dir_all(file.parent().unwrap_or(folder))?;
             fs::write(file, text)?;
         }
-        let variables = self.variables.into_iter().map(|(name, it)| (name, it.replace("{}", &folder.to_string_lossy())));
+        let variables =
+            self.variables.into_iter().map(|(name, it)| (name, it.replace("{}", &folder.to_string_lossy())));
         let file = File::options().create(true).read(true).append(true).open(folder.join("hits"))?;
         Ok(Hits { variables: variables.collect(), file, known: HashSet::new() })
     }

@@ -22,6 +22,7 @@ use ecg_lang::{LangError, Project};
 #[folder = "src/worker"]
 #[include = "*.py"]
 #[exclude = "boot.py"]
+#[exclude = "served/*"]
 struct Files;
 
 /// The worker stops a stuck case itself. This only guards against a stuck worker.

@@ -51,7 +51,7 @@ def _run_script(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "cpython.run_file" and (code := probed(arguments[0])):
         main = vars(sys.modules["__main__"])
         main.update(__file__=arguments[0], __cached__=None, __loader__=SourceFileLoader("__main__", arguments[0]))
-        exec(code, main)
+        exec(code, main)  # noqa: S102
         raise SystemExit
 
 
