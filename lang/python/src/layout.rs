@@ -21,7 +21,7 @@ use super::environment::{Environment, entries, file_name, real};
 use ecg_lang::{LangError, Needs, Project, Rewrite};
 use modules::Module;
 pub(super) use modules::is_props;
-use modules::is_test;
+pub(crate) use modules::is_test;
 pub(super) use props::is_rule;
 pub use workspace::{packages, workspace};
 
