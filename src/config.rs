@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use ecg_evidence::nearest;
 use ecg_guard::Policy;
+use ecg_http::settings::{Canned, Identity, Invariant, Service, Settings};
 use ecg_python::{Django, Setup};
 use ecg_sandbox::Limits;
 use globset::{Glob, GlobSet, GlobSetBuilder};
@@ -33,6 +34,7 @@ pub struct Config {
     pub programs: Vec<PathBuf>,
     pub limits: Limits,
     pub policy: Policy,
+    pub services: Settings,
 }
 
 #[derive(Default, Deserialize)]
@@ -44,6 +46,10 @@ struct Written {
     django: Django,
     sandbox: Sandbox,
     policy: Policy,
+    services: Vec<Service>,
+    identities: Vec<Identity>,
+    invariants: Vec<Invariant>,
+    outside: Vec<Canned>,
 }
 
 #[derive(Default, Deserialize)]
@@ -127,7 +133,10 @@ impl Source<'_> {
     }
 
     fn parse(self, project: &Path) -> Result<Config> {
-        let Written { exclude, image, setup, django, sandbox, policy } = self.written()?;
+        let Written { exclude, image, setup, django, sandbox, policy, services, identities, invariants, outside } =
+            self.written()?;
+        let services = Settings { services, identities, invariants, outside };
+        services.check(project).map_err(|it| self.at_text(&it.at, it.message).hint(it.hint))?;
         if let Some(setup) = setup.as_ref().filter(|setup| !setup.contains(':')) {
             let hint = r#"give its module too: `setup: "tests.prepare:start"`"#;
             return Err(self.at_text(setup, format!("`{setup}` does not name a function")).hint(hint));
@@ -147,6 +156,7 @@ impl Source<'_> {
             variables: sandbox.variables,
             image,
             policy,
+            services,
         })
     }
 
@@ -199,6 +209,11 @@ impl Source<'_> {
             }
             Error::Message(message) => (message, r#"a rule looks like `("src/billing", 0.8)`"#.into()),
             Error::ExpectedAttribute => ("unexpected `#`".into(), "a comment starts with `//`".into()),
+            Error::ExpectedInteger | Error::IntegerOutOfBounds | Error::InvalidValueForType { .. }
+                if self.0.lines().nth(span.end.line - 1).is_some_and(|line| line.contains("port:")) =>
+            {
+                ("expected a whole number up to 65535".into(), "a port has no quotes: `port: 8000`".into())
+            }
             Error::ExpectedInteger | Error::IntegerOutOfBounds | Error::InvalidValueForType { .. } => {
                 ("expected a whole number above 0".into(), "a limit has no quotes and no unit: `disk_mb: 512`".into())
             }
@@ -289,7 +304,7 @@ mod tests {
             |   ^
 
         hint: the keys here are `exclude`, `image`, `setup`, `django`, `sandbox`,
-              `policy`
+              `policy`, `services`, `identities`, `invariants`, `outside`
         ");
         assert_snapshot!(mistake("(\n  exclude: (paths: \"vendor\"),\n)"), @r#"
         error: ecg.ron:2:19: expected opening `[`

@@ -1,6 +1,7 @@
 //! The project's packages, each with its language and its environment.
 
 mod elixir;
+mod http;
 mod javascript;
 mod python;
 
@@ -61,6 +62,11 @@ trait Runtime {
     }
 
     fn language(&self, folder: &str, snapshot: Arc<Snapshot>, config: &Config) -> Box<dyn Language>;
+
+    /// Whether guards for services can be written for its runners.
+    fn hosts_services(&self) -> bool {
+        true
+    }
 }
 
 /// Where to look for an environment.
@@ -80,6 +86,8 @@ pub struct Parts {
     top: PathBuf,
     installed: Vec<PathBuf>,
     runtimes: Vec<(Vec<String>, Box<dyn Runtime>)>,
+    /// If there are services.
+    host: Option<http::Host>,
 }
 
 impl Parts {
@@ -99,7 +107,16 @@ impl Parts {
                 Err(refusal) => refusals.push((kind.name(), refusal)),
             }
         }
-        if runtimes.is_empty() {
+        let place = Place {
+            top: &top,
+            project,
+            files: &files,
+            named: named.filter(|it| python::Kind.is_environment(it)),
+            config,
+            cache: &cache,
+        };
+        let host = (!config.services.services.is_empty()).then(|| http::host(&place, &mut runtimes)).transpose()?;
+        if runtimes.is_empty() && host.is_none() {
             return Err(refusals.remove(0).1.into());
         }
         for (name, refusal) in refusals {
@@ -107,7 +124,7 @@ impl Parts {
             Text::default().line(FAINT, &format!("the project's {name} is left out: {refusal}{hint}")).eprint();
         }
         let installed = KINDS.iter().flat_map(|kind| kind.installed(project, &files)).collect();
-        Ok(Self { project: project.to_owned(), top, installed, runtimes })
+        Ok(Self { project: project.to_owned(), top, installed, runtimes, host })
     }
 
     /// Upgrades `NAME@VERSION` wherever it is installed.
@@ -116,7 +133,13 @@ impl Parts {
         for (_, runtime) in &mut self.runtimes {
             refusals.extend(runtime.upgrade(wanted, cache, &starting)?.err());
         }
-        if refusals.len() == self.runtimes.len() { Err(refusals.remove(0).into()) } else { Ok(()) }
+        match refusals.len() {
+            _ if self.runtimes.is_empty() => {
+                Err(crate::failure::Failure::usage("the project has no packages to upgrade"))
+            }
+            all if all == self.runtimes.len() => Err(refusals.remove(0).into()),
+            _ => Ok(()),
+        }
     }
 
     /// What to take a snapshot of.
@@ -135,6 +158,14 @@ impl Parts {
                 let language = runtime.language(folder, snapshot.clone(), config);
                 parts.push(Part { folder: folder.clone(), snapshot, language });
             }
+        }
+        if let Some(host) = &self.host {
+            let runtime = match host {
+                http::Host::Own(at) => &self.runtimes[*at].1,
+                http::Host::Absent(runtime) => runtime,
+            };
+            let host = runtime.language("", Arc::new(snapshot.clone()), config);
+            parts.push(http::part(&parts, host, snapshot, config));
         }
         Ok(Workspace::of(parts))
     }

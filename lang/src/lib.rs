@@ -50,7 +50,7 @@ pub trait Language: Sync {
     /// What a user could write to supply values for a parameter.
     fn maker(&self, signature: &Signature, parameter: &Parameter) -> String;
 
-    /// If `module` is a running service, which has no session.
+    /// If `module` is a running service, which has no session. The empty name stands for any.
     fn services(&self, _module: &str) -> Option<&dyn Services> {
         None
     }

@@ -98,7 +98,7 @@ impl Item {
         let place = site.or_else(|| file_of(language, evidence.target.module()));
         let rule = format!("{}/{}", evidence.kind(), evidence.oracle());
         let pending = if level == Level::Skipped { "pending: " } else { "" };
-        let name = format!("{} in {}", evidence.id, evidence.target);
+        let name = format!("{} in {}", evidence.id, evidence.target.label());
         Some(Self::new(level, rule, name, format!("{pending}{}", evidence.summary)).at(place).showing(detail))
     }
 
@@ -109,7 +109,7 @@ impl Item {
         targets: impl Iterator<Item = &'a TargetReport>,
     ) -> Vec<Self> {
         let (blamed, mut items): (Vec<_>, Vec<_>) =
-            evidence.filter_map(|it| Some((it.target.as_str(), Self::of_evidence(language, it)?))).unzip();
+            evidence.filter_map(|it| Some((it.target.label(), Self::of_evidence(language, it)?))).unzip();
         for target in targets.filter(|it| !blamed.contains(&it.target.as_str())) {
             items.push(match target.status {
                 Status::Explored => Self::new(Level::Passed, "target", &target.target, "nothing was confirmed"),

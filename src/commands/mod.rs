@@ -16,7 +16,7 @@ mod vet;
 
 use std::path::PathBuf;
 
-use ecg_evidence::{Evidence, Kind, Listing, Review, Store, Symbol, Verdict};
+use ecg_evidence::{Evidence, Kind, Listing, Review, Store, Verdict};
 use serde::Serialize;
 
 use crate::args::{Command, Guard};
@@ -56,7 +56,7 @@ struct Entry<'a> {
     kind: Kind,
     verdict: Verdict,
     oracle: &'a str,
-    target: Symbol,
+    target: &'static str,
     summary: &'a str,
     path: PathBuf,
     reason: &'a str,
@@ -70,7 +70,7 @@ impl<'a> From<&'a Evidence> for Entry<'a> {
             kind: evidence.kind(),
             verdict: evidence.verdict,
             oracle: evidence.oracle(),
-            target: evidence.target,
+            target: evidence.target.label(),
             summary: &evidence.summary,
             path: Store::folder(&evidence.id),
             reason: &evidence.reason,

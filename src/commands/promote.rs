@@ -130,13 +130,17 @@ fn describe(
     let mut text = Text::default();
     let mut skipped = BTreeMap::<&str, Vec<String>>::new();
     for package in &promotion.skipped {
-        skipped.entry(&package.reason).or_default().push(format!("{} ({})", package.id, package.target));
+        skipped.entry(&package.reason).or_default().push(format!("{} ({})", package.id, package.target.label()));
     }
     for (reason, packages) in skipped {
         text.labelled(WARY, "left out: ", &clip(reason, 5 * width())).labelled(PLAIN, "  ", &some_of(&packages)).gap();
     }
     for package in waiting {
-        text.labelled(WARY, "waits for review: ", &format!("{} ({}): {}", package.id, package.target, package.reason));
+        text.labelled(
+            WARY,
+            "waits for review: ",
+            &format!("{} ({}): {}", package.id, package.target.label(), package.reason),
+        );
     }
     text.gap();
     let rows = promotion.files.iter().map(|file| {

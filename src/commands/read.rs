@@ -26,7 +26,7 @@ pub fn list(context: &Context, all: bool) -> Result<Exit> {
     let column = shown.iter().map(|evidence| verdict(evidence).len()).max().unwrap_or_default();
     for evidence in &shown {
         let margin = " ".repeat(evidence.id.len() + 2);
-        let target = clip(evidence.target.as_str(), width().saturating_sub(margin.len() + column + 2));
+        let target = clip(evidence.target.label(), width().saturating_sub(margin.len() + column + 2));
         let style = if evidence.is_open_bug() || evidence.is_open_change() { BAD } else { PLAIN };
         text.parts(&[(style, &evidence.id), (PLAIN, &format!("  {:column$}  {target}", verdict(evidence)))]);
         if evidence.pins().is_none() {

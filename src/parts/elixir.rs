@@ -66,6 +66,10 @@ impl Runtime for Environments {
         }))
     }
 
+    fn hosts_services(&self) -> bool {
+        false
+    }
+
     fn language(&self, folder: &str, snapshot: Arc<Snapshot>, _: &Config) -> Box<dyn Language> {
         let (_, environment) = self.0.iter().find(|it| it.0 == folder).expect("it was opened with this folder");
         Box::new(Elixir::new(environment.clone(), snapshot))

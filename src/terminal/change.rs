@@ -17,7 +17,7 @@ pub fn describe(text: &mut Text, language: &dyn Language, evidence: &Evidence) {
         (PLAIN, "  "),
         (STRONG, change.aspect.name()),
         (PLAIN, " of "),
-        (STRONG, evidence.target.as_str()),
+        (STRONG, evidence.target.label()),
     ]);
     finding::case(text, &language.syntax(evidence.target.module()).statements(&change.case, change.furthest()));
     let [before, after] =

@@ -70,7 +70,7 @@ pub fn describe(context: &Context, check: &Check, has_base: bool) -> Text {
 }
 
 fn about(result: &Checked) -> String {
-    let mut facts = vec![format!("guards {} ({})", result.target, result.evidence)];
+    let mut facts = vec![format!("guards {} ({})", result.target.label(), result.evidence)];
     facts.extend(result.location.iter().map(|at| format!("at {}:{}", at.path, at.line)));
     facts.extend(result.owner.iter().map(|owner| format!("owned by {owner}")));
     facts.extend(result.critical.then(|| "on a critical path".to_owned()));

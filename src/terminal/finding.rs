@@ -15,7 +15,7 @@ pub fn describe(text: &mut Text, language: &dyn Language, evidence: &Evidence) {
         (PLAIN, "  "),
         (STRONG, evidence.oracle()),
         (PLAIN, " in "),
-        (STRONG, evidence.target.as_str()),
+        (STRONG, evidence.target.label()),
     ]);
     if let Some(label) = &bug.label {
         text.labelled(FAINT, "  label     ", &code(label));

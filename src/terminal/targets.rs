@@ -26,7 +26,13 @@ pub fn table(text: &mut Text, modules: &[ModuleReport], open_bugs: &[&Evidence])
         ));
 
         for target in module.targets.iter().filter(|target| target.target != module.module) {
-            let bugs = open_bugs.iter().filter(|bug| bug.target.as_str() == target.target).count();
+            let bugs = open_bugs
+                .iter()
+                .filter(|bug| {
+                    bug.target.module() == module.module && bug.target.label() == target.target
+                        || bug.target.as_str() == target.target
+                })
+                .count();
             let (style, status) = match target.status {
                 _ if bugs > 0 => (BAD, count(bugs, "bug")),
                 _ if is_brief => continue,

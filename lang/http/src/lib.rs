@@ -2,15 +2,18 @@
 
 pub mod guards;
 pub mod probes;
+mod mistakes;
+mod project;
 pub mod schema;
 pub mod settings;
 pub mod wire;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use ecg_lang::Needs;
+use ecg_lang::{Language, Needs};
 use ecg_sandbox::Snapshot;
 
+pub use crate::mistakes::Mistake;
 use crate::settings::Settings;
 
 /// All the services of a project.
@@ -19,4 +22,21 @@ pub struct Http {
     pub snapshot: Arc<Snapshot>,
     /// What the project's languages need, since commands run with their environments.
     pub runtimes: Needs,
+    /// Their packages and versions, which are part of the world.
+    installed: String,
+    /// The language whose runner gets the guards.
+    host: Box<dyn Language>,
+    digest: OnceLock<String>,
+}
+
+impl Http {
+    pub fn new(
+        settings: Settings,
+        snapshot: Arc<Snapshot>,
+        runtimes: Needs,
+        installed: String,
+        host: Box<dyn Language>,
+    ) -> Self {
+        Self { settings, snapshot, runtimes, installed, host, digest: OnceLock::new() }
+    }
 }

@@ -43,14 +43,22 @@ impl Workspace {
         parts.sort_by(|a, b| a.folder.cmp(&b.folder));
         let mut owners = HashMap::new();
         for (at, part) in parts.iter().enumerate() {
-            for file in part.project().files("") {
+            for file in part.project().files("").into_iter().filter(|_| !part.has_services()) {
                 owners.entry(file.module).or_insert(at);
             }
         }
         Box::new(Self { parts, owners: Mutex::new(owners) })
     }
 
+    /// The part that runs this service. Its name comes before a module's.
+    fn runner(&self, service: &str) -> Option<usize> {
+        self.parts.iter().position(|part| part.language.services(service).is_some())
+    }
+
     fn owner(&self, module: &str) -> usize {
+        if let Some(at) = self.runner(module).filter(|_| !module.is_empty()) {
+            return at;
+        }
         let mut owners = self.owners.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(at) = owners.get(module) {
             return *at;
@@ -101,6 +109,10 @@ impl Workspace {
 impl Part {
     fn project(&self) -> &dyn Project {
         self.language.project()
+    }
+
+    fn has_services(&self) -> bool {
+        self.language.services("").is_some()
     }
 
     fn below<'a>(&self, path: &'a str) -> Option<&'a str> {

@@ -35,6 +35,18 @@ impl Workspace {
         refusal.filter(|_| all.is_empty()).map_or(Ok(all), Err)
     }
 
+    /// Importing a service's script would start its server, and its name is taken.
+    fn without_services(&self, at: usize, mut chosen: Vec<Selection>) -> Vec<Selection> {
+        let Some(runner) = self.runner("").filter(|runner| *runner != at) else { return chosen };
+        let (part, scripts) = (&self.parts[at], self.parts[runner].project().files(""));
+        let mut taken = part.project().files("");
+        taken.retain(|file| scripts.iter().any(|script| script.path == part.joined(&file.path)));
+        let is_free = |module: &str| self.runner(module).is_none() && taken.iter().all(|file| file.module != module);
+        chosen.retain(|it| is_free(&it.module));
+        chosen.iter_mut().for_each(|it| it.siblings.retain(|sibling| is_free(sibling)));
+        chosen
+    }
+
     /// Evidence names a target by its module, so one name cannot stand for two.
     fn claim(&self, at: usize, module: &str) -> Result<(), LangError> {
         let owner = self.owner(module);
@@ -98,7 +110,16 @@ impl Project for Workspace {
     fn select(&self, targets: &[String], excluded: &GlobSet) -> Result<Vec<Selection>, LangError> {
         let mut asked = BTreeMap::<_, Vec<_>>::new();
         for target in targets.iter().map(String::as_str).chain(targets.is_empty().then_some(".")) {
-            let mut concerned = self.concerned(target);
+            let service =
+                if Symbol::new("", target).operation().is_some() { "" } else { Symbol::from(target).module() };
+            let runner = self.runner(service).map(|at| vec![(at, target.to_owned())]);
+            let mut concerned = runner.unwrap_or_else(|| self.concerned(target));
+            if let [(at, _)] = concerned[..]
+                && self.parts[at].has_services()
+                && target != "."
+            {
+                self.parts[at].select(&[target.to_owned()], excluded)?;
+            }
             if concerned.is_empty() {
                 let at = self.owner(target.split(':').next().unwrap_or(target));
                 self.parts[at].select(&[target.to_owned()], excluded)?;
@@ -106,11 +127,19 @@ impl Project for Workspace {
             }
             concerned.into_iter().for_each(|(at, inner)| asked.entry(at).or_default().push(inner));
         }
-        self.gather(asked.into_iter().map(|(at, targets)| (at, self.parts[at].select(&targets, excluded))))
+        let choose = |(at, targets): (usize, Vec<String>)| {
+            (at, self.parts[at].select(&targets, excluded).map(|chosen| self.without_services(at, chosen)))
+        };
+        self.gather(asked.into_iter().map(choose))
     }
 
     fn tested(&self) -> Result<Vec<Selection>, LangError> {
-        let mut all = self.gather(self.parts.iter().map(|part| part.project().tested()).enumerate())?;
+        let mut all = self.gather(
+            self.parts
+                .iter()
+                .enumerate()
+                .map(|(at, part)| (at, part.project().tested().map(|it| self.without_services(at, it)))),
+        )?;
         let mut seen = std::collections::BTreeSet::new();
         all.retain(|it| seen.insert(it.module.clone()));
         Ok(all)
@@ -189,8 +218,10 @@ impl Project for Workspace {
     }
 
     fn describe(&self) -> Vec<(String, String)> {
-        let of =
-            |part: &Part| [("package".to_owned(), part.name().to_owned())].into_iter().chain(part.project().describe());
+        let of = |part: &Part| {
+            let heading = (!part.has_services()).then(|| ("package".to_owned(), part.name().to_owned()));
+            heading.into_iter().chain(part.project().describe())
+        };
         self.parts.iter().flat_map(of).collect()
     }
 }

@@ -57,7 +57,7 @@ impl<'a> Suites<'a> {
             tests: Vec::new(),
             probes: Probes::default(),
         };
-        for (at, mut tests) in asked {
+        for (at, mut tests) in asked.into_iter().filter(|(at, _)| !workspace.parts[*at].has_services()) {
             let part = &workspace.parts[at];
             if tests.iter().any(String::is_empty) {
                 tests.clear();
