@@ -7,7 +7,9 @@ fn a_mistake_in_the_services_is_shown_with_what_to_try() {
     let project = Project::with(&[("api.yaml", "openapi: 3.0.0\npaths: {/orders: {post: {}}}\n")]);
     let service = |name: &str, rest: &str| format!(r#"(name: "{name}", command: ["./serve", "{{port}}"], {rest})"#);
     let shop = service("shop", r#"openapi: "api.yaml""#);
-    let invariant = |rule: &str| format!(r#"{shop}], invariants: [(name: "stock", read: {{"all": (send: "GET /")}}, holds: "{rule}")"#);
+    let invariant = |rule: &str| {
+        format!(r#"{shop}], invariants: [(name: "stock", read: {{"all": (send: "GET /")}}, holds: "{rule}")"#)
+    };
     for (services, words) in [
         (service("shop", r#"needs: ["bd"]"#) + r#", (name: "db", kind: postgres)"#, "there is no service `bd`"),
         (service("a", r#"needs: ["b"]"#) + "," + &service("b", r#"needs: ["a"]"#), "a -> b -> a"),

@@ -1,8 +1,8 @@
 //! HTTP services in any language: their schemas, their private network, and guards that start them.
 
 pub mod guards;
-pub mod probes;
 mod mistakes;
+pub mod probes;
 mod project;
 pub mod schema;
 pub mod settings;
@@ -13,6 +13,7 @@ use std::sync::{Arc, OnceLock};
 use ecg_lang::{Language, Needs};
 use ecg_sandbox::Snapshot;
 
+use crate::guards::ServiceGuards;
 pub use crate::mistakes::Mistake;
 use crate::settings::Settings;
 
@@ -24,12 +25,12 @@ pub struct Http {
     pub runtimes: Needs,
     /// Their packages and versions, which are part of the world.
     installed: String,
-    /// The language whose runner gets the guards.
-    host: Box<dyn Language>,
+    guards: ServiceGuards,
     digest: OnceLock<String>,
 }
 
 impl Http {
+    /// `host` is the language whose runner gets the guards.
     pub fn new(
         settings: Settings,
         snapshot: Arc<Snapshot>,
@@ -37,6 +38,9 @@ impl Http {
         installed: String,
         host: Box<dyn Language>,
     ) -> Self {
-        Self { settings, snapshot, runtimes, installed, host, digest: OnceLock::new() }
+        // A schema that cannot be read is reported when it is needed.
+        let routes = schema::Schemas::stored(&settings, &snapshot).map(|it| it.routes).unwrap_or_default();
+        let guards = ServiceGuards::new(settings.clone(), routes, snapshot.clone(), host);
+        Self { settings, snapshot, runtimes, installed, guards, digest: OnceLock::new() }
     }
 }

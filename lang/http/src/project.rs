@@ -200,12 +200,12 @@ impl Language for Http {
         self
     }
 
-    fn syntax(&self, module: &str) -> &dyn Syntax {
-        self.host.syntax(module)
+    fn syntax(&self, _: &str) -> &dyn Syntax {
+        &self.guards
     }
 
     fn guards(&self) -> &dyn Guards {
-        self.host.guards()
+        &self.guards
     }
 
     fn maker(&self, signature: &Signature, parameter: &Parameter) -> String {

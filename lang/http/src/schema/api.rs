@@ -5,6 +5,7 @@ use std::path::Path;
 
 use ecg_evidence::{Action, Argument, Case, Catalog, Misfit, Name, Response, Sending, Step, Symbol, Turn, Twist};
 use ecg_lang::{Api, Cast, Endpoint, Identity, Invariant, LangError};
+use ecg_sandbox::Snapshot;
 use serde_json::Value as Json;
 
 use super::document::{Document, inside, parse};
@@ -35,18 +36,25 @@ impl Http {
 
     /// What is known without starting anything: the schemas that services serve are left out.
     pub fn stored_schemas(&self) -> Result<Schemas, LangError> {
-        self.schemas(&mut |_, _| Ok(r#"{"openapi": "3.1.0"}"#.to_owned()))
+        Schemas::stored(&self.settings, &self.snapshot)
     }
 
-    /// The text of a file in the snapshot.
     pub(crate) fn read(&self, path: &Path) -> Option<String> {
-        let real = self.snapshot.root().join(inside(path)?).canonicalize().ok()?;
-        let bytes = real.starts_with(self.snapshot.top().canonicalize().ok()?).then(|| std::fs::read(real).ok())??;
-        Some(String::from_utf8_lossy(&bytes).into_owned())
+        text_in(&self.snapshot, path)
     }
 }
 
+fn text_in(snapshot: &Snapshot, path: &Path) -> Option<String> {
+    let real = snapshot.root().join(inside(path)?).canonicalize().ok()?;
+    let bytes = real.starts_with(snapshot.top().canonicalize().ok()?).then(|| std::fs::read(real).ok())??;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
 impl Schemas {
+    pub(crate) fn stored(settings: &Settings, snapshot: &Snapshot) -> Result<Self, LangError> {
+        Self::load(settings, &|path| text_in(snapshot, path), &mut |_, _| Ok(r#"{"openapi": "3.1.0"}"#.to_owned()))
+    }
+
     pub(super) fn load(
         settings: &Settings,
         read: &dyn Fn(&Path) -> Option<String>,
