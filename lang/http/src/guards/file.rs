@@ -111,8 +111,8 @@ fn body(dialect: Dialect, guard: &Guard, talk: &Conversation) -> Result<Vec<Stri
         Some((shown, runs)) if shown * 2 < runs => {
             return Err(format!("its race showed in only {shown} of {runs} runs, so its guard would be flaky"));
         }
-        Some((shown, runs)) if shown < runs => 12,
-        _ => 5,
+        Some((shown, runs)) if shown < runs => 20,
+        _ => 8,
     };
     Script::new(dialect, talk).write(facts, attempts)
 }

@@ -65,9 +65,26 @@ impl<'a> Script<'a> {
             format!("for _ in services.attempts({attempts}):"),
             format!("for await (const _ of services.attempts({attempts})) {{"),
         ));
+        lines.extend(dialect.indented(&Vec::from_iter(self.warm_up())));
         lines.extend(dialect.indented(&body));
         lines.extend(dialect.either(None, Some("}".to_owned())));
         Ok(lines)
+    }
+
+    /// A service that has just started opens its connections one by one, which keeps racing requests apart.
+    fn warm_up(&self) -> Option<String> {
+        let racer = self.talk.requests.iter().find(|it| it.sending.together)?;
+        let is_read = |it: &&Request| {
+            let read = &it.prepared;
+            let texts = read.headers.iter().map(|it| &it.1).chain([&read.target]).chain(&read.body);
+            let has_pick = texts.flat_map(|it| self.talk.pieces(it)).any(|it| matches!(it, Piece::Pick(..)));
+            read.method == "GET" && read.service == racer.prepared.service && !has_pick && it.sending.fault.is_none()
+        };
+        let read = self.send(self.talk.requests.iter().find(is_read)?, 32);
+        Some(
+            self.dialect
+                .either(format!("services.warm_up(lambda: {read})"), format!("await services.warmUp(() => {read});")),
+        )
     }
 
     fn group(&self, group: &[Request]) -> Vec<String> {

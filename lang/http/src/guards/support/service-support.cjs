@@ -477,6 +477,11 @@ class System {
     await this.get(name).start();
   }
 
+  /** Fills the service's pools, since a request that waits for a connection misses a race. */
+  async warmUp(read) {
+    await Promise.all(Array.from({ length: 8 }, read));
+  }
+
   /** Each starts from the seed data. */
   async *attempts(count) {
     for (let attempt = 0; attempt < count; attempt++) {

@@ -580,6 +580,10 @@ class System:
         with ThreadPoolExecutor(len(requests)) as pool:
             return list(pool.map(send, requests))
 
+    def warm_up(self, read: Callable[[], Response]) -> None:
+        """Fill the service's pools, since a request that waits for a connection misses a race."""
+        self.together(*[read] * 8)
+
     def attempts(self, count: int) -> Iterator[int]:
         """Each starts from the seed data."""
         for attempt in range(count):
