@@ -4,6 +4,7 @@ pub mod guards;
 mod mistakes;
 pub mod probes;
 mod project;
+pub mod network;
 pub mod schema;
 pub mod settings;
 pub mod wire;
