@@ -102,7 +102,7 @@ async fn restore(supervisor: &mut Supervisor, player: &mut Player) -> Result<boo
         let Some(mut request) = service.reset.clone() else { continue };
         request.service.get_or_insert_with(|| service.name.clone());
         match player.ask(&request).await.status {
-            200..400 => {}
+            200..=399 => {}
             // A case may have left it in a state that only a restart ends.
             0 | 401 | 403 | 429 | 500.. => return Ok(false),
             status => return Err(format!("`{}` answers {status} to its reset, `{}`", service.name, request.send)),
