@@ -38,15 +38,19 @@ pub struct Launch {
 impl Plan {
     pub fn of(http: &Http) -> Result<Self, LangError> {
         let Http { settings, snapshot, .. } = http;
-        let mut ports: BTreeMap<_, _> =
-            settings.services.iter().filter_map(|service| Some((service.name.clone(), service.port?))).collect();
-        for service in settings.services.iter().filter(|service| service.port.is_none()) {
+        let (mut ports, mut services) = (BTreeMap::new(), Vec::from_iter(&settings.services));
+        // Those that cannot be told their port choose first.
+        services.sort_by_key(|it| {
+            it.port.is_none() || it.command.iter().chain(it.variables.values()).any(|text| text.contains("{port}"))
+        });
+        for service in services {
             let usual = match service.kind {
                 Kind::Http => None,
                 Kind::Postgres => Some(5432),
                 Kind::Redis => Some(6379),
             };
-            let free = usual.into_iter().chain(FIRST_PORT..u16::MAX).find(|port| !ports.values().any(|it| it == port));
+            let wanted = service.port.filter(|&port| port != 0).into_iter().chain(usual);
+            let free = wanted.chain(FIRST_PORT..u16::MAX).find(|port| !ports.values().any(|it| it == port));
             ports.extend(free.map(|port| (service.name.clone(), port)));
         }
         let local = settings.services.iter().filter(|service| service.image.is_none());
