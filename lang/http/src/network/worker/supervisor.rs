@@ -95,7 +95,7 @@ impl Supervisor {
         let scratch = std::env::current_dir()?;
         let mut members = Vec::new();
         for (at, service) in plan.settings.services.iter().enumerate() {
-            let mut reached = Vec::new();
+            let mut reached = vec![(service, plan.ports[&service.name])];
             for other in plan.settings.services.iter().filter(|other| service.needs.contains(&other.name)) {
                 let port = plan.ports[&other.name];
                 let is_proxied = other.kind == Kind::Http;
