@@ -109,12 +109,15 @@ impl<'a> Workbench<'a> {
         let language = parts.language(&snapshot, &config)?;
         let needs = language.project().needs();
         needs.notes.iter().for_each(|note| Text::default().line(FAINT, note).eprint());
+        // One worker holds all the services.
+        let mut limits = config.limits;
+        limits.processes = limits.processes.saturating_mul(config.services.services.len() as u32 + 1);
         let policy = Policy {
             readable: [needs.readable, config.data.clone()].concat(),
             programs: [needs.programs, config.programs.clone()].concat(),
             variables: needs.variables.into_iter().chain(config.variables.clone()).collect(),
             has_server: needs.has_server,
-            limits: config.limits,
+            limits,
             image: config.image.clone(),
             ..Policy::new(snapshot)
         };

@@ -2,9 +2,9 @@
 
 pub mod guards;
 mod mistakes;
+pub mod network;
 pub mod probes;
 mod project;
-pub mod network;
 pub mod schema;
 pub mod settings;
 pub mod wire;

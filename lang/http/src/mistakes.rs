@@ -130,6 +130,10 @@ impl Settings {
             let hint = "give it a `command` or an `image`, or `kind: postgres` or `kind: redis`";
             return mistake(name, format!("nothing says how to start `{name}`"), hint);
         }
+        if service.kind == Kind::Http && service.image.is_some() && service.seed.is_some() {
+            let hint = "put the data in the image, or in a dependency's `seed`";
+            return mistake(name, format!("`{name}` has an image, into which no `seed` can be copied"), hint);
+        }
         let is_told = service.texts().any(|it| it.contains("{port}"));
         if service.kind == Kind::Http && !is_told && service.port.is_none_or(|it| it == 0) {
             let hint = "put `{port}` in its command or a variable, or name the one that it listens on: `port: 8000`";

@@ -85,7 +85,7 @@ impl Http {
 
 impl Project for Http {
     fn needs(&self) -> Needs {
-        self.runtimes.clone()
+        crate::network::needs(self)
     }
 
     /// Its guards belong to the language that runs them.
@@ -213,7 +213,7 @@ impl Language for Http {
     }
 
     fn services(&self, module: &str) -> Option<&dyn Services> {
-        (module.is_empty() || self.offering().any(|it| it.name == module)).then_some(self).and(None)
+        (module.is_empty() || self.offering().any(|it| it.name == module)).then_some(self)
     }
 
     fn try_out(&self, sandbox: &Sandbox) -> Result<(), LangError> {

@@ -8,6 +8,7 @@ use ecg_evidence::{Action, Case, Observation, Sending, Step, Symbol, Twist};
 use ecg_http::settings::Settings;
 use ecg_http::{Http, network};
 use ecg_lang::{Build, LangError, Needs, Services, System};
+use ecg_python::{Environment, Python};
 use ecg_sandbox::{Choice, Policy, Sandbox, Snapshot};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -65,7 +66,9 @@ fn open(choice: Choice, services: Value) -> (TempDir, Http, Sandbox) {
     let snapshot = Arc::new(Snapshot::take(project.path(), &[]).unwrap());
     let settings = Settings { services: serde_json::from_value(services).unwrap(), ..Settings::default() };
     let runtimes = Needs { programs: vec!["/usr/bin/python3".into()], ..Needs::default() };
-    let http = Http { settings, snapshot: snapshot.clone(), runtimes };
+    let environment = Environment::find(project.path(), Some("/usr/bin/python3".as_ref()), false).unwrap();
+    let host = Box::new(Python::new(project.path(), environment, snapshot.clone()));
+    let http = Http::new(settings, snapshot.clone(), runtimes, String::new(), host);
     let Needs { readable, programs, .. } = network::needs(&http);
     let sandbox = Sandbox::open(choice, Policy { readable, programs, ..Policy::new(snapshot) }).unwrap();
     (project, http, sandbox)

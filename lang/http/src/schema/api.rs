@@ -143,7 +143,8 @@ impl Schemas {
             self.cast
                 .proxied
                 .extend(service.needs.iter().filter(is_http).map(|need| (name(&service.name), name(need))));
-            self.cast.restartable.push(name(&service.name));
+            // A container's data would not outlive it.
+            self.cast.restartable.extend(service.image.is_none().then(|| name(&service.name)));
             reserved.extend(service.reset.iter().map(|it| self.step_of(it, &service.name)));
         }
         let first = settings.services.iter().find(|it| it.kind == Kind::Http).map_or("", |it| &it.name);
