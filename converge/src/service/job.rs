@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use ecg_evidence::{
-    Case, Event, Evidence, ModuleReport, Observation, Selection, Stage, Status, Symbol, TargetReport, Verdict,
+    Body, Case, Event, Evidence, ModuleReport, Observation, Selection, Stage, Status, Symbol, TargetReport, Verdict,
 };
 use ecg_explore::Effort;
 use ecg_explore::service::{Finding, ServiceSearch};
@@ -26,6 +26,7 @@ pub struct Searched {
     /// For each operation: how many requests it got, and why none succeeded.
     states: BTreeMap<Symbol, (u64, Option<String>)>,
     first_finding: Option<Duration>,
+    failing_on_zero_bytes: Vec<Symbol>,
 }
 
 pub fn is_selected(selections: &[&Selection], target: Symbol) -> bool {
@@ -75,6 +76,7 @@ pub fn search(
         }
     }
     searched.corpus = search.corpus().cloned().collect();
+    searched.failing_on_zero_bytes = search.failing_on_zero_bytes().collect();
     let state = |it: &Symbol| search.state(*it).map(|state| (*it, (state.sent, state.obstacle())));
     searched.states = targets.iter().filter_map(state).collect();
     Ok(searched)
@@ -121,6 +123,7 @@ pub fn work<'a>(
     let due: Vec<&Evidence> = stored.iter().copied().filter(is_due).collect();
     let for_bugs = left.map(|it| it.share(if wanted.is_empty() { 1.0 } else { 0.85 }));
     bugs::settle(lab, &mut rig, &stored, &due, searched.findings.clone(), for_bugs)?;
+    list_zero_byte_failures(lab, &searched)?;
     for package in due.iter().filter(|_| left.is_some_and(|it| it.lasts())) {
         match changes::converge(lab, &mut rig, package) {
             Err(LabError::Lang(LangError::OutOfTime)) => break,
@@ -130,6 +133,21 @@ pub fn work<'a>(
     let left = left.filter(|_| !wanted.is_empty());
     let pinned = pins::pin(lab, &mut rig, &earlier, &searched.corpus, &wanted, left)?;
     Ok(tasks.iter().map(|task| report(&rig, task, &wanted, &searched, &pinned)).collect())
+}
+
+/// They share one finding, whose cause names no operation.
+fn list_zero_byte_failures(lab: &Lab, searched: &Searched) -> Result<(), LabError> {
+    let Some(finding) = searched.findings.iter().find(|it| it.cause.function.is_empty()) else { return Ok(()) };
+    let Some(mut evidence) = lab.store.get(&finding.cause.id())? else { return Ok(()) };
+    let Body::Bug(bug) = &mut evidence.body else { return Ok(()) };
+    let mut labels: Vec<&str> = searched.failing_on_zero_bytes.iter().map(|it| it.label()).collect();
+    labels.sort_unstable();
+    bug.risk = format!("Any client can make these fail with a zero byte in a text: {}.", labels.join(", "));
+    evidence.summary = match labels.len() {
+        1 => "a zero byte in a text causes a server error".to_owned(),
+        count => format!("a zero byte in a text causes a server error in {count} operations"),
+    };
+    Ok(lab.record(evidence)?)
 }
 
 fn save_corpus(lab: &Lab, selections: &[&Selection], seeds: &[Case], searched: &Searched) -> Result<(), LabError> {
