@@ -140,7 +140,12 @@ fn items(bench: &Workbench, report: &Report) -> Vec<Item> {
 fn targets(bench: &Workbench, named: &[String]) -> Result<Vec<Selection>> {
     let (project, excluded) = (bench.language.project(), &bench.config.excluded_paths);
     if !named.is_empty() {
-        return Ok(project.select(named, excluded)?);
+        let targets = project.select(named, excluded)?;
+        if let Some(service) = targets.iter().find(|it| bench.language.services(&it.module).is_some()) {
+            let message = format!("`--target` does not apply to the service `{}`: it has no mutants", service.module);
+            return Err(Failure::usage(message).hint("leave `--target` out, or name a library"));
+        }
+        return Ok(targets);
     }
     let mut targets = project.tested()?;
     let files = bench.policy.snapshot.files().iter();
