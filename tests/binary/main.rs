@@ -44,6 +44,7 @@ mod python;
 mod recorded;
 mod report;
 mod runners;
+mod service_converge;
 mod service_settings;
 mod steadiness;
 mod tables;
