@@ -45,6 +45,7 @@ mod recorded;
 mod report;
 mod runners;
 mod service_converge;
+mod service_guards;
 mod service_settings;
 mod steadiness;
 mod tables;

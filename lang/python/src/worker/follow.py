@@ -47,7 +47,7 @@ class Session(runner.Session):
 
     def pytest_runtest_call(self) -> None:
         effects.seen.clear()
-        effects._watching = True
+        effects._watching = self.is_watched
 
     def pytest_runtestloop(self, session: Any) -> bool:
         effects._touch = suite_world._touch
@@ -67,7 +67,7 @@ class Session(runner.Session):
         return True
 
     def run_one(self, item: Any, after: Any) -> Any:
-        self.reports = []
+        self.reports, self.is_watched = [], not runner.starts_services(item)
         _seen.clear()
         item.ihook.pytest_runtest_protocol(item=item, nextitem=after)
         result: dict[str, Any] = {"effects": suite_world.blocked()}

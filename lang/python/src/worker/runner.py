@@ -199,8 +199,7 @@ class Session:
                 emit(self.run_one(item, after))
 
         # A guard for services starts them, and does so again for each attempt at a race.
-        is_slow = any("services" in getattr(item, "fixturenames", ()) for item in items)
-        patience = SERVICE_PATIENCE if is_slow else TEST_PATIENCE
+        patience = SERVICE_PATIENCE if any(map(starts_services, items)) else TEST_PATIENCE
         results = forked(work, patience)
         self.emit({})
         cut_short = unfit(f"its test ended the process, or took over {patience} s")
@@ -216,6 +215,12 @@ class Session:
 
 def path_of(item: Any) -> Path:
     return Path(getattr(item, "path", None) or item.fspath)
+
+
+def starts_services(item: Any) -> bool:
+    """Such a guard may start programs and call them on loopback, so only the sandbox limits it."""
+    support = getattr(getattr(item, "module", None), "support", None)
+    return type(support) is type(sys) and support.__name__.endswith(".service_support")
 
 
 def unfit(reason: str) -> Any:

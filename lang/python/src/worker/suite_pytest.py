@@ -11,8 +11,8 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from typing import Any
 
-from . import channel, probes, suite_world
-from .runner import brief, calm_plugins, path_of
+from . import channel, effects, probes, suite_world
+from .runner import brief, calm_plugins, path_of, starts_services
 
 pytest: Any = importlib.import_module("pytest")
 wrapper: Callable[[Callable[..., Any]], Any] = pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -193,6 +193,12 @@ class Plugin:
         return "Passed"
 
     def run(self, test: int, later: Iterator[int], hurry: bool) -> Any:
+        if starts_services(self.items[test]):
+            with effects.unwatched():
+                return self.run_item(test, iter(()), hurry)
+        return self.run_item(test, later, hurry)
+
+    def run_item(self, test: int, later: Iterator[int], hurry: bool) -> Any:
         item = self.items[test]
         if hurry and self.is_bare(test):
             return self.call(item)
