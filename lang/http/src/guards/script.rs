@@ -117,7 +117,18 @@ impl<'a> Script<'a> {
         }
         let each = |it: &Request| format!("{}{},", dialect.either("lambda: ", ""), self.send(it, 16));
         lines.push(format!("{start}{}", dialect.either("services.together(", "Promise.all([")));
-        lines.extend(dialect.indented(&Vec::from_iter(group.iter().map(each))));
+        let calls = Vec::from_iter(group.iter().map(each));
+        let repeated = |same: &[String]| {
+            let (call, count) = (same[0].trim_end_matches(','), same.len());
+            match count {
+                1 => same[0].clone(),
+                _ => dialect.either(
+                    format!("*[{call}] * {count},"),
+                    format!("...Array.from({{ length: {count} }}, () => {call}),"),
+                ),
+            }
+        };
+        lines.extend(dialect.indented(&Vec::from_iter(calls.chunk_by(|a, b| a == b).map(repeated))));
         lines.push(dialect.either(")", "]);").to_owned());
         lines
     }
