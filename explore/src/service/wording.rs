@@ -80,7 +80,7 @@ pub fn wording(finding: &Finding) -> Wording {
                 (
                     format!("{target} breaks \"{name}\"{}", finding.occasion()),
                     format!("\"{name}\" holds after any requests."),
-                    "It is an invariant in ecg.ron, and it holds of the seed data.",
+                    "The project states it as an invariant in ecg.ron.",
                     "The data is left in a state that the project rules out.",
                     rule.clone(),
                     read.collect::<Vec<_>>().join(", "),

@@ -1,7 +1,7 @@
 //! Users' invariants. One that a case broke stays broken in shared state, so only the case that turned it is blamed.
 
 use ecg_evidence::{Case, Expectation, Observation, Oracle, Outcome};
-use ecg_lang::Invariant;
+use ecg_lang::{Invariant, LangError};
 
 use super::bodies::succeeded;
 use super::requests::{checked, is_write, joined, operation};
@@ -33,6 +33,22 @@ impl Trial<'_> {
     fn is_broken(&mut self, invariant: &Invariant) -> Tried<bool> {
         let seen: Observation = self.run(&followed_by(&Case::default(), invariant))?;
         Ok(matches!(seen.end(), Outcome::Broken(_)) && (0..invariant.reads.len()).all(|at| succeeded(&seen, at)))
+    }
+
+    /// An invariant that cannot be evaluated would pass for one that holds.
+    pub fn vet_invariants(&mut self) -> Tried {
+        for invariant in &self.api.clone().cast().invariants {
+            let case = followed_by(&Case::default(), invariant);
+            if self.run(&case)?.failure().is_none() {
+                continue;
+            }
+            self.reset()?;
+            if let Some(failure) = self.run(&case)?.failure() {
+                let hint = Some("correct `holds` in ecg.ron, so that it is true or false of the seed data".to_owned());
+                return Err(LangError::Usage { message: failure.message.clone(), hint });
+            }
+        }
+        Ok(())
     }
 
     /// Looks at what the search left behind. Afterwards every invariant holds, or is retired.

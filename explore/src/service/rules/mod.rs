@@ -123,6 +123,9 @@ impl Rules {
     fn work(&mut self, system: &mut dyn System) -> Tried {
         let (api, record, rng) = (self.api.clone(), &mut self.record, &mut self.rng);
         let mut trial = Trial { api, system, record, rng, is_clean: false, is_unsettled: false };
+        if trial.record.sent == 0 {
+            trial.vet_invariants()?;
+        }
         let next = self.queue.pop_first();
         if std::mem::take(&mut self.is_behind) || next.is_some_and(|(stage, _)| stage >= Stage::Faults) {
             trial.watch()?;
