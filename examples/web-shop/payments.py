@@ -1,6 +1,6 @@
 """Charges cards. It is right as it stands."""
 
-from web import Refusal, route, serve, sql
+from _web import Refusal, route, serve, sql
 
 
 @route("POST", "/charges")
