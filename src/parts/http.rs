@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ecg_http::Http;
+use ecg_http::probes::Prober;
 use ecg_lang::workspace::Part;
 use ecg_lang::{Language, Needs};
 use ecg_sandbox::Snapshot;
@@ -10,6 +11,17 @@ use ecg_sandbox::Snapshot;
 use super::{Kind, Place, Runtime, python};
 use crate::config::Config;
 use crate::failure::Result;
+
+static PROBERS: [Prober; 2] = [
+    {
+        use ecg_python::served::{HOOKS, VARIABLE, is_source, probed};
+        Prober { is_source, probed, hooks: HOOKS, variable: VARIABLE }
+    },
+    {
+        use ecg_javascript::served::{HOOKS, VARIABLE, is_source, probed};
+        Prober { is_source, probed, hooks: HOOKS, variable: VARIABLE }
+    },
+];
 
 /// The runtime whose runner gets the guards.
 pub enum Host {
@@ -44,6 +56,7 @@ pub fn part(parts: &[Part], host: Box<dyn Language>, snapshot: &Snapshot, config
         installed.extend(project.packages().iter().map(|it| format!("{} {}\n", it.name, it.version)));
     }
     let snapshot = Arc::new(snapshot.clone());
-    let http = Http::new(config.services.clone(), snapshot.clone(), runtimes, installed, host);
+    let mut http = Http::new(config.services.clone(), snapshot.clone(), runtimes, installed, host);
+    http.probers = &PROBERS;
     Part { folder: String::new(), snapshot, language: Box::new(http) }
 }

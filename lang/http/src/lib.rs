@@ -24,6 +24,7 @@ pub struct Http {
     pub snapshot: Arc<Snapshot>,
     /// What the project's languages need, since commands run with their environments.
     pub runtimes: Needs,
+    pub probers: &'static [probes::Prober],
     /// Their packages and versions, which are part of the world.
     installed: String,
     guards: ServiceGuards,
@@ -42,6 +43,6 @@ impl Http {
         // A schema that cannot be read is reported when it is needed.
         let routes = schema::Schemas::stored(&settings, &snapshot).map(|it| it.routes).unwrap_or_default();
         let guards = ServiceGuards::new(settings.clone(), routes, snapshot.clone(), host);
-        Self { settings, snapshot, runtimes, installed, guards, digest: OnceLock::new() }
+        Self { settings, snapshot, runtimes, probers: &[], installed, guards, digest: OnceLock::new() }
     }
 }

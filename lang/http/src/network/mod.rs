@@ -27,7 +27,7 @@ pub fn needs(http: &Http) -> Needs {
 }
 
 impl Services for Http {
-    fn start<'a>(&'a self, sandbox: &'a Sandbox, _: Build) -> Result<Box<dyn System + 'a>, LangError> {
-        Ok(Box::new(system::Running::new(self, sandbox)?))
+    fn start<'a>(&'a self, sandbox: &'a Sandbox, build: Build) -> Result<Box<dyn System + 'a>, LangError> {
+        Ok(Box::new(system::Running::new(self, sandbox, build)?))
     }
 }

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use ecg_lang::LangError;
+use ecg_lang::{Build, LangError};
 use serde::{Deserialize, Serialize};
 
 use super::programs;
 use crate::Http;
+use crate::probes::Kit;
 use crate::settings::{Kind, Service, Settings};
 
 /// PostgreSQL's user and database.
@@ -26,6 +27,7 @@ pub struct Plan {
     pub ports: BTreeMap<String, u16>,
     /// For each service without an image, what takes the place of its command's first word.
     pub heads: BTreeMap<String, Vec<String>>,
+    pub probes: Kit,
 }
 
 /// A service's command and variables, without placeholders.
@@ -36,7 +38,7 @@ pub struct Launch {
 }
 
 impl Plan {
-    pub fn of(http: &Http) -> Result<Self, LangError> {
+    pub fn of(http: &Http, build: Build) -> Result<Self, LangError> {
         let Http { settings, snapshot, .. } = http;
         let (mut ports, mut services) = (BTreeMap::new(), Vec::from_iter(&settings.services));
         // Those that cannot be told their port choose first.
@@ -55,7 +57,10 @@ impl Plan {
         }
         let local = settings.services.iter().filter(|service| service.image.is_none());
         let heads = local.map(|service| Ok((service.name.clone(), programs::head(http, service)?)));
+        let has_command = settings.services.iter().any(|it| it.kind == Kind::Http && it.image.is_none());
+        let is_probed = has_command && matches!(build, Build::Instrumented);
         Ok(Self {
+            probes: if is_probed { Kit::of(http.probers, snapshot) } else { Kit::default() },
             settings: settings.clone(),
             top: snapshot.top().to_owned(),
             inner: snapshot.root().strip_prefix(snapshot.top()).map(PathBuf::from).unwrap_or_default(),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ecg_evidence::{Case, Observation};
+use ecg_evidence::{Case, Observation, Probe};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +52,8 @@ pub enum Readiness {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Batch {
     pub observations: Vec<Observation>,
+    /// For each of those, which leave their own out when they are written.
+    pub probes: Vec<Vec<Probe>>,
     /// Whether it stopped because the next case needs a reset.
     pub is_spent: bool,
     /// Whether it stopped because one message holds no more.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ecg_evidence::{Case, Name, Observation, Response};
-use ecg_lang::{Api, LangError, System};
+use ecg_lang::{Api, Build, LangError, System};
 use ecg_sandbox::{Command, Companion, Enforcer, Sandbox, Worker, WorkerError};
 use serde::de::DeserializeOwned;
 
@@ -52,7 +52,7 @@ fn blocked(reason: String, hint: &str) -> LangError {
 }
 
 impl<'a> Running<'a> {
-    pub fn new(http: &'a Http, sandbox: &'a Sandbox) -> Result<Self, LangError> {
+    pub fn new(http: &'a Http, sandbox: &'a Sandbox, build: Build) -> Result<Self, LangError> {
         if !sandbox.has_loopback() {
             let reason = "services need a private network, and without namespaces the local sandbox has none";
             return Err(blocked(reason.into(), "start Docker, or allow unprivileged user namespaces"));
@@ -65,7 +65,7 @@ impl<'a> Running<'a> {
         Ok(Self {
             http,
             sandbox,
-            plan: Plan::of(http)?,
+            plan: Plan::of(http, build)?,
             launches: Vec::new(),
             companions: BTreeMap::new(),
             worker: None,
@@ -231,7 +231,7 @@ impl<'a> Running<'a> {
         }
         let goes_on =
             self.state != State::Down && (batch.is_spent || batch.is_full || batch.observations.len() == sent);
-        all.append(&mut batch.observations);
+        all.extend(batch.observations.into_iter().zip(batch.probes).map(|(it, probes)| Observation { probes, ..it }));
         Ok(goes_on)
     }
 }

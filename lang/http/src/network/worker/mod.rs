@@ -125,6 +125,8 @@ async fn run(
         Ok(_) => {}
         Err(_) => return Ok(batch),
     }
+    // What a start or a reset reaches is no case's doing.
+    supervisor.hits.news();
     for case in cases {
         if with_logs {
             supervisor.logs();
@@ -143,6 +145,7 @@ async fn run(
             traffic.logs.extend(supervisor.logs().into_iter().map(|(name, log)| (name, player.redact(&log))));
         }
         text += traffic.responses.iter().map(|response| response.text.len()).sum::<usize>();
+        batch.probes.push(supervisor.hits.news());
         batch.observations.push(observation);
         batch.is_spent = player.is_spent();
         if has_died || batch.is_spent || text > MOST_TEXT || Instant::now() >= until {

@@ -17,6 +17,7 @@ use super::{files, redis};
 use crate::network::images;
 use crate::network::plan::{Launch, OWNER, Plan, server_arguments};
 use crate::network::protocol::{ROLE, Readiness};
+use crate::probes::Hits;
 use crate::settings::{Kind, Service};
 use crate::wire::{self, Proxies, Supervise};
 
@@ -47,6 +48,7 @@ struct Member {
 
 pub struct Supervisor {
     pub plan: Plan,
+    pub hits: Hits,
     /// The writable copy of the snapshot.
     copy: PathBuf,
     members: Vec<Member>,
@@ -91,7 +93,7 @@ impl Member {
 }
 
 impl Supervisor {
-    pub fn new(plan: Plan, proxies: &Proxies) -> io::Result<Self> {
+    pub fn new(mut plan: Plan, proxies: &Proxies) -> io::Result<Self> {
         let scratch = std::env::current_dir()?;
         let mut members = Vec::new();
         for (at, service) in plan.settings.services.iter().enumerate() {
@@ -119,7 +121,9 @@ impl Supervisor {
                 keys: Vec::new(),
             });
         }
-        Ok(Self { plan, copy: scratch.join("project"), members })
+        let copy = scratch.join("project");
+        let hits = std::mem::take(&mut plan.probes).install(&scratch.join("probes"), &copy)?;
+        Ok(Self { plan, hits, copy, members })
     }
 
     pub fn launches(&self) -> Vec<&Launch> {
@@ -204,7 +208,8 @@ impl Supervisor {
                 _ => command.args(["--save", ""]),
             };
         }
-        let process = Process::start(command.envs(&launch.variables), &member.log);
+        self.hits.hook(command.envs(&launch.variables));
+        let process = Process::start(&mut command, &member.log);
         member.process = Some(process.map_err(|error| member.failed("start", error))?);
         Ok(())
     }
