@@ -55,11 +55,8 @@ impl Schemas {
         Self::load(settings, &|path| text_in(snapshot, path), &mut |_, _| Ok(r#"{"openapi": "3.1.0"}"#.to_owned()))
     }
 
-    pub(super) fn load(
-        settings: &Settings,
-        read: &dyn Fn(&Path) -> Option<String>,
-        fetch: Fetch,
-    ) -> Result<Self, LangError> {
+    /// `read` gives a file of the project.
+    pub fn load(settings: &Settings, read: &dyn Fn(&Path) -> Option<String>, fetch: Fetch) -> Result<Self, LangError> {
         let mut all = Self::default();
         for service in &settings.services {
             let unreadable = |place: &str, why: String| LangError::Usage {

@@ -8,8 +8,6 @@ mod operation;
 mod routes;
 mod secrets;
 mod shape;
-#[cfg(test)]
-mod tests;
 mod validate;
 mod value;
 

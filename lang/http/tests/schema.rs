@@ -1,11 +1,13 @@
+//! Reading schemas and recordings, and judging by them.
+
 use std::path::Path;
 
 use ecg_evidence::{Action, Argument, Misfit, Response, Shape, Step, Symbol, Value};
 use ecg_lang::Api;
 use serde_json::json;
 
-use super::*;
-use crate::settings::{Service, Settings};
+use ecg_http::schema::{JSON, Schemas};
+use ecg_http::settings::{Service, Settings};
 
 /// The first file is the schema or the recording.
 fn load(files: &[(&str, &str)]) -> Schemas {
