@@ -195,6 +195,7 @@ impl Source<'_> {
     fn misread(self, SpannedError { code, span }: SpannedError) -> Failure {
         use ron::Error;
         let usual = r#"settings look like `(exclude: (paths: ["vendor"]))`"#;
+        let is_about = |key: &str| self.0.lines().nth(span.end.line - 1).is_some_and(|line| line.contains(key));
         let (message, hint) = match code {
             Error::NoSuchStructField { expected, found, .. } => {
                 let hint = match nearest(&found, expected.iter().copied()) {
@@ -208,9 +209,12 @@ impl Source<'_> {
                 (format!("there is no kind `{found}`"), format!("the kinds are `{}`", expected.join("`, `")))
             }
             Error::Message(message) => (message, r#"a rule looks like `("src/billing", 0.8)`"#.into()),
+            Error::ExpectedArray if is_about("command:") => {
+                ("expected a list of words".into(), r#"a command looks like `["python3", "app.py"]`"#.into())
+            }
             Error::ExpectedAttribute => ("unexpected `#`".into(), "a comment starts with `//`".into()),
             Error::ExpectedInteger | Error::IntegerOutOfBounds | Error::InvalidValueForType { .. }
-                if self.0.lines().nth(span.end.line - 1).is_some_and(|line| line.contains("port:")) =>
+                if is_about("port:") =>
             {
                 ("expected a whole number up to 65535".into(), "a port has no quotes: `port: 8000`".into())
             }

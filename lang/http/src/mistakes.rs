@@ -90,6 +90,7 @@ impl Settings {
                 Ok(program) => program,
                 Err(errors) => {
                     let why = errors.to_string().lines().next().unwrap_or_default().replace("ERROR: <input>:", "at ");
+                    let why = why.split(" expecting {").next().unwrap_or_default();
                     return mistake(rule, format!("the invariant `{name}` is not CEL: {why}"), hint);
                 }
             };
