@@ -81,7 +81,13 @@ pub fn reasons(text: &mut Text, modules: &[ModuleReport]) {
         groups.sort_by_key(|group| std::cmp::Reverse(group.1.len()));
         for (reason, targets) in groups.iter().take(MOST_REASONS) {
             let names: Vec<String> = targets.iter().map(|target| target.target.clone()).collect();
-            text.labelled(WARY, label, &clip(reason, 5 * width())).labelled(PLAIN, "  ", &some_of(&names));
+            // A service's log follows its reason, indented.
+            let mut lines = reason.split("\n  ");
+            text.labelled(WARY, label, &clip(lines.next().unwrap_or_default(), 5 * width()));
+            for line in lines.take(MOST_ROWS) {
+                text.labelled(FAINT, "  | ", &clip(line, 5 * width()));
+            }
+            text.labelled(PLAIN, "  ", &some_of(&names));
             if let Some(hint) = targets.iter().find_map(|target| target.hint.as_ref()) {
                 text.labelled(FAINT, "  hint: ", hint);
             }
