@@ -47,6 +47,7 @@ mod runners;
 mod service_converge;
 mod service_guards;
 mod service_rules;
+mod service_network;
 mod service_settings;
 mod service_shop;
 mod steadiness;
