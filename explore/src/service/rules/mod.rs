@@ -206,6 +206,7 @@ pub fn is_grounded(oracle: Oracle, target: Symbol, case: &Case, observation: &Ob
             variables.iter().all(|(_, at)| succeeded(observation, *at))
                 && case.steps.iter().any(|it| operation(it) == Some(target))
         }
+        (_, Some(Expectation::Fits(at, _))) => status(observation, *at).is_some_and(|it| it < 500),
         (Oracle::ServerError, Some(Expectation::NoServerError(at))) => {
             let is_strained = case.steps.iter().map(sending).any(|it| it.fault.is_some() || it.restart.is_some());
             !is_strained || status(observation, *at).is_some_and(disorder::is_failure)
