@@ -83,11 +83,12 @@ impl Oracles {
             (Oracle::ServerError, response.status.to_string(), Expectation::NoServerError(at))
         } else if response.is_astray || !(1..500).contains(&response.status) || !response.blocked.is_empty() {
             return;
-        } else if response.status == 404 && !api.allows(step) {
-            // The router turned it away, so the operation never saw it.
-            return;
         } else {
             let Some(misfit) = api.misfit(operation, response) else { return };
+            // A router may have turned its path away, so that the operation never saw it.
+            if response.status == 404 && operation.path().contains('{') && !matches!(misfit, Misfit::Body { .. }) {
+                return;
+            }
             (Oracle::Schema, detail(&misfit, response), Expectation::Fits(at, misfit))
         };
         let mut finding = Finding::new(oracle, operation, &detail, Case::default(), Observation::default());
