@@ -47,6 +47,7 @@ mod runners;
 mod service_converge;
 mod service_guards;
 mod service_network;
+mod service_outside;
 mod service_rules;
 mod service_search;
 mod service_settings;

@@ -181,6 +181,23 @@ impl<'a> Place<'a> {
         self.expressions().into_iter().any(|expr| self.head().contains_range(expr.range()) && self.is_given(expr))
     }
 
+    /// Whether the statement uses the command line, which no case supplies, or a variable that was taken from it.
+    fn reads_command_line(&self) -> bool {
+        let is_it = |expr: &Expr| match expr {
+            Expr::Attribute(field) => {
+                field.attr.as_str() == "argv" && field.value.as_name_expr().is_some_and(|it| it.id == "sys")
+            }
+            Expr::Name(name) => name.id == "argv" && !self.function.is_some_and(|def| def.parameters.includes("argv")),
+            _ => false,
+        };
+        let all = self.expressions();
+        let within = |range: TextRange| all.iter().copied().filter(move |it| range.contains_range(it.range()));
+        let assigned = self.function.iter().flat_map(|def| &def.body).filter_map(Stmt::as_assign_stmt);
+        let taken = assigned.filter(|it| within(it.value.range()).any(is_it)).flat_map(|it| &it.targets);
+        let taken: Vec<_> = taken.filter_map(Expr::as_name_expr).map(|it| &it.id).collect();
+        within(self.head()).any(|it| is_it(it) || it.as_name_expr().is_some_and(|name| taken.contains(&&name.id)))
+    }
+
     fn spreads_arguments(&self) -> bool {
         let spreads = |expr: &Expr| {
             let Expr::Call(call) = expr else { return false };
@@ -290,6 +307,7 @@ fn origin(raised: &Raised, category: Category, depth: usize, lookup: Lookup) -> 
     };
     if beyond.iter().any(|(file, ..)| file == "<case>" || is_of_the_request(file))
         || !raised.missing_columns().is_empty()
+        || matches!(category, Category::Lookup | Category::Value) && !raised.on_purpose && place.reads_command_line()
     {
         Origin::Caller
     } else if in_tables && says(super::tables::SLIPS) {

@@ -7,7 +7,7 @@ use super::value::{fields, items};
 pub const STAND_IN: &str = "example";
 /// A shorter secret would be found in harmless text.
 const SHORTEST: usize = 6;
-const PARTS: [&str; 12] = [
+const PARTS: [&str; 15] = [
     "passw",
     "passphrase",
     "secret",
@@ -16,6 +16,9 @@ const PARTS: [&str; 12] = [
     "cookie",
     "credential",
     "apikey",
+    "accesskey",
+    "privatekey",
+    "authentic",
     "csrf",
     "xsrf",
     "signature",
@@ -30,7 +33,9 @@ pub struct Secrets(std::collections::BTreeSet<String>);
 pub fn is_secret(name: &str) -> bool {
     let lower = name.to_lowercase();
     let joined = lower.replace(['-', '_'], "");
-    let has_word = lower.split(['-', '_', '.']).any(|word| WORDS.contains(&word)) || name.ends_with("Key");
+    let humps: String = name.chars().flat_map(|it| it.is_uppercase().then_some('_').into_iter().chain([it])).collect();
+    let has_word =
+        [lower, humps.to_lowercase()].iter().any(|it| it.split(['-', '_', '.']).any(|it| WORDS.contains(&it)));
     !joined.contains("idempoten") && (has_word || PARTS.iter().any(|part| joined.contains(part)))
 }
 
@@ -68,7 +73,10 @@ impl Secrets {
 
     pub fn is_in(&self, text: &str) -> bool {
         let is_signed_token = text.contains("eyJ") && text.matches('.').count() >= 2;
-        is_signed_token || self.0.iter().any(|secret| text.contains(secret))
+        let mut parameters = text.split(['?', '&', '#']).skip(1).filter_map(|it| it.split_once('='));
+        is_signed_token
+            || parameters.any(|(name, _)| is_secret(name))
+            || self.0.iter().any(|secret| text.contains(secret))
     }
 
     /// `is_named` says that the value's own name marks it as a credential.
@@ -83,5 +91,17 @@ impl Secrets {
             }
             _ => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_are_told_in_any_spelling_and_inside_addresses() {
+        assert!(["X-Authentication", "X-AuthUser", "pinCode", "accesskey", "PWD"].into_iter().all(is_secret));
+        assert!(!["author", "shipping", "idempotencyKey"].into_iter().any(is_secret));
+        assert!(Secrets::default().is_in("/a?token=b") && !Secrets::default().is_in("/a?page=2"));
     }
 }

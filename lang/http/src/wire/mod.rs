@@ -9,6 +9,7 @@ mod outside;
 mod player;
 mod proxy;
 mod request;
+mod strays;
 
 pub use client::fetch;
 pub use player::{Player, Supervise};

@@ -215,13 +215,19 @@ impl Player {
             let all = connections.into_iter().zip(&messages);
             join_all(all.map(|(on, (_, message))| async move { client.send_on(on?, message, limits).await })).await
         };
+        let answers = answers.into_iter().zip(requests).map(|(answer, (it, _))| (response_of(&it.target, answer), it));
+        let answers: Vec<_> = answers.collect();
+        if is_judged && answers.iter().any(|(it, _)| it.status >= 500) {
+            // Many servers answer first, and then log the cause.
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
         let (mut calls, blocked) = self.proxies.end(limits.head).await;
-        let responses = answers.into_iter().zip(requests).map(|(answer, (request, _))| Response {
+        let responses = answers.into_iter().map(|(response, request)| Response {
             is_astray: request.is_astray,
             // Nobody can tell whose they were, so the first of a group has them all.
             calls: std::mem::take(&mut calls),
             blocked: blocked.clone(),
-            ..response_of(&request.target, answer)
+            ..response
         });
         Ok(responses.collect())
     }

@@ -19,6 +19,7 @@ use hyper_util::rt::TokioIo;
 use tokio::task::JoinHandle;
 
 use super::client::{Client, Limits, Message};
+use super::strays::Strays;
 use crate::schema::JSON;
 use crate::settings::{Canned, Settings};
 
@@ -34,6 +35,7 @@ pub struct Proxies {
     pub(super) canned: Arc<[Canned]>,
     client: Client,
     watch: Arc<Mutex<Watch>>,
+    strays: Arc<Mutex<Strays>>,
 }
 
 /// What passes during one request.
@@ -50,7 +52,12 @@ struct Watch {
 
 impl Proxies {
     pub fn new(settings: &Settings) -> Self {
-        Self { canned: settings.outside.clone().into(), client: Client::default(), watch: Arc::default() }
+        Self {
+            canned: settings.outside.clone().into(),
+            client: Client::default(),
+            watch: Arc::default(),
+            strays: Arc::default(),
+        }
     }
 
     /// The port at which `caller` reaches the `callee` that listens on `port`. It must be called in the runtime.
@@ -63,7 +70,17 @@ impl Proxies {
         self.watch.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn strays(&self) -> MutexGuard<'_, Strays> {
+        self.strays.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A service's log tells of the outside calls that ignore the proxy.
+    pub fn follow(&self, log: Arc<std::fs::File>) {
+        self.strays().add(log);
+    }
+
     pub(super) fn begin(&self, fault: Option<Interference>) {
+        self.strays().begin();
         let mut watch = self.watch();
         *watch = Watch { round: watch.round + 1, fault, ..Watch::default() };
     }
@@ -74,6 +91,7 @@ impl Proxies {
         if let Some(troubled) = troubled {
             let _ = tokio::time::timeout(patience, troubled).await;
         }
+        self.strays().hosts().into_iter().for_each(|host| self.note_blocked(host));
         let mut watch = self.watch();
         let next = Watch { round: watch.round + 1, ..Watch::default() };
         let seen = std::mem::replace(&mut *watch, next);

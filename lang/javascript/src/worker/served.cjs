@@ -1,9 +1,11 @@
 // Runs first in a service's Node: loads the project's files with probes, and notes each probe's first hit.
 "use strict";
 
-const { appendFileSync, readFileSync } = require("node:fs");
+const { errorMonitor } = require("node:events");
+const { appendFileSync, readFileSync, writeSync } = require("node:fs");
 /** @type {any} */
 const Module = require("node:module");
+const { Socket } = require("node:net");
 const { fileURLToPath, pathToFileURL } = require("node:url");
 const { isMainThread } = require("node:worker_threads");
 const probes = require("./probes.cjs");
@@ -36,6 +38,24 @@ probes.listen((probe) => {
     // A full disk costs only the feedback.
   }
 });
+
+/** The service may swallow the error, so the log is told. @param {any} error */
+function tell(error) {
+  if (!["ENOTFOUND", "EAI_AGAIN", "ENETUNREACH"].includes(error?.code)) return;
+  try {
+    writeSync(2, `[the sandbox has no way to ${error.hostname ?? error.address}]\n`);
+  } catch {
+    // The service has closed its log.
+  }
+}
+
+/** @type {any} */
+const sockets = Socket.prototype;
+const connect = sockets.connect;
+/** @param {unknown[]} given */
+sockets.connect = function (...given) {
+  return connect.apply(this.off(errorMonitor, tell).on(errorMonitor, tell), given);
+};
 
 const compile = Module.prototype._compile;
 /** @param {string} text @param {string} file @param {unknown[]} rest */

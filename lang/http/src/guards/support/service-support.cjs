@@ -18,6 +18,40 @@ const PATIENCE = 10_000;
 const MOST_BYTES = 1 << 22;
 const NOT_COPIED = /^(\.git|\.ecg|\.env\..*|.*\.(env|pem|key)|__pycache__)$/;
 const HOP_BY_HOP = ["connection", "content-length", "keep-alive", "transfer-encoding"];
+// Python and Node load these first. They stop clients that ignore the proxy variables.
+const FENCES = {
+  "sitecustomize.py": `
+import re, socket
+def fence(owner, name, host_of):
+    real = getattr(owner, name)
+    def fenced(*given, **named):
+        host = host_of(*given, **named) or ""
+        host = host.decode() if isinstance(host, bytes) else host
+        if not re.fullmatch("|localhost|127[.0-9]+|0.0.0.0|::1?", host) and host != socket.gethostname():
+            raise socket.gaierror(socket.EAI_NONAME, "guards refuse to reach " + host)
+        return real(*given, **named)
+    setattr(owner, name, fenced)
+for name in ("getaddrinfo", "gethostbyname"):
+    fence(socket, name, lambda host, *_, **__: host)
+for name in ("connect", "connect_ex", "sendto"):
+    fence(socket.socket, name, lambda *given: isinstance(given[-1], tuple) and given[-1][0])
+`,
+  "fence.cjs": `
+const sockets = require("node:net").Socket.prototype;
+const connect = sockets.connect;
+sockets.connect = function (...given) {
+  const [first, second] = given.flat();
+  const host = typeof first === "object" ? !first.path && first.host : second;
+  if (typeof host !== "string" || /^(|localhost|127[.0-9]+|0.0.0.0|::1?)$/.test(host)) {
+    return connect.apply(this, given);
+  }
+  const error = Object.assign(new Error("guards refuse to reach " + host), { code: "ENOTFOUND" });
+  this.connecting = true;
+  setImmediate(() => this.destroy(error));
+  return this;
+};
+`,
+};
 // PostgreSQL refuses to run as root.
 const OWNER = process.geteuid() === 0 ? { uid: 65534 } : {};
 
@@ -318,10 +352,14 @@ class Service {
   async start() {
     const [file, ...words] = this.command();
     const variables = Object.entries(this.config.variables ?? {}).map(([name, it]) => [name, this.filled(it)]);
+    const own = Object.fromEntries(variables);
+    const fences = path.join(this.system.folder, "fences");
+    own.PYTHONPATH = [fences, own.PYTHONPATH].filter(Boolean).join(path.delimiter);
+    own.NODE_OPTIONS = `--require "${fences}/fence.cjs" ${own.NODE_OPTIONS ?? ""}`;
     const log = fs.openSync(`${this.data}.log`, "a");
     const child = spawn(file, words, {
       cwd: path.join(this.system.project, this.config.folder ?? "."),
-      env: { ...this.system.variables, ...Object.fromEntries(variables) },
+      env: { ...this.system.variables, ...own },
       stdio: ["ignore", log, log],
       detached: true,
       ...(this.kind === "postgres" ? OWNER : {}),
@@ -382,6 +420,8 @@ class System {
     this.project = path.join(this.folder, "project");
     try {
       const source = fs.realpathSync(path.join(__dirname, CONFIG.project));
+      fs.mkdirSync(path.join(this.folder, "fences"));
+      for (const [name, text] of Object.entries(FENCES)) fs.writeFileSync(path.join(this.folder, "fences", name), text);
       const refuser = `http://${HOST}:${await this.proxy(outside)}`;
       const PATH = [path.dirname(process.execPath), path.join(source, "node_modules/.bin"), process.env.PATH].join(path.delimiter);
       this.variables = { PATH, LANG: "C.UTF-8", TZ: "UTC", HOME: this.folder, TMPDIR: this.folder, NODE_USE_ENV_PROXY: "1" };

@@ -38,6 +38,40 @@ HERE = Path(__file__).resolve().parent
 CONFIG = jsonlib.loads((HERE / "services.json").read_text(encoding="utf-8"))
 HOST = "127.0.0.1"
 SECONDS, MOST_BYTES = 10, 1 << 22
+# Python and Node load these first. They stop clients that ignore the proxy variables.
+FENCES = {
+    "sitecustomize.py": """
+import re, socket
+def fence(owner, name, host_of):
+    real = getattr(owner, name)
+    def fenced(*given, **named):
+        host = host_of(*given, **named) or ""
+        host = host.decode() if isinstance(host, bytes) else host
+        if not re.fullmatch("|localhost|127[.0-9]+|0.0.0.0|::1?", host) and host != socket.gethostname():
+            raise socket.gaierror(socket.EAI_NONAME, "guards refuse to reach " + host)
+        return real(*given, **named)
+    setattr(owner, name, fenced)
+for name in ("getaddrinfo", "gethostbyname"):
+    fence(socket, name, lambda host, *_, **__: host)
+for name in ("connect", "connect_ex", "sendto"):
+    fence(socket.socket, name, lambda *given: isinstance(given[-1], tuple) and given[-1][0])
+""",
+    "fence.cjs": """
+const sockets = require("node:net").Socket.prototype;
+const connect = sockets.connect;
+sockets.connect = function (...given) {
+  const [first, second] = given.flat();
+  const host = typeof first === "object" ? !first.path && first.host : second;
+  if (typeof host !== "string" || /^(|localhost|127[.0-9]+|0.0.0.0|::1?)$/.test(host)) {
+    return connect.apply(this, given);
+  }
+  const error = Object.assign(new Error("guards refuse to reach " + host), { code: "ENOTFOUND" });
+  this.connecting = true;
+  setImmediate(() => this.destroy(error));
+  return this;
+};
+""",
+}
 NOT_COPIED = [".git", ".ecg", ".env", ".env.*", "*.env", "*.pem", "*.key", "__pycache__"]
 HOP_BY_HOP = {"connection", "content-length", "keep-alive", "transfer-encoding"}
 # PostgreSQL refuses to run as root.
@@ -416,6 +450,10 @@ class Service:
     def start(self) -> None:
         given = self.config.get("variables", {}).items()
         variables = {name: self.filled(value) for name, value in given}
+        fences = self.system.folder / "fences"
+        paths = filter(None, [str(fences), variables.get("PYTHONPATH")])
+        options = f'--require "{fences}/fence.cjs" {variables.get("NODE_OPTIONS", "")}'
+        variables.update(PYTHONPATH=os.pathsep.join(paths), NODE_OPTIONS=options)
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 self.command(),
@@ -493,6 +531,9 @@ class System:
         self.cleanup.callback(shutil.rmtree, self.folder, ignore_errors=True)
         self.folder.chmod(0o711 if OWNER else 0o700)
         self.project = self.folder / "project"
+        (self.folder / "fences").mkdir()
+        for name, text in FENCES.items():
+            (self.folder / "fences" / name).write_text(text, encoding="utf-8")
         refuser = f"http://{HOST}:{self.proxy(outside)}"
         path = [os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)]
         self.variables = {"PATH": os.pathsep.join(path), "LANG": "C.UTF-8", "TZ": "UTC"}

@@ -36,6 +36,10 @@ impl Log {
         Ok(log)
     }
 
+    pub fn file(&self) -> Arc<File> {
+        self.0.clone()
+    }
+
     fn size(&self) -> u64 {
         self.0.metadata().map_or(0, |meta| meta.len())
     }

@@ -106,7 +106,9 @@ impl Supervisor {
             }
             let data = if service.image.is_some() { images::DATA.into() } else { scratch.join(format!("data-{at}")) };
             let mut launch = plan.launch(service, &data.to_string_lossy(), &reached);
+            let log = Log::create(&scratch.join(format!("log-{at}")))?;
             if service.kind == Kind::Http {
+                proxies.follow(log.file());
                 launch.variables = proxies.outside(&service.name)?.into_iter().chain(launch.variables).collect();
             }
             members.push(Member {
@@ -114,7 +116,7 @@ impl Supervisor {
                 port: plan.ports[&service.name],
                 launch,
                 data,
-                log: Log::create(&scratch.join(format!("log-{at}")))?,
+                log,
                 process: None,
                 is_up: false,
                 postgres: Postgres::default(),

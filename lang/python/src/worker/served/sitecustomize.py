@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import builtins
+import errno
 import os
+import socket
 import sys
+from contextlib import suppress
 from importlib.machinery import PathFinder, SourceFileLoader
 from itertools import chain, repeat
 from types import CodeType
@@ -55,6 +58,23 @@ def _run_script(event: str, arguments: tuple[Any, ...]) -> None:
         raise SystemExit
 
 
+def _tell_of_failures(owner: Any, name: str) -> None:
+    """The service may swallow the error of an outside call, so the log is told."""
+    real = getattr(owner, name)
+
+    def telling(*given: Any, **named: Any) -> Any:
+        try:
+            return real(*given, **named)
+        except OSError as error:
+            if isinstance(error, socket.gaierror) or error.errno == errno.ENETUNREACH:
+                host = given[-1][0] if name == "connect" else given[0] if given else named.get("host")
+                with suppress(OSError):
+                    _write(2, f"[the sandbox has no way to {host}]\n".encode(errors="replace"))
+            raise
+
+    setattr(owner, name, telling)
+
+
 def _run_hidden_namesake() -> None:
     spec = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if os.path.abspath(entry) != HOME])
     if spec and spec.loader:
@@ -68,6 +88,9 @@ vars(builtins).update(
     __ecg_hit__=Hits().__getitem__, __ecg_fuel__=repeat(None).__next__, __ecg_chain__=chain, __ecg_filter__=filter
 )
 SourceFileLoader.get_code = _get_code  # type: ignore[method-assign,assignment]
+_tell_of_failures(socket, "getaddrinfo")
+_tell_of_failures(socket, "gethostbyname")
+_tell_of_failures(socket.socket, "connect")
 if os.path.isfile(f"{HOME}/texts{os.path.abspath(getattr(sys, 'argv', [''])[0])}"):
     sys.addaudithook(_run_script)
 _run_hidden_namesake()
