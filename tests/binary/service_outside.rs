@@ -49,7 +49,7 @@ def name() -> str:
 fn a_swallowed_outside_call_past_the_proxy_is_blocked() {
     let files = [("ecg.ron", SETTINGS), ("api.json", SCHEMA), ("one.py", PYTHON), ("two.js", JAVASCRIPT)];
     let project = Project::with(&files).with_node();
-    project.ecg("run one two --cases 10 --seed 1 --json").exits(0).says("raw.invalid").says("fetched.invalid");
+    project.ecg("run one two --cases 10 --seed 1 --json").exits(2).says("raw.invalid").says("fetched.invalid");
 }
 
 #[test]
