@@ -62,9 +62,9 @@ paths:
               type: object
               required: [event_id, customer, cents]
               properties:
-                event_id: {type: string, pattern: "^[a-z0-9-]{1,40}$", example: event-1}
+                event_id: {type: string, pattern: "^[a-z0-9-]{1,40}$"}
                 customer: {type: string, pattern: "^[a-z0-9-]{1,40}$", example: first}
-                cents: {type: integer, minimum: 1, maximum: 100000, example: 500}
+                cents: {type: integer, minimum: 1, maximum: 100000}
       responses:
         "200": {description: Received}
         4XX: {$ref: "#/components/responses/Refusal"}

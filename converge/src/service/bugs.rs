@@ -1,6 +1,6 @@
 //! Tries to refute a finding: how small can it be, does it show from the seed data, and how often?
 
-use ecg_evidence::{Basis, Body, Bug, Case, Evidence, Observation, Oracle, Verdict};
+use ecg_evidence::{Basis, Body, Bug, Case, Cause, Evidence, Kind, Name, Observation, Oracle, Verdict};
 use ecg_explore::service::Finding;
 use ecg_lang::LangError;
 
@@ -101,6 +101,31 @@ fn verdict(finding: &Finding, rate: &Rate) -> (Verdict, String) {
         (false, true, _) => (Verdict::Flaky, format!("it is a race, and {share}: too few for a reliable guard")),
         (false, false, _) => (Verdict::Flaky, share),
     }
+}
+
+/// The optional parameters that a server error still needs once it is shrunk.
+fn culprits(rig: &Rig, cause: &Cause, case: &Case) -> Vec<Name> {
+    let last = case.steps.iter().rfind(|it| operation(it).is_some()).filter(|_| cause.oracle == Oracle::ServerError);
+    let Some((step, signature)) = last.and_then(|it| Some((it, rig.api.catalog().signatures.get(&it.signature?)?)))
+    else {
+        return Vec::new();
+    };
+    let is_optional = |name: &Name| signature.parameters.iter().any(|it| it.name == *name && !it.required);
+    step.arguments.iter().filter_map(|it| it.name).filter(|it| it != "body" && is_optional(it)).collect()
+}
+
+/// Operations that fail alike on one optional parameter share the code that reads it.
+fn original_of(lab: &Lab, rig: &Rig, finding: &Finding) -> Result<Option<String>, LabError> {
+    let own = culprits(rig, &finding.cause, &finding.case);
+    if own.len() != 1 {
+        return Ok(None);
+    }
+    let is_alike = |other: &Evidence| {
+        let is_open = other.is_open_bug() && !lab.is_stale(other) && other.target.module() == finding.target.module();
+        let bug = other.bug().filter(|it| is_open && it.cause != finding.cause);
+        bug.is_some_and(|it| it.cause.error == finding.cause.error && culprits(rig, &it.cause, &it.case) == own)
+    };
+    Ok(lab.store.list_of(Kind::Bug)?.evidence.into_iter().find(is_alike).map(|it| it.id))
 }
 
 fn store(
@@ -220,7 +245,10 @@ fn examine(lab: &Lab, rig: &mut Rig, lead: &Lead, budget: Budget) -> Result<(), 
         }
     }
     let (mut small, rate) = best;
-    let judged = verdict(&small, &rate);
+    let mut judged = verdict(&small, &rate);
+    if let Some(first) = original_of(lab, rig, &small)?.filter(|_| judged.0 == Verdict::Confirmed) {
+        judged = (Verdict::Duplicate, format!("the same optional parameter makes another operation fail in {first}"));
+    }
     if rate.shown == 0 {
         let Some(old) = old else { return store(lab, rig, finding.clone(), original, judged, 0) };
         let is_fixed = old.verdict == Verdict::Fixed || lab.is_stale(old) && old.verdict != Verdict::Unreproducible;

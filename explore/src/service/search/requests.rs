@@ -146,7 +146,9 @@ impl Generator<'_> {
                 Value::Map(wanted.map(|it| (it.key(), self.plain(&it.shape, is_full))).collect())
             }
             Shape::Union(shapes) => {
-                shapes.iter().find(|it| **it != Shape::Null).map_or(Value::Null, |it| self.plain(it, is_full))
+                let named = shapes.iter().rfind(|it| matches!(it, Shape::OneOf(_)));
+                let usual = named.or_else(|| shapes.iter().find(|it| **it != Shape::Null));
+                usual.map_or(Value::Null, |it| self.plain(it, is_full))
             }
             _ => (0..4).map(|_| self.value(shape, 1)).min_by_key(|it| it.weight().abs_diff(18)).unwrap_or(Value::Null),
         }

@@ -36,6 +36,12 @@ pub fn of(schema: &Json) -> Shape {
     }
 }
 
+/// A field's example may be the only value that the service knows.
+fn with_examples(schema: &Json) -> Shape {
+    let given: Vec<_> = examples(schema).iter().filter(|it| it.is_string() || it.is_number()).map(value_of).collect();
+    Shape::union([of(schema)].into_iter().chain((!given.is_empty()).then_some(Shape::OneOf(given))))
+}
+
 /// With the parts of its `allOf` as one.
 pub fn merged(schema: &Json) -> Json {
     let mut whole = schema.as_object().cloned().unwrap_or_default();
@@ -88,7 +94,7 @@ fn typed(name: &str, schema: &Json) -> Shape {
             let described = fields(&schema["properties"]).map(|(name, it)| (name.as_str(), it));
             let field = |(name, it): (&str, &Json)| Field {
                 name: name.into(),
-                shape: of(it),
+                shape: with_examples(it),
                 required: required.iter().any(|it| it == name),
                 is_atom: false,
             };
