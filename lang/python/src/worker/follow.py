@@ -55,7 +55,9 @@ class Session(runner.Session):
             effects._EVENTS.pop(event, None)
         sys.addaudithook(effects._audit)
         items = sorted(session.items, key=lambda item: self.places.get(item, 0))
-        for batch in [items] if self.request["together"] else [[item] for item in items]:
+        # Guards for services share no state, and a database is slow to make in each fork.
+        is_together = self.request["together"] or all(map(runner.starts_services, items))
+        for batch in [items] if is_together else [[item] for item in items]:
             while batch:
                 results = self.run_all(batch)
                 for item, result in zip(batch, results):

@@ -12,6 +12,7 @@ import io
 import json
 import os
 import re
+import shutil
 import signal
 import sys
 import tempfile
@@ -201,6 +202,9 @@ class Session:
         # A guard for services starts them, and does so again for each attempt at a race.
         patience = SERVICE_PATIENCE if any(map(starts_services, items)) else TEST_PATIENCE
         results = forked(work, patience)
+        # A fork runs no exit handlers, and a few databases that are left would fill the disk.
+        for left in Path(tempfile.gettempdir()).glob("guard-*") if patience == SERVICE_PATIENCE else ():
+            shutil.rmtree(left, ignore_errors=True)
         self.emit({})
         cut_short = unfit(f"its test ended the process, or took over {patience} s")
         return [*results, cut_short][: len(items)]
