@@ -1,6 +1,6 @@
 """Charges cards. It is right as it stands."""
 
-from _web import Refusal, route, serve, sql
+from web import Refusal, route, serve, sql
 
 
 @route("POST", "/charges")

@@ -5,7 +5,7 @@ import os
 import secrets
 import urllib.request
 
-from _web import Refusal, route, serve, sql
+from web import Refusal, route, serve, sql
 
 ORDER = "id, product_id, quantity, cents, status"
 

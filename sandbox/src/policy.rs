@@ -133,6 +133,7 @@ pub(crate) fn identity_files(uid: u32) -> [(&'static str, String); 4] {
         ("etc/passwd", format!("{USER}:x:{uid}:{uid}::{SCRATCH}:/bin/false\n")),
         ("etc/group", format!("{USER}:x:{uid}:\n")),
         ("etc/hosts", HOSTS.into()),
-        ("etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
+        // No name server can be reached, but the attempt then shows in the kernel's counters.
+        ("etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n".into()),
     ]
 }

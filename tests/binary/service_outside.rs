@@ -1,6 +1,6 @@
 //! What the sandbox withholds is no bug: an outside host, even past the proxy, and a command line.
 
-use crate::harness::Project;
+use crate::harness::{Project, SetUp};
 
 const SETTINGS: &str = r#"(services: [
     (name: "one", command: ["python3", "one.py", "{port}"], openapi: "api.json"),
@@ -50,6 +50,16 @@ fn a_swallowed_outside_call_past_the_proxy_is_blocked() {
     let files = [("ecg.ron", SETTINGS), ("api.json", SCHEMA), ("one.py", PYTHON), ("two.js", JAVASCRIPT)];
     let project = Project::with(&files).with_node();
     project.ecg("run one two --cases 10 --seed 1 --json").exits(2).says("raw.invalid").says("fetched.invalid");
+}
+
+#[test]
+fn such_a_call_is_seen_in_a_runtime_without_hooks() {
+    let settings =
+        r#"(services: [(name: "one", command: ["python3", "-I", "one.py", "{port}"], openapi: "api.json")])"#;
+    for set_up in [SetUp::Namespaces, SetUp::Docker] {
+        let project = Project::with(&[("ecg.ron", settings), ("api.json", SCHEMA), ("one.py", PYTHON)]).under(set_up);
+        project.ecg("run one --cases 10 --seed 1 --json").exits(2).says("an outside host");
+    }
 }
 
 #[test]

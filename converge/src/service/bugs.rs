@@ -115,7 +115,7 @@ fn culprits(rig: &Rig, cause: &Cause, case: &Case) -> Vec<Name> {
 }
 
 /// Operations that fail alike on one optional parameter share the code that reads it.
-fn original_of(lab: &Lab, rig: &Rig, finding: &Finding) -> Result<Option<String>, LabError> {
+fn duplicate(lab: &Lab, rig: &Rig, finding: &Finding) -> Result<Option<(Verdict, String)>, LabError> {
     let own = culprits(rig, &finding.cause, &finding.case);
     if own.len() != 1 {
         return Ok(None);
@@ -125,7 +125,8 @@ fn original_of(lab: &Lab, rig: &Rig, finding: &Finding) -> Result<Option<String>
         let bug = other.bug().filter(|it| is_open && it.cause != finding.cause);
         bug.is_some_and(|it| it.cause.error == finding.cause.error && culprits(rig, &it.cause, &it.case) == own)
     };
-    Ok(lab.store.list_of(Kind::Bug)?.evidence.into_iter().find(is_alike).map(|it| it.id))
+    let first = lab.store.list_of(Kind::Bug)?.evidence.into_iter().find(is_alike);
+    Ok(first.map(|it| (Verdict::Duplicate, format!("the same parameter makes another operation fail in {}", it.id))))
 }
 
 fn store(
@@ -229,6 +230,16 @@ pub fn settle(
 fn examine(lab: &Lab, rig: &mut Rig, lead: &Lead, budget: Budget) -> Result<(), LabError> {
     let Lead { finding, old, spare } = lead;
     let mut original = old.and_then(Evidence::bug).map_or(&finding.case, |bug| &bug.original).clone();
+    // A reset is dear, and a duplicate needs none.
+    if old.is_none() && finding.cause.oracle == Oracle::ServerError && !finding.is_race() && rig.knows(&finding.case) {
+        let mut small = smallest(rig, finding, false, budget)?;
+        if let Some(judged) = duplicate(lab, rig, &small)? {
+            small.observation = rig.run(&small.case)?;
+            if small.is_shown_by(&small.case, &small.observation) {
+                return store(lab, rig, small, original, judged, 0);
+            }
+        }
+    }
     let is_shrunk = old.is_some_and(|it| it.verdict != Verdict::Pending) || !rig.knows(&finding.case);
     let mut best = if is_shrunk { (finding.clone(), rate(rig, finding)?) } else { converge(rig, finding, budget)? };
     // A fix may have met only the smallest case.
@@ -245,10 +256,8 @@ fn examine(lab: &Lab, rig: &mut Rig, lead: &Lead, budget: Budget) -> Result<(), 
         }
     }
     let (mut small, rate) = best;
-    let mut judged = verdict(&small, &rate);
-    if let Some(first) = original_of(lab, rig, &small)?.filter(|_| judged.0 == Verdict::Confirmed) {
-        judged = (Verdict::Duplicate, format!("the same optional parameter makes another operation fail in {first}"));
-    }
+    let judged = verdict(&small, &rate);
+    let judged = duplicate(lab, rig, &small)?.filter(|_| judged.0 == Verdict::Confirmed).unwrap_or(judged);
     if rate.shown == 0 {
         let Some(old) = old else { return store(lab, rig, finding.clone(), original, judged, 0) };
         let is_fixed = old.verdict == Verdict::Fixed || lab.is_stale(old) && old.verdict != Verdict::Unreproducible;

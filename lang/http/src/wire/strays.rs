@@ -1,4 +1,4 @@
-//! Finds outside calls that went around the proxy, by what the resolver or the kernel said of them in a log.
+//! Finds outside calls that went around the proxy, by the services' logs and the kernel's counters.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -25,9 +25,20 @@ const PHRASES: [&str; 8] = [
     "Network unreachable",
 ];
 
-/// The services' logs, each with its size when the request began.
 #[derive(Default)]
-pub(super) struct Strays(Vec<(Arc<File>, u64)>);
+pub(super) struct Strays {
+    /// Each with its size when the request began.
+    logs: Vec<(Arc<File>, u64)>,
+    dead_ends: u64,
+}
+
+/// Packets of the private network that had no route, or asked a name server that is not there. No runtime hides them.
+fn dead_ends() -> u64 {
+    let text = std::fs::read_to_string("/proc/net/snmp").unwrap_or_default();
+    let rows: Vec<&str> = text.lines().collect();
+    let counters = rows.chunks_exact(2).flat_map(|pair| pair[0].split(' ').zip(pair[1].split(' ')));
+    counters.filter(|(name, _)| ["OutNoRoutes", "NoPorts"].contains(name)).flat_map(|it| it.1.parse::<u64>()).sum()
+}
 
 fn size(log: &File) -> u64 {
     log.metadata().map_or(0, |meta| meta.len())
@@ -35,17 +46,18 @@ fn size(log: &File) -> u64 {
 
 impl Strays {
     pub fn add(&mut self, log: Arc<File>) {
-        self.0.push((log, 0));
+        self.logs.push((log, 0));
     }
 
     pub fn begin(&mut self) {
-        self.0.iter_mut().for_each(|(log, from)| *from = size(log));
+        self.logs.iter_mut().for_each(|(log, from)| *from = size(log));
+        self.dead_ends = if self.logs.is_empty() { 0 } else { dead_ends() };
     }
 
     /// The hosts that were sought since `begin`.
     pub fn hosts(&self) -> Vec<String> {
         let mut hosts = Vec::new();
-        for (log, from) in &self.0 {
+        for (log, from) in &self.logs {
             let size = size(log);
             // A long log is emptied now and then.
             let from = if size < *from { 0 } else { *from };
@@ -56,6 +68,9 @@ impl Strays {
             let text = String::from_utf8_lossy(&bytes);
             let named = NAMED.captures(&text).map(|it| it[1].to_ascii_lowercase());
             hosts.extend(named.or_else(|| PHRASES.iter().any(|it| text.contains(it)).then(|| UNNAMED.into())));
+        }
+        if hosts.is_empty() && !self.logs.is_empty() && dead_ends() > self.dead_ends {
+            hosts.push(UNNAMED.into());
         }
         hosts
     }
