@@ -81,7 +81,7 @@ impl<'a> Conversation<'a> {
             }
             let is_json = prepared.headers.last().is_some_and(|(name, value)| name == "Content-Type" && value == JSON);
             let json = arguments.into_iter().find(|(name, _)| is_json && *name == "body").map(|(_, body)| body);
-            let sending = step.twist().sending.as_ref().map(|it| Sending::clone(it)).unwrap_or_default();
+            let sending = step.twist().sending.clone().unwrap_or_default();
             all.requests.push(Request { at, operation, prepared, json, sending });
         }
         all

@@ -16,8 +16,10 @@ const METHODS: [&str; 8] = ["post", "get", "put", "patch", "delete", "head", "op
 const OWN_HEADERS: [&str; 8] =
     ["accept", "authorization", "connection", "content-length", "content-type", "cookie", "host", "transfer-encoding"];
 
-/// Each operation, or why it cannot be used.
-pub fn read(service: &str, document: &Document) -> Result<Vec<(Symbol, Result<Operation, String>)>, String> {
+/// An operation, or why it cannot be used.
+type Entry = (Symbol, Result<Operation, String>);
+
+pub fn read(service: &str, document: &Document) -> Result<Vec<Entry>, String> {
     let root = &document.0;
     if root.get("openapi").or(root.get("swagger")).is_none() {
         return Err("it has no `openapi` or `swagger` version".into());

@@ -207,7 +207,7 @@ module.exports = {
     tracing = on;
   },
   takeHints,
-  /** It is told of each first hit at once. @param {typeof listener} given */
+  /** It is told of each first hit at once. @param {(probe: number) => void} given */
   listen(given) {
     listener = given;
   },
