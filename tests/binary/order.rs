@@ -139,7 +139,7 @@ fn properties_are_found_and_guarded_wherever_they_lie() {
         project.ecg("promote --all").exits(0);
         project.write(path, MONEY_PROPS);
         project.ecg("run --cases 200 shop.money:double").exits(0).says("prop_doubles_agree");
-        project.ecg("run --cases 400").exits(1);
+        project.ecg(RUN).exits(1);
         assert_eq!(summaries(&project), ["The assertions of prop_refund_is_bounded hold."]);
         project.ecg("promote --all").exits(0);
         project.pytest("-k prop_").exits(0).says("1 xfailed");
