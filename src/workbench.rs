@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use ecg_converge::proposal::Overlay;
 use ecg_converge::{Lab, Limit, Settings};
 use ecg_evidence::{Events, Store};
-use ecg_lang::Language;
+use ecg_lang::{LangError, Language};
 use ecg_sandbox::{Enforcer, Policy, Sandbox, Snapshot, Source};
 
 use crate::args::Flags;
@@ -152,7 +153,15 @@ impl<'a> Workbench<'a> {
             excluded_mutants: self.config.excluded_mutants.clone(),
             recorded: Vec::new(),
         };
-        Lab { language: &*self.language, sandbox, store: &self.context.store, events, settings, stop: &interrupt::STOP }
+        Lab {
+            language: &*self.language,
+            sandbox,
+            store: &self.context.store,
+            events,
+            settings,
+            stop: &interrupt::STOP,
+            overlay: Some(self),
+        }
     }
 
     /// When the work must end for the whole command to keep to its budget.
@@ -164,6 +173,23 @@ impl<'a> Workbench<'a> {
             Enforcer::Local => 80,
         });
         Some(self.context.started + budget.saturating_sub(teardown + budget / 100))
+    }
+}
+
+impl Overlay for Workbench<'_> {
+    fn lay(&self, files: &[(String, String)]) -> std::result::Result<(Box<dyn Language>, Sandbox), LangError> {
+        let snapshot = |source: &Source| {
+            let mut snapshot = Snapshot::of(source)?;
+            files.iter().try_for_each(|(path, text)| snapshot.add(Path::new(path), text))?;
+            Ok(snapshot)
+        };
+        let open = || {
+            let bench = Workbench::of(self.context, self.context.environment().as_deref(), snapshot)?;
+            let sandbox = bench.sandbox_again()?;
+            Ok((bench.language, sandbox))
+        };
+        open()
+            .map_err(|failure: Failure| LangError::Worker([vec![failure.message], failure.causes].concat().join(": ")))
     }
 }
 

@@ -104,6 +104,8 @@ impl Lab<'_> {
                 verdict: Verdict::Confirmed,
                 reason: "the call returns before and is refused after, in fresh processes on both sides".to_owned(),
                 review: None,
+                proposed: None,
+                requested: None,
                 world: self.language.project().world(delta.symbol.module()),
                 steady_under: (0..example::REPLAYS).map(worlds::conditions).collect(),
                 body: Body::Change(Box::new(change)),

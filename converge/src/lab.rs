@@ -27,6 +27,8 @@ pub struct Lab<'a> {
     pub settings: Settings,
     /// Set to wind up early. What was found is kept.
     pub stop: &'a AtomicBool,
+    /// None while a proposal is on trial, in a project that already holds its code.
+    pub overlay: Option<&'a dyn crate::proposal::Overlay>,
 }
 
 enum Work<'a> {
@@ -34,6 +36,7 @@ enum Work<'a> {
     System(&'a dyn Services, Vec<Task>),
 }
 
+#[derive(Clone)]
 pub struct Settings {
     pub seed: u64,
     pub jobs: usize,

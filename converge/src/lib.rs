@@ -19,6 +19,7 @@ mod missing;
 mod outside;
 mod pins;
 mod property;
+pub mod proposal;
 pub mod prove;
 mod recorded;
 mod report;

@@ -22,6 +22,10 @@ pub struct Evidence {
     pub reason: String,
     /// A person's decision. Later runs keep it.
     pub review: Option<Review>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposed: Option<crate::Proposed>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requested: Option<crate::PromotionRequest>,
     pub world: World,
     /// The conditions under which it replayed the same, each in a fresh, uninstrumented process.
     pub steady_under: Vec<Conditions>,
@@ -235,7 +239,21 @@ impl Evidence {
         body: Body,
     ) -> Self {
         let ((verdict, reason), steady_under) = (judged, Vec::new());
-        Self { version: FORMAT, id, target, summary, verdict, reason, review: None, world, steady_under, body }
+        let (review, proposed, requested) = (None, None, None);
+        Self {
+            version: FORMAT,
+            id,
+            target,
+            summary,
+            verdict,
+            reason,
+            review,
+            proposed,
+            requested,
+            world,
+            steady_under,
+            body,
+        }
     }
 
     pub fn kind(&self) -> Kind {

@@ -46,6 +46,8 @@ fn pin(id: &str, verdict: Verdict) -> Evidence {
         verdict,
         reason: String::new(),
         review: None,
+        proposed: None,
+        requested: None,
         world: World::default(),
         steady_under: vec![Conditions::baseline()],
         body: Body::Pin(Pins::default()),

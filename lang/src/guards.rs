@@ -39,6 +39,11 @@ pub trait Guards {
     /// The file for a module's guards.
     fn path(&self, module: &str) -> String;
 
+    /// The file, beside those guards, for rules or tests that were proposed. `mark` tells it from others.
+    fn proposal_path(&self, _module: &str, _mark: &str, _states_rules: bool) -> Option<String> {
+        None
+    }
+
     /// Whether a file lies where guards go.
     fn holds(&self, path: &str) -> bool {
         std::path::Path::new(&self.path("any"))

@@ -118,6 +118,26 @@ impl Snapshot {
         Ok(())
     }
 
+    /// Adds a file to the copy, unless the project has one there. `path` is relative to the project.
+    pub fn add(&mut self, path: &Path, text: &str) -> Result<(), SandboxError> {
+        let Err(at) = self.files.binary_search_by(|file| file.as_path().cmp(path)) else { return Ok(()) };
+        let copy = self.root.join(path);
+        let write = || {
+            if !path.components().all(|part| matches!(part, std::path::Component::Normal(_))) {
+                return Err(io::Error::other("it is outside the project"));
+            }
+            fs::create_dir_all(copy.parent().unwrap_or(&self.root))?;
+            for folder in path.ancestors().skip(1) {
+                fs::set_permissions(self.root.join(folder), Permissions::from_mode(0o755))?;
+            }
+            fs::write(&copy, text)?;
+            fs::set_permissions(&copy, Permissions::from_mode(0o644))
+        };
+        write().map_err(SandboxError::file("write", &copy))?;
+        self.files.insert(at, path.to_owned());
+        Ok(())
+    }
+
     /// The same copy, as the package in `folder` sees it. The files of the `others` inside it are not its own.
     pub fn part(&self, folder: &str, others: &[String]) -> Snapshot {
         let inner: Vec<_> =

@@ -13,7 +13,7 @@ mod reproduce;
 mod traces;
 mod traffic;
 
-use ecg_evidence::{Body, Change, Document, Evidence, Fact, Review, Store, StoreError, Verdict};
+use ecg_evidence::{Body, Change, Document, Evidence, Fact, PromotionRequest, Review, Store, StoreError, Verdict};
 use ecg_lang::Language;
 
 pub use crate::wording::ending;
@@ -33,6 +33,11 @@ pub fn record(store: &Store, language: &dyn Language, evidence: Evidence) -> Res
     };
     documents.push(document(REPRODUCE, reproduce::render(language, &evidence)));
     store.update(&evidence.id.clone(), |earlier| {
+        let mut evidence = evidence;
+        if let Some(earlier) = earlier.as_ref().filter(|it| it.target == evidence.target) {
+            evidence.proposed = evidence.proposed.or_else(|| earlier.proposed.clone());
+            evidence.requested.clone_from(&earlier.requested);
+        }
         let review = match earlier {
             Some(earlier) if earlier.review == Some(Review::Accepted) && !asserts_the_same(&earlier, &evidence) => None,
             Some(earlier) => earlier.review,
@@ -50,6 +55,16 @@ pub fn review(store: &Store, id: &str, review: Review) -> Result<Evidence, Store
     store.update(&id, |earlier| {
         let earlier = earlier.ok_or_else(|| StoreError::Unknown { id: id.clone(), nearest: None })?;
         let evidence = reviewed(earlier, Some(review));
+        let hypothesis = document(HYPOTHESIS, hypothesis::render(&evidence));
+        Ok((evidence, vec![hypothesis]))
+    })
+}
+
+/// Records a request for promotion, or that there is none any more.
+pub fn request(store: &Store, id: &str, requested: Option<PromotionRequest>) -> Result<Evidence, StoreError> {
+    store.update(id, |earlier| {
+        let earlier = earlier.ok_or_else(|| StoreError::Unknown { id: id.to_owned(), nearest: None })?;
+        let evidence = Evidence { requested, ..earlier };
         let hypothesis = document(HYPOTHESIS, hypothesis::render(&evidence));
         Ok((evidence, vec![hypothesis]))
     })
@@ -76,6 +91,10 @@ fn reviewed(mut evidence: Evidence, mut review: Option<Review>) -> Evidence {
 
 /// A person accepts a bug by its cause, but a pin by what it asserts, and a change until its case does a third thing.
 fn asserts_the_same(earlier: &Evidence, later: &Evidence) -> bool {
+    // Proposed code is accepted as it was read.
+    if let Some(file) = later.proposed_file() {
+        return earlier.proposed_file().is_some_and(|read| read.text == file.text);
+    }
     if let (Some(earlier), Some(later)) = (earlier.change(), later.change()) {
         let returns = |change: &Change| change.after.returned().is_some();
         let holds = if later.after.traffic.is_some() { crate::service::facts::holds } else { Fact::holds };

@@ -52,6 +52,8 @@ fn package(id: String, target: Symbol, summary: &str, body: Body) -> Evidence {
         verdict: Verdict::Confirmed,
         reason,
         review,
+        proposed: None,
+        requested: None,
         world,
         steady_under,
         body,

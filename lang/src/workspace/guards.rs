@@ -40,6 +40,11 @@ impl Guards for Workspace {
         part.joined(&part.language.guards().path(module))
     }
 
+    fn proposal_path(&self, module: &str, mark: &str, states_rules: bool) -> Option<String> {
+        let part = self.part(module);
+        Some(part.joined(&part.language.guards().proposal_path(module, mark, states_rules)?))
+    }
+
     fn holds(&self, path: &str) -> bool {
         self.holder(path).is_some_and(|(at, inner)| self.guards_at(at).holds(inner))
     }

@@ -105,6 +105,11 @@ impl Guards for Tests {
         place::path(&self.layout, module)
     }
 
+    fn proposal_path(&self, module: &str, mark: &str, states_rules: bool) -> Option<String> {
+        let kind = if states_rules { "props" } else { "test" };
+        Some(format!("{}_{mark}_{kind}.exs", self.path(module).strip_suffix("_test.exs")?))
+    }
+
     fn holds(&self, path: &str) -> bool {
         path.ends_with(".exs") && path.starts_with(&format!("{}test/guard/", place::application(&self.layout, path)))
     }

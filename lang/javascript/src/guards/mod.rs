@@ -175,6 +175,16 @@ impl Guards for Tests {
         format!("{folder}/{}{apart}{suffix}.{}", stem.trim_start_matches(['.', '-']), self.manner(module).ending)
     }
 
+    fn proposal_path(&self, module: &str, mark: &str, states_rules: bool) -> Option<String> {
+        let (path, suffix, ending) = (self.path(module), &self.place().suffix, self.manner(module).ending);
+        let stem = path.strip_suffix(&format!("{suffix}.{ending}"))?;
+        Some(if states_rules {
+            format!("{stem}-{mark}.props.{ending}")
+        } else {
+            format!("{stem}-{mark}{suffix}.{ending}")
+        })
+    }
+
     fn holds(&self, path: &str) -> bool {
         Path::new(path).starts_with(&self.place().folder) && crate::is_code(path)
     }

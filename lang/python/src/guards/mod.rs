@@ -144,6 +144,11 @@ impl Guards for Pytest {
         format!("{FOLDER}/{}", self.style().test_file(&format!("{}_guard", module.to_lowercase().replace('.', "_"))))
     }
 
+    fn proposal_path(&self, module: &str, mark: &str, states_rules: bool) -> Option<String> {
+        let stem = format!("{}_{mark}", module.to_lowercase().replace('.', "_"));
+        Some(if states_rules { format!("{FOLDER}/{stem}_props.py") } else { self.path(&stem) })
+    }
+
     fn was_written(&self, text: &str, guard: &Guard) -> bool {
         header::was_written(text, guard, &IDIOM)
     }
