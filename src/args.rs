@@ -28,7 +28,7 @@ pub struct Args {
     pub flags: Flags,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Shared options")]
 pub struct Flags {
     /// The project [default: the current folder]
@@ -56,6 +56,9 @@ pub struct Flags {
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
+    /// Run on behalf of `ecg mcp`
+    #[arg(long, global = true, hide = true)]
+    pub served: bool,
 }
 
 #[derive(Subcommand)]
@@ -112,7 +115,12 @@ pub enum Command {
         /// Write a GitHub workflow in its place
         #[arg(long)]
         ci: bool,
+        /// Write the MCP entry and a guide for agents in its place
+        #[arg(long, conflicts_with = "ci")]
+        agent: bool,
     },
+    /// Serve an agent over stdio: it proposes, and ecg judges
+    Mcp(crate::mcp::Options),
     /// Check the settings, the runtime and each sandbox
     Doctor,
     /// Remove caches and what dead runs left behind, but no evidence
@@ -230,7 +238,7 @@ pub struct Promote {
     pub patch: Option<PathBuf>,
 }
 
-fn budget(text: &str) -> Result<Duration, String> {
+pub fn budget(text: &str) -> Result<Duration, String> {
     match humantime::parse_duration(text) {
         Ok(Duration::ZERO) => Err("it leaves no time to run".to_owned()),
         Ok(budget) => Ok(budget.min(LONGEST_BUDGET)),

@@ -10,6 +10,7 @@ mod failure;
 mod git;
 mod history;
 mod interrupt;
+mod mcp;
 mod parts;
 mod terminal;
 mod workbench;
@@ -25,9 +26,13 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let started = Instant::now();
     let args::Args { flags, command } = args::Args::parse();
+    if flags.served {
+        mcp::served::begin();
+    }
     let exit = workbench::Context::new(flags, command.targets(), started)
         .and_then(|context| commands::dispatch(&context, command));
     let exit = exit.and_then(|exit| terminal::delivered().map(|()| exit)).unwrap_or_else(|failure| {
+        mcp::served::failure(&failure);
         failure.text("error").eprint();
         failure.exit
     });

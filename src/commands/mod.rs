@@ -1,5 +1,6 @@
 //! One function for each command.
 
+mod agent;
 mod diff;
 mod guard;
 mod promote;
@@ -43,7 +44,9 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
         Command::Prove(asked) => prove::prove(context, &asked),
         Command::Vet(asked) => vet::vet(context, &asked),
         Command::Report { markdown } => report::report(context, markdown.as_deref()),
-        Command::Init { ci } => upkeep::init(context, ci),
+        Command::Init { agent: true, .. } => agent::init(context),
+        Command::Init { ci, .. } => upkeep::init(context, ci),
+        Command::Mcp(options) => crate::mcp::serve(context, &options),
         Command::Doctor => upkeep::doctor(context),
         Command::Clean => upkeep::clean(context),
     }
@@ -51,7 +54,7 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
 
 /// A package, as JSON output lists it.
 #[derive(Serialize)]
-struct Entry<'a> {
+pub struct Entry<'a> {
     id: &'a str,
     kind: Kind,
     verdict: Verdict,

@@ -52,6 +52,7 @@ impl<'a> Progress<'a> {
                     Stage::Converging => "converging",
                 };
                 state.doing = format!("{verb} {}", super::clip(&module, 60));
+                crate::mcp::served::progress(&format!("{}, after {}", state.doing, count(state.cases, "case")));
             }
             Event::Cases(cases) => state.cases += cases,
             Event::Stored(evidence) => {
