@@ -46,7 +46,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        status, body = answer(self.command, self.path.split("/")[1:], json.loads(sent or "null"))
+        is_json = self.headers.get("Content-Type", "application/json") == "application/json"
+        path = self.path.split("/")[1:]
+        status, body = answer(self.command, path, json.loads(sent or "null")) if is_json else (415, {})
         text = json.dumps(body).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")

@@ -110,7 +110,7 @@ fn culprits(rig: &Rig, cause: &Cause, case: &Case) -> Vec<Name> {
     else {
         return Vec::new();
     };
-    let is_optional = |name: &Name| signature.parameters.iter().any(|it| it.name == *name && !it.required);
+    let is_optional = |name: &Name| !signature.parameters.iter().any(|it| it.name == *name && it.required);
     step.arguments.iter().filter_map(|it| it.name).filter(|it| it != "body" && is_optional(it)).collect()
 }
 

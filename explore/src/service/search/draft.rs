@@ -4,7 +4,7 @@ use ecg_evidence::{Case, Name, Step, Symbol, Value};
 
 use super::ServiceSearch;
 use super::links::{Choice, Feed};
-use super::requests::{ODDITIES, identity, make_sendable, replace_zero_bytes, send_as, tame};
+use super::requests::{ODDITIES, identity, make_sendable, mislabel, replace_zero_bytes, send_as, tame};
 use super::slots::{Slot, outline, path_slots};
 use crate::Generator;
 
@@ -108,6 +108,7 @@ impl ServiceSearch<'_> {
                 target.swept += 1;
             }
             0..=3 | 9..=10 => generator.spoil_request(signature, step),
+            12 if self.rng.u8(..3) == 0 => mislabel(step, &mut self.rng),
             11 if self.rng.bool() => {
                 let cast = &self.api.cast().identities;
                 send_as(step, cast.get(self.rng.usize(..=cast.len())).map(|it| it.name));

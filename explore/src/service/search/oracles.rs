@@ -8,7 +8,7 @@ use ecg_evidence::{
 use ecg_lang::{Api, LangError, System};
 use rustc_hash::FxHashMap;
 
-use super::requests::{has_zero_byte, replace_zero_bytes};
+use super::requests::{has_zero_byte, is_mislabelled, replace_zero_bytes};
 use super::state::looseness;
 use crate::service::Finding;
 
@@ -82,6 +82,9 @@ impl Oracles {
         let (oracle, detail, expectation) = if is_server_error(api, operation, response) {
             (Oracle::ServerError, response.status.to_string(), Expectation::NoServerError(at))
         } else if response.is_astray || !(1..500).contains(&response.status) || !response.blocked.is_empty() {
+            return;
+        } else if is_mislabelled(step) && !response.succeeded() {
+            // Few schemas list the refusal of a content type.
             return;
         } else {
             let Some(misfit) = api.misfit(operation, response) else { return };

@@ -83,6 +83,19 @@ fn edit_texts(step: &mut Step, edit: impl Fn(&mut String)) {
     }
 }
 
+const LABEL: &str = "header:Content-Type";
+
+/// Gives a request a content type that its schema does not name.
+pub fn mislabel(step: &mut Step, rng: &mut fastrand::Rng) {
+    let labels = ["text/plain", "application/xml", "multipart/form-data", "application/json; charset=x", "a"];
+    step.arguments.retain(|it| it.name != Some(LABEL.into()));
+    step.arguments.push(Argument { name: Some(LABEL.into()), value: Value::text(*pick(rng, &labels)) });
+}
+
+pub fn is_mislabelled(step: &Step) -> bool {
+    step.arguments.iter().any(|it| it.name.is_some_and(|name| name == LABEL))
+}
+
 pub fn has_zero_byte(step: &Step) -> bool {
     step.values().any(|value| value.any(&|it| matches!(it, Value::Text(text) if text.contains('\0'))))
 }
