@@ -20,6 +20,7 @@ use std::path::PathBuf;
 use ecg_evidence::{Evidence, Kind, Listing, Review, Store, Verdict};
 use serde::Serialize;
 
+pub use self::report::found as record_found;
 use crate::args::{Command, Guard};
 use crate::failure::{Exit, Failure, Result};
 use crate::workbench::Context;

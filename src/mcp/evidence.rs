@@ -1,4 +1,4 @@
-//! `list_evidence`, `read_evidence` and `request_promotion`.
+//! `list_evidence` and `read_evidence`.
 
 use ecg_converge::archive::{HYPOTHESIS, REPRODUCE};
 use ecg_evidence::{Evidence, Verdict};

@@ -5,6 +5,7 @@ mod audit;
 mod claim;
 mod evidence;
 mod leases;
+mod propose;
 mod search;
 pub mod served;
 mod server;
@@ -34,12 +35,5 @@ pub struct Options {
 
 /// In the order of an agent's loop.
 fn tools() -> Vec<Tool> {
-    [
-        claim::tools(), //
-        search::tools(),
-        evidence::tools(),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+    [claim::tools(), search::tools(), propose::tools(), evidence::tools()].into_iter().flatten().collect()
 }

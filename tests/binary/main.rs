@@ -3,6 +3,7 @@
 #[macro_use]
 mod harness;
 
+mod agents;
 mod alchemy;
 mod applications;
 mod bad_input;
