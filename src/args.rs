@@ -64,7 +64,12 @@ pub struct Flags {
 #[derive(Subcommand)]
 pub enum Command {
     /// Explore, then converge: find bugs and pin what the code does
-    Run(Targets),
+    Run {
+        #[command(flatten)]
+        named: Targets,
+        #[command(flatten)]
+        model: crate::model::ModelFlags,
+    },
     /// Search only, and leave the evidence pending
     Explore(Targets),
     /// Try to refute evidence, and give it a verdict
@@ -130,7 +135,7 @@ pub enum Command {
 impl Command {
     pub fn targets(&self) -> Vec<String> {
         match self {
-            Self::Run(named) | Self::Explore(named) => named.targets.clone(),
+            Self::Run { named, .. } | Self::Explore(named) => named.targets.clone(),
             Self::Diff(asked) => asked.targets.clone(),
             Self::Vet(asked) => asked.tests.clone(),
             _ => Vec::new(),

@@ -35,6 +35,7 @@ pub struct Config {
     pub limits: Limits,
     pub policy: Policy,
     pub services: Settings,
+    pub model: Option<crate::model::Named>,
 }
 
 #[derive(Default, Deserialize)]
@@ -50,6 +51,7 @@ struct Written {
     identities: Vec<Identity>,
     invariants: Vec<Invariant>,
     outside: Vec<Canned>,
+    model: Option<crate::model::Named>,
 }
 
 #[derive(Default, Deserialize)]
@@ -133,8 +135,19 @@ impl Source<'_> {
     }
 
     fn parse(self, project: &Path) -> Result<Config> {
-        let Written { exclude, image, setup, django, sandbox, policy, services, identities, invariants, outside } =
-            self.written()?;
+        let Written {
+            exclude,
+            image,
+            setup,
+            django,
+            sandbox,
+            policy,
+            services,
+            identities,
+            invariants,
+            outside,
+            model,
+        } = self.written()?;
         let services = Settings { services, identities, invariants, outside };
         services.check(project).map_err(|it| self.at_text(&it.at, it.message).hint(it.hint))?;
         if let Some(setup) = setup.as_ref().filter(|setup| !setup.contains(':')) {
@@ -157,6 +170,7 @@ impl Source<'_> {
             image,
             policy,
             services,
+            model,
         })
     }
 
@@ -308,7 +322,8 @@ mod tests {
             |   ^
 
         hint: the keys here are `exclude`, `image`, `setup`, `django`, `sandbox`,
-              `policy`, `services`, `identities`, `invariants`, `outside`
+              `policy`, `services`, `identities`, `invariants`, `outside`,
+              `model`
         ");
         assert_snapshot!(mistake("(\n  exclude: (paths: \"vendor\"),\n)"), @r#"
         error: ecg.ron:2:19: expected opening `[`

@@ -11,6 +11,7 @@ mod git;
 mod history;
 mod interrupt;
 mod mcp;
+mod model;
 mod parts;
 mod terminal;
 mod workbench;
@@ -25,6 +26,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let started = Instant::now();
+    // SAFETY: no other thread has started.
+    unsafe { model::take_key() };
     let args::Args { flags, command } = args::Args::parse();
     if flags.served {
         mcp::served::begin();

@@ -8,6 +8,7 @@ mod budget;
 mod bugs;
 pub mod cause;
 mod changes;
+pub mod consult;
 pub mod diff;
 mod flake;
 pub mod interface;

@@ -13,6 +13,7 @@ mod hints;
 mod hunger;
 mod index;
 mod lapses;
+pub mod model;
 mod numbers;
 mod oddity;
 mod oracle;

@@ -27,8 +27,8 @@ use crate::workbench::Context;
 
 pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
     match command {
-        Command::Run(named) => run::search(context, &named, run::Stages::Both),
-        Command::Explore(named) => run::search(context, &named, run::Stages::Explore),
+        Command::Run { named, model } => run::search(context, &named, run::Stages::Both, Some(&model)),
+        Command::Explore(named) => run::search(context, &named, run::Stages::Explore, None),
         Command::Converge { ids } => run::converge(context, &ids),
         Command::Diff(asked) => diff::diff(context, &asked),
         Command::List { all } => read::list(context, all),

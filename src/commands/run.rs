@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use ecg_converge::consult::Consulted;
 use ecg_converge::{Lab, LabError};
 use ecg_evidence::{Evidence, Funnel, Kind, ModuleReport, Record, Status, Symbol, TargetReport, Verdict};
 use ecg_sandbox::Enforcer;
@@ -14,6 +15,7 @@ use crate::ci::Item;
 use crate::corpus;
 use crate::failure::{Exit, Failure, Result};
 use crate::interrupt;
+use crate::model::{self, ModelFlags};
 use crate::terminal::progress::Progress;
 use crate::terminal::{self, BAD, GOOD, PLAIN, Text, WARY, count};
 use crate::workbench::{Context, Workbench};
@@ -35,23 +37,35 @@ struct Report {
     bugs: Vec<Evidence>,
     /// Those that were replayed.
     changes: Vec<Evidence>,
+    model: Option<Consulted>,
 }
 
-pub fn search(context: &Context, named: &Targets, stages: Stages) -> Result<Exit> {
+pub fn search(context: &Context, named: &Targets, stages: Stages, model: Option<&ModelFlags>) -> Result<Exit> {
     let recorded = named.corpus.as_deref().map(corpus::read).transpose()?.unwrap_or_default();
     let mut unused: BTreeSet<_> = recorded.iter().map(|call| call.target.as_str()).collect();
     let bench = Workbench::new(context)?;
+    let endpoint = model.map(|it| it.endpoint(bench.config.model.as_ref())).transpose()?.flatten();
     let mut modules = bench.language.project().select(&named.targets, &bench.config.excluded_paths)?;
     crate::history::favour(&context.store, &mut modules);
     let is_selected = |target: Symbol| {
         !bench.config.excluded_symbols.is_match(target.as_str())
             && modules.iter().any(|module| module.module == target.module() && module.includes(target.path()))
     };
+    let mut consulted = None;
     let work = |lab: &mut Lab| {
         lab.settings.recorded = recorded.clone();
-        if stages == Stages::Both { lab.run(&modules) } else { lab.explore(&modules) }
+        match &endpoint {
+            Some(endpoint) => lab.run_with(endpoint, &modules).map(|(reports, model)| {
+                consulted = Some(model);
+                reports
+            }),
+            None if stages == Stages::Both => lab.run(&modules),
+            None => lab.explore(&modules),
+        }
     };
-    let report = Report::gather(context, &bench, stages, work, |bug| is_selected(bug.target))?;
+    let usual = if endpoint.is_some() { USUAL_BUDGET * 2 } else { USUAL_BUDGET };
+    let report = Report::gather(context, &bench, stages, Some(usual), work, |bug| is_selected(bug.target))?;
+    let report = Report { model: consulted, ..report };
     report.targets().for_each(|target| _ = unused.remove(target.target.as_str()));
     if let Some(first) = unused.first().filter(|_| named.targets.is_empty() && !interrupt::happened()) {
         let message = format!("the corpus calls {} that did not run, such as `{first}`", count(unused.len(), "target"));
@@ -88,7 +102,7 @@ pub fn converge(context: &Context, ids: &[String]) -> Result<Exit> {
     };
     let due: Vec<Evidence> = packages.iter().filter(is_due).cloned().collect();
     let is_named = |bug: &Evidence| packages.iter().any(|named| named.id == bug.id);
-    let report = Report::gather(context, &bench, Stages::Converge, |lab| lab.converge(&due), is_named)?;
+    let report = Report::gather(context, &bench, Stages::Converge, None, |lab| lab.converge(&due), is_named)?;
     report.print(context)?;
     Ok(report.exit())
 }
@@ -98,10 +112,10 @@ impl Report {
         context: &Context,
         bench: &Workbench,
         stages: Stages,
+        usual: Option<Duration>,
         work: impl FnOnce(&mut Lab) -> std::result::Result<Vec<ModuleReport>, LabError>,
         concerns: impl Fn(&Evidence) -> bool,
     ) -> Result<Self> {
-        let usual = (stages != Stages::Converge).then_some(USUAL_BUDGET);
         let sandbox = bench.sandbox()?;
         let audience = (!context.flags.json).then_some(&*bench.language);
         let progress = Progress::start(audience, bench.deadline(&sandbox, usual));
@@ -112,7 +126,7 @@ impl Report {
         bugs.iter().for_each(|bug| progress.announce(bug));
         let mut changes = readable(context.store.list_of(Kind::Change)?);
         changes.retain(|change| progress.stored(&change.id));
-        let report = Self { stages, sandbox: sandbox.enforcer(), modules, bugs, changes };
+        let report = Self { stages, sandbox: sandbox.enforcer(), modules, bugs, changes, model: None };
         super::report::found(context, &report.bugs);
         let converged =
             |Funnel { candidates, ran, stable, kept, .. }| Record::Converged { candidates, ran, stable, kept };
@@ -182,6 +196,7 @@ impl Report {
                 "seed": context.flags.seed,
                 "cases": self.cases(),
                 "funnel": self.funnel(),
+                "model": self.model.as_ref().map(model::json),
                 "interrupted": interrupt::happened(),
                 "bugs": self.bugs.iter().map(Entry::from).collect::<Vec<_>>(),
                 "changes": self.changes.iter().map(Entry::from).collect::<Vec<_>>(),
@@ -249,6 +264,9 @@ impl Report {
                  {added_strength} added strength, {kept} kept."
             );
             text.labelled(PLAIN, "Pins: ", &stages);
+        }
+        if let Some(consulted) = &self.model {
+            model::summarise(text, consulted);
         }
     }
 

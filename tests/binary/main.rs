@@ -35,6 +35,7 @@ mod javascript_vet;
 mod javascript_worker;
 mod javascript_world;
 mod laws;
+mod model;
 mod mutation;
 mod order;
 mod outside;
