@@ -44,6 +44,8 @@ pub fn search(context: &Context, named: &Targets, stages: Stages, model: Option<
     let recorded = named.corpus.as_deref().map(corpus::read).transpose()?.unwrap_or_default();
     let mut unused: BTreeSet<_> = recorded.iter().map(|call| call.target.as_str()).collect();
     let bench = Workbench::new(context)?;
+    // An agent must not spend the user's tokens.
+    let model = model.filter(|_| !context.flags.served);
     let endpoint = model.map(|it| it.endpoint(bench.config.model.as_ref())).transpose()?.flatten();
     let mut modules = bench.language.project().select(&named.targets, &bench.config.excluded_paths)?;
     crate::history::favour(&context.store, &mut modules);

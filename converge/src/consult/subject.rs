@@ -64,7 +64,8 @@ fn subject(lab: &Lab, module: &ModuleReport, report: &TargetReport, files: &[Fil
     let (mut source, mut numbers) = (String::new(), BTreeSet::new());
     // Docs and types may stand right above a definition.
     let is_note = |at: &u32| {
-        line(*at).is_some_and(|it| !it.trim().is_empty()) && !outline.definitions.iter().any(|it| (it.line..=it.last_line).contains(at))
+        line(*at).is_some_and(|it| !it.trim().is_empty())
+            && !outline.definitions.iter().any(|it| (it.line..=it.last_line).contains(at))
     };
     let first_line = |it: &Definition| (1..it.line).rev().take_while(is_note).last().unwrap_or(it.line);
     for number in shown.iter().flat_map(|it| first_line(it)..=it.last_line) {
@@ -96,7 +97,11 @@ fn subject(lab: &Lab, module: &ModuleReport, report: &TargetReport, files: &[Fil
         fence: syntax.fence(),
         source,
         missed: missed.into_iter().filter_map(line).map(clipped).collect(),
-        survivors: survivors.map(|it| it.diff.lines().map(|side| clipped(side.get(2..).unwrap_or(side))).collect::<Vec<_>>().join("  ->  ")).collect(),
+        survivors: survivors
+            .map(|it| {
+                it.diff.lines().map(|side| clipped(side.get(2..).unwrap_or(side))).collect::<Vec<_>>().join("  ->  ")
+            })
+            .collect(),
         call: first.map(|pin| syntax.program(&pin.case, &pin.observation)).filter(short),
         test: test.filter(short),
     })
