@@ -94,7 +94,7 @@ pub fn functions(
     selection: &Selection,
 ) -> Vec<Function> {
     if !catalog.properties.is_empty() {
-        return exercised(worlds, catalog);
+        return exercised(worlds, catalog, lab.is_trial());
     }
     let defining = catalog.targets.iter().filter_map(|target| catalog.signatures.get(target)?.location.as_ref());
     let paths: BTreeSet<&String> = defining.map(|location| &location.path).chain(&loaded.path).collect();
@@ -112,15 +112,17 @@ pub fn functions(
     functions
 }
 
-/// The guards of rules cover the code that they run. Its mutants are left to that code's own pins.
-fn exercised(worlds: &mut Worlds, catalog: &Catalog) -> Vec<Function> {
+/// The guards of rules cover the code that they run. Its mutants are left to that code's own pins, unless the rules
+/// are on trial and have to show that they can fail.
+fn exercised(worlds: &mut Worlds, catalog: &Catalog, with_mutants: bool) -> Vec<Function> {
     let paths: BTreeSet<&String> = catalog.exercised.iter().map(|location| &location.path).collect();
     let is_run = |it: &Function| {
         let lines = it.location.line..=it.last_line;
         catalog.exercised.iter().any(|at| at.path == it.location.path && lines.contains(&at.line))
     };
     let all = paths.into_iter().flat_map(|path| worlds.probed.functions(path));
-    all.filter(is_run).map(|function| Function { mutants: Vec::new(), left_out: 0, ..function }).collect()
+    let bare = |it: Function| if with_mutants { it } else { Function { mutants: Vec::new(), left_out: 0, ..it } };
+    all.filter(is_run).map(bare).collect()
 }
 
 pub fn seed_of(lab: &Lab, module: &str) -> u64 {

@@ -82,8 +82,13 @@ impl<'a> Lab<'a> {
     }
 
     fn search(&self, modules: &[Selection], converge: bool) -> Result<Vec<ModuleReport>, LabError> {
-        let (changed, stored): (Vec<_>, Vec<_>) =
-            self.store.list()?.evidence.into_iter().partition(|it| self.is_library_change(it));
+        let (changed, stored): (Vec<_>, Vec<_>) = self
+            .store
+            .list()?
+            .evidence
+            .into_iter()
+            .filter(|it| !self.needs_overlay(it))
+            .partition(|it| self.is_library_change(it));
         let is_selected = |it: &Evidence| modules.iter().any(|selection| selection.module == it.target.module());
         changes::converge(
             self,
@@ -113,7 +118,8 @@ impl<'a> Lab<'a> {
     pub fn converge(&self, evidence: &[Evidence]) -> Result<Vec<ModuleReport>, LabError> {
         let mut by_module: BTreeMap<&str, Vec<Evidence>> = BTreeMap::new();
         changes::converge(self, evidence.iter().filter(|it| self.is_library_change(it)))?;
-        let others = evidence.iter().filter(|it| !self.is_library_change(it));
+        self.revisit(evidence.iter(), |trial, packages| trial.converge(packages).map(drop))?;
+        let others = evidence.iter().filter(|it| !self.is_library_change(it) && !self.needs_overlay(it));
         others.for_each(|it| by_module.entry(it.target.module()).or_default().push(it.clone()));
         let task = |stored: Vec<Evidence>| Task {
             selection: job::selection_of(&stored),
@@ -142,11 +148,18 @@ impl<'a> Lab<'a> {
     /// A pin whose budget ended early has missed worlds or the rewritten source, and cannot be trusted in someone's CI.
     fn prove_pins(&self, evidence: &[Evidence]) -> Result<(), LabError> {
         let mut by_module: BTreeMap<&str, Vec<Evidence>> = BTreeMap::new();
+        let mut proposed = Vec::new();
         for old in evidence {
             if let Some(now) = self.store.get(&old.id)?.filter(|it| has_pins(it) && !self.is_stale(it)) {
-                by_module.entry(old.target.module()).or_default().push(now);
+                if self.needs_overlay(&now) {
+                    &mut proposed
+                } else {
+                    by_module.entry(old.target.module()).or_default()
+                }
+                .push(now);
             }
         }
+        self.revisit(proposed.iter().filter(|it| !it.needs_acceptance()), |trial, pins| trial.prove_pins(pins))?;
         let (systems, libraries) = self.by_system(by_module.into_values(), |it| it[0].target.module());
         for (services, packages) in systems {
             service::prove_pins(self, services, &packages.concat())?;
@@ -184,6 +197,9 @@ impl<'a> Lab<'a> {
     }
 
     pub fn replay(&self, evidence: &Evidence) -> Result<Replay, LabError> {
+        if self.needs_overlay(evidence) {
+            return self.replay_proposed(evidence);
+        }
         let replayed = match self.language.services(evidence.target.module()) {
             Some(services) => service::replay(self, services, evidence),
             None => Worlds::start(self, self.until()).and_then(|mut worlds| job::replay(self, &mut worlds, evidence)),

@@ -10,6 +10,7 @@ mod locking;
 pub mod metrics;
 mod policy;
 mod promote;
+mod proposed;
 mod record;
 mod retire;
 pub mod sync;

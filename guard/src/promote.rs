@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::files::{self, Change};
 use crate::trial::{Candidates, Trial};
-use crate::{GuardError, Lock, Policy, locking, record};
+use crate::{GuardError, Lock, Policy, locking, proposed, record};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -64,7 +64,7 @@ pub fn promote(
     promote_under(&Policy::default(), project, language, sandbox, evidence, options)
 }
 
-/// Likewise, with the policy that names the guards' owners in the lock.
+/// Likewise, with the policy that names the guards' owners in the lock. The snapshot must hold any proposed code.
 pub fn promote_under(
     policy: &Policy,
     project: &Path,
@@ -79,6 +79,7 @@ pub fn promote_under(
     let mut skipped = Vec::new();
     let mut already = BTreeSet::new();
     let mut candidates = Vec::new();
+    let mut tests = Vec::new();
     for (path, packages) in by_file(language, evidence) {
         let existing = files::read(project, &path);
         let (mut guards, mut earlier) = (Vec::new(), Vec::new());
@@ -86,6 +87,19 @@ pub fn promote_under(
             if let Some(reason) = objection(package) {
                 skipped.push(Skipped::new(package, reason));
                 continue;
+            }
+            if let Some(file) = package.proposed_test() {
+                if lock.retired.iter().any(|it| it.evidence == package.id)
+                    && lock.guards.iter().all(|it| it.evidence != package.id)
+                {
+                    skipped.push(Skipped::new(package, "its guard was retired"));
+                } else if let Some(change) =
+                    proposed::change(project, file).filter(|_| lock.guards.iter().all(|it| it.evidence != package.id))
+                {
+                    tests.push((package, file, change));
+                } else {
+                    already.insert(&package.id);
+                }
             }
             for guard in Guard::all(package) {
                 if let Some(reason) = crate::retire::objection(&lock, syntax, &guard) {
@@ -109,6 +123,7 @@ pub fn promote_under(
 
     let read = |path: &str| files::read(project, path).ok().flatten();
     let paths = candidates.iter().filter(|it| !it.guards.is_empty()).map(|it| it.path.as_str());
+    let paths = paths.chain(tests.iter().map(|(_, file, _)| file.path.as_str()));
     let wanted: Vec<Guard> = candidates.iter().flat_map(|file| file.guards.iter().copied()).collect();
     let support = [syntax.support(&Vec::from_iter(paths), &read), syntax.companions(&wanted, &read)].concat();
     let mut changes: Vec<_> = (support.iter())
@@ -116,12 +131,32 @@ pub fn promote_under(
         .collect();
     let trial = Trial { syntax, sandbox, support: &support, failing: options.failing, skipped: &mut skipped };
     let proven = trial.run(candidates)?;
-    if proven.is_empty() {
+    let (mut vetted, mut entries) = (Vec::new(), Vec::new());
+    for (package, file, change) in tests {
+        match proposed::entries(language, sandbox, policy, &support, (package, file))? {
+            Ok(own) => {
+                vetted.push((&package.id, own.len(), change));
+                entries.extend(own);
+            }
+            Err(reason) => skipped.push(Skipped::new(package, reason)),
+        }
+    }
+    if proven.is_empty() && vetted.is_empty() {
         changes.clear();
+    }
+    for rules in proven.iter().flat_map(|(file, _)| &file.guards).filter_map(|it| it.evidence.proposed_file()) {
+        if changes.iter().all(|it| it.path != rules.path) {
+            changes.extend(proposed::change(project, rules));
+        }
     }
     let mut written: Vec<_> =
         changes.iter().map(|change| WrittenFile { path: change.path.clone(), tests: 0 }).collect();
     let mut promoted = BTreeSet::new();
+    for (id, tests, change) in vetted {
+        promoted.insert(id);
+        written.push(WrittenFile { path: change.path.clone(), tests });
+        changes.push(change);
+    }
     for (file, draft) in proven {
         // What was added has moved the file's earlier tests.
         let prints = if unlisted.iter().any(|it| it.path == file.path) {
@@ -138,7 +173,8 @@ pub fn promote_under(
         changes.push(Change { path: file.path, before: file.existing, after: draft.text });
     }
     let overlay: Vec<_> = changes.iter().map(|change| (change.path.clone(), change.after.clone())).collect();
-    changes.extend(locking::changes(project, lock, record(language, sandbox, policy, &overlay, &unlisted)?)?);
+    entries.extend(record(language, sandbox, policy, &overlay, &unlisted)?);
+    changes.extend(locking::changes(project, lock, entries)?);
     match &options.patch {
         Some(path) => files::write(path, &files::patch(project, &changes))?,
         None => files::apply(project, &changes)?,
@@ -172,7 +208,11 @@ fn objection(package: &Evidence) -> Option<String> {
             package.verdict
         ));
     }
-    package.pins().is_some_and(|pins| pins.cases.is_empty()).then(|| "it holds no case".to_owned())
+    if package.needs_acceptance() {
+        return Some("its code was proposed, and no person has accepted it".to_owned());
+    }
+    let is_empty = package.pins().is_some_and(|pins| pins.cases.is_empty()) && package.proposed_test().is_none();
+    is_empty.then(|| "it holds no case".to_owned())
 }
 
 fn unfitness(guard: &Guard) -> Option<String> {

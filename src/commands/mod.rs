@@ -65,6 +65,8 @@ pub struct Entry<'a> {
     path: PathBuf,
     reason: &'a str,
     review: Option<&'static str>,
+    proposer: Option<&'a str>,
+    waiting: bool,
 }
 
 impl<'a> From<&'a Evidence> for Entry<'a> {
@@ -78,6 +80,8 @@ impl<'a> From<&'a Evidence> for Entry<'a> {
             summary: &evidence.summary,
             path: Store::folder(&evidence.id),
             reason: &evidence.reason,
+            proposer: evidence.proposed.as_ref().map(|it| it.by.as_str()),
+            waiting: evidence.is_waiting(),
             review: evidence.review.as_ref().map(|review| match review {
                 Review::Accepted => "accepted",
                 Review::Rejected { .. } => "rejected",

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use ecg_converge::proposal::Overlay;
 use ecg_evidence::{Evidence, Review, Symbol, Tally, Verdict};
 use ecg_guard::{Options, Promotion, Skipped};
 use ecg_sandbox::Sandbox;
@@ -51,15 +52,24 @@ pub fn promote(context: &Context, request: &Promote) -> Result<Exit> {
     });
 
     progress.say("trying the guards under the project's test runner");
+    let accepted =
+        current.iter().filter(|it| it.survives() && !it.needs_acceptance()).filter_map(Evidence::proposed_file);
+    let files: Vec<_> = accepted.map(|file| (file.path.clone(), file.text.clone())).collect();
+    let laid = (!files.is_empty()).then(|| bench.lay(&files)).transpose()?;
+    let (language, sandbox) = laid.as_ref().map_or((&*bench.language, &sandbox), |it| (&*it.0, &it.1));
+    request.runner.iter().for_each(|runner| language.guards().prefer(runner));
     let options = Options { failing: request.failing, patch: request.patch.clone() };
-    let promote = || {
-        ecg_guard::promote_under(&bench.config.policy, &context.project, &*bench.language, &sandbox, &current, &options)
-    };
-    let promotion = unless_stopped(&sandbox, deadline, promote)??;
+    let promote =
+        || ecg_guard::promote_under(&bench.config.policy, &context.project, language, sandbox, &current, &options);
+    let promotion = unless_stopped(sandbox, deadline, promote)??;
     progress.finish();
 
     let written = promotion.promoted.iter().filter(|_| request.patch.is_none());
-    super::report::guarded(context, written.chain(&promotion.already));
+    let guarded = written.chain(&promotion.already);
+    for answered in current.iter().filter(|it| it.requested.is_some() && guarded.clone().any(|id| *id == it.id)) {
+        ecg_converge::archive::request(&context.store, &answered.id, None)?;
+    }
+    super::report::guarded(context, guarded);
     if context.flags.json {
         let mut json = json!(promotion);
         json["patch"] = json!(request.patch.as_ref().map(|path| path.to_string_lossy()));
@@ -88,6 +98,7 @@ fn wait(bench: &Workbench, evidence: &Evidence) -> Option<String> {
     };
     let reason = match policy.least_score(&path).filter(is_weak) {
         _ if evidence.review == Some(Review::Accepted) => return None,
+        _ if evidence.needs_acceptance() => format!("{} proposed its code", evidence.proposed.as_ref()?.by),
         _ if policy.is_critical(&path) => format!("{path} is critical"),
         _ if policy.needs_review(evidence.kind(), &path) => format!("a {} of {path} needs one", evidence.kind()),
         least => format!("it is not shown to kill the {:.0}% of mutants that {path} needs", least? * 100.0),

@@ -21,6 +21,7 @@ pub fn list(context: &Context, all: bool) -> Result<Exit> {
     let mut text = Text::default();
     let verdict = |evidence: &Evidence| match evidence.review {
         Some(Review::Accepted) => format!("{}, accepted", evidence.verdict),
+        _ if evidence.is_waiting() => format!("{}, waiting", evidence.verdict),
         _ => evidence.verdict.to_string(),
     };
     let column = shown.iter().map(|evidence| verdict(evidence).len()).max().unwrap_or_default();
@@ -31,6 +32,12 @@ pub fn list(context: &Context, all: bool) -> Result<Exit> {
         text.parts(&[(style, &evidence.id), (PLAIN, &format!("  {:column$}  {target}", verdict(evidence)))]);
         if evidence.pins().is_none() {
             text.labelled(PLAIN, &margin, &clip(&evidence.summary, 2 * width()));
+        }
+        if let Some(proposed) = &evidence.proposed {
+            text.labelled(FAINT, &margin, &clip(&format!("proposed by {}", proposed.by), width()));
+        }
+        if let Some(it) = evidence.requested.as_ref().filter(|_| evidence.is_waiting()) {
+            text.labelled(FAINT, &margin, &clip(&format!("{} asks for its promotion: {}", it.by, it.why), 2 * width()));
         }
     }
     text.print();

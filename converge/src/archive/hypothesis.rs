@@ -22,9 +22,23 @@ pub fn render(evidence: &Evidence) -> String {
             format!("Review: {review}"),
         ]
         .into_iter()
-        .chain(label),
+        .chain(label)
+        .chain(evidence.proposed.iter().map(|it| format!("Proposed by: {}", prose(&it.by))))
+        .chain(
+            evidence.requested.iter().map(|it| format!("Promotion asked for by {}: {}", prose(&it.by), prose(&it.why))),
+        ),
     );
+    if let Some(file) = evidence.proposed_file() {
+        let warning =
+            "Read it before you accept it: promotion writes it as it is, and it then runs outside the sandbox.";
+        page.section("The proposed code").block(format!("It would be {}. {warning}", code(&file.path)));
+        page.fenced("text", &file.text);
+    }
     match &evidence.body {
+        Body::Pin(pins) if evidence.proposed_test().is_some() => {
+            let Tally { hit, total } = pins.mutants.unwrap_or_default();
+            page.section("How much it covers").block(format!("It kills {hit} of the {total} mutants that it reaches."));
+        }
         Body::Bug(bug) => of_bug(&mut page, bug),
         Body::Change(change) => super::change::hypothesis(&mut page, change),
         Body::Pin(pins) if pins.cases.is_empty() => {

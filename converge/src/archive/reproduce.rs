@@ -30,7 +30,9 @@ pub fn render(language: &dyn Language, evidence: &Evidence) -> String {
     page.section("Dependencies").list([prose(&world.runtime)].into_iter().chain(packages));
 
     page.section("Stability");
-    if evidence.steady_under.is_empty() {
+    if evidence.proposed_test().is_some() {
+        page.block("It is vetted as any test is, in other worlds and orders.");
+    } else if evidence.steady_under.is_empty() {
         page.block("It has not been seen to replay steadily.");
     } else if language.services(evidence.target.module()).is_some() {
         let runs = evidence.steady_under.len();

@@ -3,7 +3,7 @@
 mod again;
 mod pair;
 mod runner;
-mod side;
+pub(crate) mod side;
 mod stretch;
 mod variants;
 

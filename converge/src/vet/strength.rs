@@ -134,7 +134,7 @@ fn wanted(runs: &Runs, suite: &mut dyn Suite) -> Vec<Mutant> {
 
 /// Searches for a case that kills each survivor.
 pub fn offer(runs: &Runs, survivors: &[Mutant], mutation: &mut Mutation) -> Result<(), LabError> {
-    if survivors.is_empty() {
+    if survivors.is_empty() || runs.lab.is_trial() {
         return Ok(());
     }
     runs.in_time()?;
