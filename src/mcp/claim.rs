@@ -56,7 +56,8 @@ fn status(call: &Call, Status { cursor }: Status) -> Result<Value> {
     Ok(json!({ "agent": call.agent, "left": call.session.allowance.json(call.time), "leases": page(&held, cursor) }))
 }
 
-fn resolve(call: &Call, target: String) -> Result<Vec<String>> {
+/// The modules or symbols that a name stands for.
+pub fn resolve(call: &Call, target: String) -> Result<Vec<String>> {
     let context = call.context(&[target])?;
     let bench = Workbench::new(&context)?;
     let modules = bench.language.project().select(&context.targets, &bench.config.excluded_paths)?;

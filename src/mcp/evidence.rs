@@ -15,7 +15,7 @@ use crate::terminal::clip;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct List {
-    /// Only that of this module or `module:symbol`.
+    /// Only that of this path, module or `module:symbol`.
     target: Option<String>,
     /// Also what is suspect, expected, flaky, rejected or fixed.
     #[serde(default)]
@@ -41,9 +41,13 @@ pub fn tools() -> Vec<Tool> {
 }
 
 fn list(call: &Call, asked: List) -> Result<Value> {
-    asked.target.iter().try_for_each(|target| call.inside(target))?;
     let mut listing = call.session.context.store.list()?;
-    listing.evidence.retain(|it| asked.target.as_ref().is_none_or(|target| overlap(target, it.target.as_str())));
+    if let Some(target) = asked.target {
+        // Evidence outlives its module, so a name that it has needs no resolving.
+        let is_known = listing.evidence.iter().any(|it| overlap(&target, it.target.as_str()));
+        let targets = if is_known { vec![target] } else { super::claim::resolve(call, target)? };
+        listing.evidence.retain(|it| targets.iter().any(|target| overlap(target, it.target.as_str())));
+    }
     let is_shown = |it: &&Evidence| asked.all || it.proves_a_fix() || it.survives() || it.verdict == Verdict::Pending;
     let shown: Vec<_> = listing.evidence.iter().filter(is_shown).map(brief).collect();
     let mut answer = page(&shown, asked.cursor);

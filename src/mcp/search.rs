@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::evidence::brief;
 use super::served;
-use super::tool::{Call, Tool};
+use super::tool::{Call, Tool, reworded};
 use crate::failure::Result;
 use crate::workbench::Workbench;
 
@@ -107,7 +107,7 @@ fn shorten(call: &Call, mut report: Value) -> Result<Value> {
     for id in found.iter().take(MOST).filter_map(|it| it["id"].as_str()) {
         evidence.extend(call.session.context.store.get(id)?.as_ref().map(brief));
     }
-    let why = |it: &&Value| json!({ "target": it["target"], "reason": it["reason"], "hint": it["hint"] });
+    let why = |it: &&Value| json!({ "target": it["target"], "reason": it["reason"], "hint": it["hint"].as_str().map(reworded) });
     let mut answer = json!({
         "evidence": evidence,
         "findings": found.len(),

@@ -106,7 +106,7 @@ impl ServerHandler for Server {
             Err(Failure { message, causes, excerpt, hint, .. }) => {
                 let causes: Vec<_> = causes.iter().chain(&excerpt).map(|cause| clip(cause, 1000)).collect();
                 CallToolResult::structured_error(
-                    json!({ "error": clip(&message, 1000), "causes": causes, "hint": hint }),
+                    json!({ "error": clip(&message, 1000), "causes": causes, "hint": hint.as_deref().map(super::tool::reworded) }),
                 )
             }
         }))

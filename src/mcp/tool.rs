@@ -122,6 +122,11 @@ impl Call<'_> {
     }
 }
 
+/// A hint for the command line, in the tools' terms.
+pub fn reworded(hint: &str) -> String {
+    hint.replace("`--budget`", "`seconds`").replace("`ecg list --all`", "`list_evidence` with `all`")
+}
+
 /// `{items, total, next}`, where `next` is the cursor of the next page, if there is one.
 pub fn page<T: Serialize>(items: &[T], cursor: Option<usize>) -> Value {
     let start = cursor.unwrap_or(0).min(items.len());

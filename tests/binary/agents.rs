@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::harness::{Output, Project};
 
 const FEES: &str = "def fee(cents: int) -> int:\n    return max(cents // 10, 30)\n";
-const SLOW: &str = "import select\n\nselect.select([], [], [], 2)\n\n\ndef one() -> int:\n    return 1\n";
+const SLOW: &str = "import select\n\nselect.select([], [], [], 1)\n\n\ndef one() -> int:\n    return 1\n";
 
 #[test]
 fn agents_propose_and_a_person_decides() {
