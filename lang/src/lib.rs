@@ -16,6 +16,7 @@ mod report;
 mod rewrite;
 mod service;
 mod session;
+mod snippet;
 mod suite;
 pub mod testing;
 mod warm;
@@ -33,6 +34,7 @@ pub use report::{RawFrame, Report};
 pub use rewrite::{RENAMED, Rewrite, reword};
 pub use service::*;
 pub use session::*;
+pub use snippet::{Played, Snippet};
 pub use suite::*;
 pub use warm::*;
 

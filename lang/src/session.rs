@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use ecg_evidence::{Case, Catalog, Effect, Location, Mutant, Observation, Probe, Selection};
 use serde::Deserialize;
 
-use crate::LangError;
+use crate::{LangError, Played, Snippet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Build {
@@ -34,6 +34,9 @@ pub trait Session: Send {
 
     /// The loaded module's public names. Those in `sought` are looked for even if it does not list them.
     fn offers(&mut self, sought: &[&str]) -> Result<Vec<crate::Offer>, LangError>;
+
+    /// Runs code from freshly imported state.
+    fn snippet(&mut self, snippet: &Snippet) -> Result<Played, LangError>;
 
     /// Starts a fast pass from freshly imported state, in which `known` probes are no news.
     fn begin(&mut self, known: &Reached);

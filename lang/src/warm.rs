@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::{Answer, Death, Digest, Function, LangError, Loaded, Offer, Reached, Run, Session, Sweep, Switch, Trial};
+use crate::{Played, Snippet};
 
 /// For a case of the fast pass, in processor time.
 pub const SWEEP_DEADLINE: Duration = Duration::from_millis(100);
@@ -46,6 +47,7 @@ pub trait Runtime: Send {
     fn load(&mut self, selection: &Selection) -> Result<Loaded, LangError>;
     fn catalog(&mut self, patience: Option<Duration>, suggested: Option<String>) -> Result<Catalog, LangError>;
     fn offers(&mut self, sought: &[&str]) -> Result<Vec<Offer>, LangError>;
+    fn snippet(&mut self, snippet: &Snippet) -> Answer<Played>;
     fn functions(&mut self, path: &str) -> Vec<Function>;
 }
 
@@ -135,6 +137,11 @@ impl<R: Runtime> Session for Warm<R> {
         self.kept = None;
         self.runtime.offers(sought)
     }
+
+    fn snippet(&mut self, snippet: &Snippet) -> Result<Played, LangError> {
+self.kept = None;
+Ok(self.runtime.snippet(snippet)?.unwrap_or_else(Played::from))
+}
 
     fn begin(&mut self, known: &Reached) {
         (self.known, self.kept) = (known.clone(), None);

@@ -19,6 +19,7 @@ mod report;
 mod rewrite;
 pub mod served;
 mod session;
+mod snippet;
 mod source;
 mod suite;
 mod supply;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use ecg_evidence::{Catalog, Conditions, Effect, Observation, Probe, Selection};
 use ecg_lang::{Answer, Build, Death, Function, IMPORT_DEADLINE, LangError, Loaded, Offer, Pass, Runtime};
-use ecg_lang::{Session, Switch, Warm};
+use ecg_lang::{Played, Session, Snippet, Switch, Warm};
 use ecg_sandbox::Sandbox;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -201,6 +201,13 @@ impl Runtime for Node<'_> {
         let (layout, module) = (self.supply.layout, self.selection.module.clone());
         catalog::offers(self, layout, &module, sought)
     }
+
+    fn snippet(&mut self, snippet: &Snippet) -> Answer<Played> {
+let code = crate::snippet::body(snippet.code);
+let request = Snippet { code: &code, ..*snippet };
+let ask = Request::new("ask", snippet.deadline(), |it| it.json("snippet").raw(",").json(&request));
+self.loaded(&Request { fresh: true, ..ask })
+}
 
     fn functions(&mut self, path: &str) -> Vec<Function> {
         let Supply { layout, module, own, build, .. } = &self.supply;

@@ -17,7 +17,7 @@ use super::report::{self, Report};
 use super::source::Source;
 use super::{Python, catalog, facade, mutate};
 use ecg_lang::{
-    Build, Digest, Function, IMPORT_DEADLINE, LangError, Loaded, Reached, Run, SWEEP_DEADLINE, Session, Sweep, Switch,
+    Build, Digest, Function, IMPORT_DEADLINE, LangError, Loaded, Played, Reached, Run, SWEEP_DEADLINE, Session, Snippet, Sweep, Switch,
     Trial,
 };
 
@@ -300,6 +300,11 @@ impl Session for PythonSession<'_> {
         let (python, module) = (self.python, self.selection.module.clone());
         super::interface::offers(self, &python.sources, &module, sought)
     }
+
+    fn snippet(&mut self, snippet: &Snippet) -> Result<Played, LangError> {
+let request = serde_json::json!([self.selection.module, snippet]);
+Ok(self.fresh(link::asking("snippet", &request, snippet.deadline()))?.unwrap_or_else(Played::from))
+}
 
     fn begin(&mut self, known: &Reached) {
         self.known = known.clone();

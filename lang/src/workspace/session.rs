@@ -6,7 +6,7 @@ use ecg_evidence::{Case, Catalog, Conditions, Mutant, Observation, Outcome, Prob
 use ecg_sandbox::Sandbox;
 
 use super::{Part, Workspace};
-use crate::{Build, Digest, Function, LangError, Loaded, Offer, Reached, Run, Session, Sweep, Trial};
+use crate::{Build, Digest, Function, LangError, Loaded, Offer, Played, Reached, Run, Session, Snippet, Sweep, Trial};
 
 pub struct Roaming<'a> {
     workspace: &'a Workspace,
@@ -86,6 +86,10 @@ impl Session for Roaming<'_> {
     fn offers(&mut self, sought: &[&str]) -> Result<Vec<Offer>, LangError> {
         self.inner()?.1.offers(sought)
     }
+
+    fn snippet(&mut self, snippet: &Snippet) -> Result<Played, LangError> {
+self.inner()?.1.snippet(snippet)
+}
 
     fn begin(&mut self, known: &Reached) {
         self.current.iter_mut().for_each(|(_, session)| session.begin(known));

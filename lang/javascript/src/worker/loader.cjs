@@ -294,6 +294,8 @@ function privateMembers(classes) {
 module.exports = {
   install,
   forget,
+  requireFrom,
+  importFrom,
   fresh,
   resolve,
   exportsOf,

@@ -68,7 +68,7 @@ def _kind(result: Any) -> object:
     return result if kind is bool else kind.__qualname__
 
 
-def _settle() -> list[Any]:
+def settle() -> list[Any]:
     """Takes a case's effects, and undoes them for the next."""
     database.rollback()
     seen = effects.seen[:]
@@ -131,7 +131,7 @@ def sweep(subjects: list[tuple[str, str]], cases: list[Any]) -> Any:
                     kind = kind, outside.way
                 else:
                     way = (*way, outside.way) if isinstance(way, tuple) else way
-            seen = _settle()
+            seen = settle()
             if "dry" in seen:
                 way = "dry"
                 costly.append(index)
@@ -234,7 +234,7 @@ def _observe(case: list[Any], detail: int = FULL) -> tuple[dict[str, Any], list[
         outside.close()
         observation["outside"] = outside.calls(lambda what: (_described((what,), detail) or ["Null"])[0])
     outside.close(False)
-    seen = _settle() if effects.seen else []
+    seen = settle() if effects.seen else []
     if "dry" in seen:
         seen.remove("dry")
         if "OutOfFuel" not in outcomes[-1]:
