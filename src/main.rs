@@ -25,6 +25,7 @@ use clap::Parser;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    ecg_converge::context::command::play();
     let started = Instant::now();
     // SAFETY: no other thread has started.
     unsafe { model::take_key() };

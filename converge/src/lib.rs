@@ -9,6 +9,7 @@ mod bugs;
 pub mod cause;
 mod changes;
 pub mod consult;
+pub mod context;
 pub mod diff;
 mod flake;
 pub mod interface;

@@ -139,9 +139,9 @@ impl<R: Runtime> Session for Warm<R> {
     }
 
     fn snippet(&mut self, snippet: &Snippet) -> Result<Played, LangError> {
-self.kept = None;
-Ok(self.runtime.snippet(snippet)?.unwrap_or_else(Played::from))
-}
+        self.kept = None;
+        Ok(self.runtime.snippet(snippet)?.unwrap_or_else(Played::from))
+    }
 
     fn begin(&mut self, known: &Reached) {
         (self.known, self.kept) = (known.clone(), None);

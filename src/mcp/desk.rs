@@ -66,7 +66,10 @@ impl Desk<'_> {
 }
 
 /// Runs `work` at a desk that holds the project as it is now. Calls take turns.
-pub fn at<T: Send + 'static>(call: &Call, work: impl FnOnce(&mut Desk, &Errand) -> Result<T> + Send + 'static) -> Result<T> {
+pub fn at<T: Send + 'static>(
+    call: &Call,
+    work: impl FnOnce(&mut Desk, &Errand) -> Result<T> + Send + 'static,
+) -> Result<T> {
     let ((tell, news), stop) = (mpsc::channel(), Arc::new(AtomicBool::new(false)));
     let says = tell.clone();
     let say = Box::new(move |doing| drop(says.send(News::Doing(doing))));
@@ -139,7 +142,8 @@ fn sit(context: &Context, mut job: Job, queue: &Receiver<Job>) -> Option<Job> {
         }
     };
     let (stamp, snippets) = (Stamp::of(&bench.policy.snapshot, began), Snippets::new(&*bench.language, &sandbox));
-    let mut desk = Desk { bench: &bench, snippets, surveys: Surveys::default(), sandbox: &sandbox, selected: BTreeMap::new() };
+    let mut desk =
+        Desk { bench: &bench, snippets, surveys: Surveys::default(), sandbox: &sandbox, selected: BTreeMap::new() };
     while job(Ok(&mut desk)) {
         job = queue.recv().ok()?;
         if !stamp.is_current() {

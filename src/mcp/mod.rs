@@ -3,6 +3,7 @@
 mod allowance;
 mod audit;
 mod claim;
+mod desk;
 mod evidence;
 mod leases;
 mod propose;
@@ -10,6 +11,8 @@ mod search;
 pub mod served;
 mod server;
 mod session;
+mod snippet;
+mod targets;
 mod tool;
 
 use std::num::NonZeroU32;
@@ -35,5 +38,18 @@ pub struct Options {
 
 /// In the order of an agent's loop.
 fn tools() -> Vec<Tool> {
+<<<<<<< HEAD
     [claim::tools(), search::tools(), propose::tools(), evidence::tools()].into_iter().flatten().collect()
+=======
+    [
+        targets::tools(),
+        snippet::tools(),
+        claim::tools(), //
+        search::tools(),
+        evidence::tools(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+>>>>>>> 990d099 (Wire the tools for context)
 }

@@ -38,7 +38,8 @@ struct Command {
 pub fn tools() -> Vec<Tool> {
     let snippet_does = "Run code in the sandbox, on the project as it is now: its stdout, last value and error. Each call \
                         starts from a fresh import, with a virtual clock, and stores nothing.";
-    let command_does = "Run the runtime, or a program that ecg.ron allows, in a read-only copy of the project with no network.";
+    let command_does =
+        "Run the runtime, or a program that ecg.ron allows, in a read-only copy of the project with no network.";
     [Tool::new("run_snippet", snippet_does, snippet), Tool::new("run_command", command_does, command)]
         .map(|tool| tool.taking(CALL_SECONDS))
         .into()

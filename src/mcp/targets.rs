@@ -38,7 +38,8 @@ struct Read {
 pub fn tools() -> Vec<Tool> {
     let listing = "Targets, the riskiest first, with the lines that no stored case reaches and the mutants that survive. \
                    Those are known once `explore` has run.";
-    let reading = "One target's source (`!` marks an unreached line), docs, callers, surviving mutants, past fixes and evidence.";
+    let reading =
+        "One target's source (`!` marks an unreached line), docs, callers, surviving mutants, past fixes and evidence.";
     vec![Tool::new("list_targets", listing, list).taking(45), Tool::new("read_target", reading, read).taking(45)]
 }
 
@@ -52,8 +53,10 @@ fn list(call: &Call, List { targets, cursor, .. }: List) -> Result<Value> {
             let survey = surveys.of(lab, &modules, &stored)?;
             let mut answer = page(&rank(lab, &survey.sketches, &stored, &|path| of_file(&fixes, path).count()), cursor);
             if !survey.left_out.is_empty() {
-                let some = survey.left_out.iter().take(MOST).map(|(module, reason)| clip(&format!("{module}: {reason}"), 400));
-                answer["modules_left_out"] = json!({ "total": survey.left_out.len(), "first": some.collect::<Vec<_>>() });
+                let some =
+                    survey.left_out.iter().take(MOST).map(|(module, reason)| clip(&format!("{module}: {reason}"), 400));
+                answer["modules_left_out"] =
+                    json!({ "total": survey.left_out.len(), "first": some.collect::<Vec<_>>() });
             }
             if survey.sketches.iter().all(|it| it.cases == 0) {
                 answer["hint"] = json!("nothing here has been explored: call `explore`, then ask again");

@@ -54,6 +54,7 @@ mod service_rules;
 mod service_search;
 mod service_settings;
 mod service_shop;
+mod snippets;
 mod steadiness;
 mod tables;
 mod vet;

@@ -46,7 +46,8 @@ pub fn brief(lab: &Lab, sketch: &Sketch, stored: &[Evidence], fixes: &dyn Fn(&st
     let more_callers = callers.drain(MOST_LISTED.min(callers.len())..).count();
     let own = || stored.iter().filter(|it| it.target == signature.symbol);
     let pins = own().filter(|it| !lab.is_stale(it)).filter_map(Evidence::pins).flat_map(|pins| &pins.cases);
-    let examples = pins.take(MOST_EXAMPLES).map(|pin| lab.language.syntax(module).statements(&pin.case, &pin.observation));
+    let examples =
+        pins.take(MOST_EXAMPLES).map(|pin| lab.language.syntax(module).statements(&pin.case, &pin.observation));
     let earlier = |it: &Evidence| Earlier {
         id: it.id.clone(),
         kind: it.kind(),
@@ -78,14 +79,18 @@ fn source(lab: &Lab, sketch: &Sketch, outlines: &[(String, String, Outline)]) ->
         format!("{line}{} {text}\n", if is_missed { '!' } else { ' ' })
     };
     let text = lab.language.project().source(path)?;
-    Some(clipped(&(1..).zip(text.lines()).filter(|it| lines.contains(&it.0)).map(numbered).collect::<String>(), 2 * ROOM))
+    Some(clipped(
+        &(1..).zip(text.lines()).filter(|it| lines.contains(&it.0)).map(numbered).collect::<String>(),
+        2 * ROOM,
+    ))
 }
 
 /// Those in its own file, and in files that import its module, come first.
 fn callers(lab: &Lab, signature: &Signature, outlines: &[(String, String, Outline)]) -> Vec<String> {
     let (symbol, Some(home)) = (signature.symbol, &signature.location) else { return Vec::new() };
     // A member may be called by the name of its class, as a constructor is.
-    let is_mentioned = |name: &&str| outlines.iter().flat_map(|it| &it.2.definitions).any(|it| it.mentions.contains(*name));
+    let is_mentioned =
+        |name: &&str| outlines.iter().flat_map(|it| &it.2.definitions).any(|it| it.mentions.contains(*name));
     let class = signature.owner.filter(|_| signature.receiver.is_none()).map(|owner| owner.name());
     let Some(name) = symbol.name().split('/').take(1).chain(class).find(is_mentioned) else { return Vec::new() };
     let mut found = Vec::new();

@@ -26,11 +26,27 @@ struct Order {
     limit: Duration,
 }
 
-/// The first word is one of the policy's programs, by name or by path. It runs in the read-only snapshot.
-pub fn run(choice: Choice, policy: &Policy, words: &[String], limit: Duration, stop: &AtomicBool) -> Result<Ran, LangError> {
+/// The first word is one of the policy's programs, by path or by name, with or without its version. It runs in the read-only snapshot.
+pub fn run(
+    choice: Choice,
+    policy: &Policy,
+    words: &[String],
+    limit: Duration,
+    stop: &AtomicBool,
+) -> Result<Ran, LangError> {
     let (name, arguments) = words.split_first().map_or(("", words), |(name, rest)| (name, rest));
-    let is_meant = |it: &&PathBuf| *it == Path::new(name) || it.file_name().is_some_and(|it| it == name);
-    let program = policy.programs.iter().find(is_meant).ok_or_else(|| refusal(policy, name))?.clone();
+    let is_exact = |it: &&PathBuf| *it == Path::new(name) || it.file_name().is_some_and(|it| it == name);
+    let is_versioned = |it: &&PathBuf| {
+        let version = it.file_name().and_then(|it| it.to_str()?.strip_prefix(name));
+        version.is_some_and(|it| it.chars().all(|it| it.is_ascii_digit() || it == '.'))
+    };
+    let program = policy
+        .programs
+        .iter()
+        .find(is_exact)
+        .or_else(|| policy.programs.iter().find(is_versioned))
+        .ok_or_else(|| refusal(policy, name))?
+        .clone();
     let order = Order { program, arguments: arguments.to_vec(), folder: policy.snapshot.root().to_owned(), limit };
     let own = std::env::current_exe().map_err(failed)?;
     let mut policy = policy.clone();

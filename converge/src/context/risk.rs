@@ -43,14 +43,23 @@ pub fn rank(lab: &Lab, sketches: &[Sketch], stored: &[Evidence], fixes: &dyn Fn(
 }
 
 impl Risk {
-    pub(super) fn of(lab: &Lab, sketch: &Sketch, stored: &[Evidence], fixes: &dyn Fn(&str) -> usize, shown: usize) -> Self {
+    pub(super) fn of(
+        lab: &Lab,
+        sketch: &Sketch,
+        stored: &[Evidence],
+        fixes: &dyn Fn(&str) -> usize,
+        shown: usize,
+    ) -> Self {
         let (target, location) = (sketch.signature.symbol, sketch.signature.location.as_ref());
         let own = || stored.iter().filter(|it| it.target == target);
         let is_open = |it: &&Evidence| matches!(it.verdict, Verdict::Confirmed | Verdict::Pending | Verdict::Suspect);
         let findings = own().filter(is_open).filter(|it| it.pins().is_none()).count();
         let pins = own().find_map(|it| it.pins().filter(|pins| pins.mutants.is_some() && !lab.is_stale(it)));
-        let survivors = pins.iter().flat_map(|pins| pins.survivors.iter().map(|it| survivor(it, pins.fates.get(&it.id))));
-        let surviving_mutants = pins.map(|pins| pins.survivors.len());
+        // The pins also list the survivors in other targets that this one calls.
+        let survived =
+            |id: &String| Some(survivor(pins?.survivors.iter().find(|it| it.id == *id)?, pins?.fates.get(id)));
+        let survivors: Vec<String> = sketch.mutants.iter().filter_map(survived).collect();
+        let surviving_mutants = pins.map(|_| survivors.len());
         let past_fixes = location.map_or(0, |at| fixes(&at.path));
         let gaps = sketch.branches + 2 * sketch.unreached.len() + surviving_mutants.unwrap_or(0);
         Self {
@@ -64,8 +73,14 @@ impl Risk {
             past_fixes,
             findings,
             // Of a target that has never run, the first lines say nothing.
-            unreached: sketch.unreached.iter().filter(|_| sketch.cases > 0).take(shown).map(|at| quoted(lab, at)).collect(),
-            survivors: survivors.take(shown).collect(),
+            unreached: sketch
+                .unreached
+                .iter()
+                .filter(|_| sketch.cases > 0)
+                .take(shown)
+                .map(|at| quoted(lab, at))
+                .collect(),
+            survivors: survivors.into_iter().take(shown).collect(),
         }
     }
 }

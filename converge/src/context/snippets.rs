@@ -84,7 +84,10 @@ impl<'a> Snippets<'a> {
             match session.load(&Selection::module(module)) {
                 Ok(_) => return Ok((module.clone(), session)),
                 Err(LangError::Blocked { reason, hint }) => {
-                    refusal.get_or_insert(LangError::Blocked { reason: format!("`{module}` cannot be loaded: {reason}"), hint });
+                    refusal.get_or_insert(LangError::Blocked {
+                        reason: format!("`{module}` cannot be loaded: {reason}"),
+                        hint,
+                    });
                 }
                 Err(error) => return Err(error),
             }

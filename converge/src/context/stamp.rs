@@ -23,7 +23,8 @@ pub struct Stamp {
 impl Stamp {
     /// `began` is a time before the snapshot was taken.
     pub fn of(snapshot: &Snapshot, began: SystemTime) -> Self {
-        let (mut marks, mut pending) = (Vec::new(), vec![(snapshot.workspace().to_owned(), Some(snapshot.top().to_owned()))]);
+        let (mut marks, mut pending) =
+            (Vec::new(), vec![(snapshot.workspace().to_owned(), Some(snapshot.top().to_owned()))]);
         while let Some((real, folder)) = pending.pop() {
             for entry in folder.and_then(|it| fs::read_dir(it).ok()).into_iter().flatten().flatten() {
                 let is_folder = entry.file_type().is_ok_and(|it| it.is_dir());

@@ -17,6 +17,8 @@ pub struct Sketch {
     /// Of its own code, and of the helpers that its cases enter.
     pub branches: usize,
     pub unreached: BTreeSet<Location>,
+    /// The ids of the mutants there, then of those that act on import.
+    pub mutants: Vec<String>,
     /// How many stored cases call it.
     pub cases: usize,
 }
@@ -39,7 +41,12 @@ struct Surveyed {
 }
 
 impl Surveys {
-    pub fn of<'a>(&mut self, lab: &'a Lab<'a>, modules: &[Selection], stored: &[Evidence]) -> Result<Survey, LangError> {
+    pub fn of<'a>(
+        &mut self,
+        lab: &'a Lab<'a>,
+        modules: &[Selection],
+        stored: &[Evidence],
+    ) -> Result<Survey, LangError> {
         let (mut survey, mut worlds, mut is_late) = (Survey::default(), None, false);
         (lab.events)(Event::Started { modules: modules.len() });
         for selection in modules {
@@ -104,7 +111,8 @@ fn sketches(worlds: &mut Worlds, selection: &Selection, known: &[Case]) -> Resul
     let homes: Vec<_> = signatures().map(|it| home(&functions, it.location.as_ref()?)).collect();
     let sketch = |(signature, own): (&Signature, &Option<&Function>)| {
         let (cases, entered) = by_target.remove(&signature.symbol).unwrap_or_default();
-        let is_helper = |it: &Function| entered.contains(&it.entry) && homes.iter().flatten().all(|home| home.entry != it.entry);
+        let is_helper =
+            |it: &Function| entered.contains(&it.entry) && homes.iter().flatten().all(|home| home.entry != it.entry);
         let near = || functions.iter().filter(|it| own.is_some_and(|own| holds(own, &it.location)) || is_helper(it));
         let missed = near().flat_map(|function| {
             let path = &function.location.path;
@@ -112,7 +120,14 @@ fn sketches(worlds: &mut Worlds, selection: &Selection, known: &[Case]) -> Resul
             lines.map(|(line, _)| Location { path: path.clone(), line: *line }).filter(|at| holds(function, at))
         });
         let branches = near().map(|function| function.branches.len()).sum();
-        Sketch { signature: signature.clone(), branches, unreached: missed.collect(), cases }
+        let on_import = functions.iter().flat_map(|it| &it.mutants).filter(|it| it.on_import);
+        let mutants = near()
+            .flat_map(|it| &it.mutants)
+            .filter(|it| !it.on_import)
+            .chain(on_import)
+            .map(|it| it.id.clone())
+            .collect();
+        Sketch { signature: signature.clone(), branches, unreached: missed.collect(), mutants, cases }
     };
     Ok(signatures().zip(&homes).map(sketch).collect())
 }
@@ -128,17 +143,30 @@ fn home<'f>(functions: &'f [Function], at: &Location) -> Option<&'f Function> {
 }
 
 /// A service has no source that ecg reads, so nothing is known of its lines.
-fn operations(lab: &Lab, services: &dyn Services, selection: &Selection, known: &[Case]) -> Result<Vec<Sketch>, LangError> {
+fn operations(
+    lab: &Lab,
+    services: &dyn Services,
+    selection: &Selection,
+    known: &[Case],
+) -> Result<Vec<Sketch>, LangError> {
     let mut system = services.start(lab.sandbox, Build::Plain)?;
     system.give_up_at(lab.until());
     let api = system.api()?;
     let (catalog, index) = (api.catalog(), Index::new(api.catalog()));
     let is_wanted = |it: &Symbol| {
-        it.module() == selection.module && selection.includes(it.path()) && !lab.settings.excluded_symbols.is_match(it.as_str())
+        it.module() == selection.module
+            && selection.includes(it.path())
+            && !lab.settings.excluded_symbols.is_match(it.as_str())
     };
     let sketch = |(at, target): (usize, &Symbol)| {
         let cases = known.iter().filter(|case| index.target_of(case) == Some(at)).count();
-        Some(Sketch { signature: catalog.signatures.get(target)?.clone(), branches: 0, unreached: BTreeSet::new(), cases })
+        Some(Sketch {
+            signature: catalog.signatures.get(target)?.clone(),
+            branches: 0,
+            unreached: BTreeSet::new(),
+            mutants: Vec::new(),
+            cases,
+        })
     };
     Ok(catalog.targets.iter().enumerate().filter(|(_, it)| is_wanted(it)).filter_map(sketch).collect())
 }

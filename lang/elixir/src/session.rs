@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ecg_evidence::{Catalog, Conditions, Mutant, Observation, Selection};
-use ecg_lang::{Answer, Build, Death, Function, LangError, Loaded, Offer, Pass, Played, Runtime, Session, Snippet, Warm};
+use ecg_lang::{
+    Answer, Build, Death, Function, LangError, Loaded, Offer, Pass, Played, Runtime, Session, Snippet, Warm,
+};
 use ecg_sandbox::Sandbox;
 use serde::de::DeserializeOwned;
 
@@ -238,8 +240,8 @@ impl Runtime for Beam<'_> {
     }
 
     fn snippet(&mut self, snippet: &Snippet) -> Answer<Played> {
-self.send(&Request::new("Ecg.Snippet", "run", 1, |it| it.json(&serde_json::json!(snippet))), None)
-}
+        self.send(&Request::new("Ecg.Snippet", "run", 1, |it| it.json(&serde_json::json!(snippet))), None)
+    }
 
     fn functions(&mut self, path: &str) -> Vec<Function> {
         let probed = self.source_at(path).filter(|_| self.build == Build::Instrumented && !path.ends_with(".exs"));

@@ -203,11 +203,11 @@ impl Runtime for Node<'_> {
     }
 
     fn snippet(&mut self, snippet: &Snippet) -> Answer<Played> {
-let code = crate::snippet::body(snippet.code);
-let request = Snippet { code: &code, ..*snippet };
-let ask = Request::new("ask", snippet.deadline(), |it| it.json("snippet").raw(",").json(&request));
-self.loaded(&Request { fresh: true, ..ask })
-}
+        let code = crate::snippet::body(snippet.code);
+        let request = Snippet { code: &code, ..*snippet };
+        let ask = Request::new("ask", snippet.deadline(), |it| it.json("snippet").raw(",").json(&request));
+        self.loaded(&Request { fresh: true, ..ask })
+    }
 
     fn functions(&mut self, path: &str) -> Vec<Function> {
         let Supply { layout, module, own, build, .. } = &self.supply;

@@ -34,6 +34,7 @@ fn awaited(import: &ImportDeclaration, code: &str) -> String {
         Specifier::ImportDefaultSpecifier(it) => format!("{{ default: {} }}", it.local.name),
         Specifier::ImportNamespaceSpecifier(it) => it.local.name.to_string(),
     };
-    let bound: String = import.specifiers.iter().flatten().map(|it| format!("const {} = {module};", binding(it))).collect();
+    let bound: String =
+        import.specifiers.iter().flatten().map(|it| format!("const {} = {module};", binding(it))).collect();
     if bound.is_empty() { module + ";" } else { bound }
 }

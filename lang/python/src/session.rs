@@ -17,8 +17,8 @@ use super::report::{self, Report};
 use super::source::Source;
 use super::{Python, catalog, facade, mutate};
 use ecg_lang::{
-    Build, Digest, Function, IMPORT_DEADLINE, LangError, Loaded, Played, Reached, Run, SWEEP_DEADLINE, Session, Snippet, Sweep, Switch,
-    Trial,
+    Build, Digest, Function, IMPORT_DEADLINE, LangError, Loaded, Played, Reached, Run, SWEEP_DEADLINE, Session,
+    Snippet, Sweep, Switch, Trial,
 };
 
 pub struct PythonSession<'a> {
@@ -302,9 +302,9 @@ impl Session for PythonSession<'_> {
     }
 
     fn snippet(&mut self, snippet: &Snippet) -> Result<Played, LangError> {
-let request = serde_json::json!([self.selection.module, snippet]);
-Ok(self.fresh(link::asking("snippet", &request, snippet.deadline()))?.unwrap_or_else(Played::from))
-}
+        let request = serde_json::json!([self.selection.module, snippet]);
+        Ok(self.fresh(link::asking("snippet", &request, snippet.deadline()))?.unwrap_or_else(Played::from))
+    }
 
     fn begin(&mut self, known: &Reached) {
         self.known = known.clone();

@@ -88,8 +88,8 @@ impl Session for Roaming<'_> {
     }
 
     fn snippet(&mut self, snippet: &Snippet) -> Result<Played, LangError> {
-self.inner()?.1.snippet(snippet)
-}
+        self.inner()?.1.snippet(snippet)
+    }
 
     fn begin(&mut self, known: &Reached) {
         self.current.iter_mut().for_each(|(_, session)| session.begin(known));

@@ -55,6 +55,7 @@ function capture(printed, room) {
 function described(error) {
   if (error instanceof Unsettled || error instanceof Discarded) return "it awaits a promise that never settles";
   const lines = (typeof error?.stack === "string" ? error.stack : `it threw ${inspect(error)}`).split("\n");
+  if (lines[0].startsWith("<snippet>:")) return `${error} (${lines[0]})`;
   return lines.filter((/** @type {string} */ line) => !/^\s+at .*\b(ecg|node):/.test(line)).join("\n");
 }
 
@@ -70,8 +71,8 @@ async function handle({ code, milliseconds, opens, room }) {
     const scope = { ...(opens && opened()), require: loader.requireFrom(file) };
     const names = Object.keys(scope).filter(isName);
     const options = { filename: "<snippet>", lineOffset: -1, importModuleDynamically: loader.importFrom(file) };
-    const run = vm.compileFunction(`return (async () => {\n${code}\n})()`, names, options);
-    context.start = () => run(...names.map((name) => scope[name]));
+    const run = vm.compileFunction(`return async () => {\n${code}\n}`, names, options);
+    context.start = run(...names.map((name) => scope[name]));
     const [value] = await wait(start.runInContext(context, { timeout: milliseconds }));
     if (value !== undefined) texts.value = inspect(value, { depth: 5 });
   } catch (/** @type {any} */ error) {
