@@ -38,18 +38,6 @@ pub struct Options {
 
 /// In the order of an agent's loop.
 fn tools() -> Vec<Tool> {
-<<<<<<< HEAD
-    [claim::tools(), search::tools(), propose::tools(), evidence::tools()].into_iter().flatten().collect()
-=======
-    [
-        targets::tools(),
-        snippet::tools(),
-        claim::tools(), //
-        search::tools(),
-        evidence::tools(),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
->>>>>>> 990d099 (Wire the tools for context)
+    let tools = [targets::tools(), claim::tools(), search::tools(), snippet::tools(), propose::tools(), evidence::tools()];
+    tools.into_iter().flatten().collect()
 }
