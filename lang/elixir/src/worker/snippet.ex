@@ -19,7 +19,9 @@ defmodule Ecg.Snippet do
     ending
     |> told()
     |> Map.merge(%{stdout: printed(out), stderr: printed(err)})
-    |> Map.new(fn {key, it} -> {key, if(is_binary(it), do: String.slice(it, 0, room), else: it)} end)
+    |> Map.new(fn {key, it} ->
+      {key, if(is_binary(it), do: String.slice(it, 0, room), else: it)}
+    end)
     |> Map.put(:effects, List.delete(effects, :unsteady))
   end
 
@@ -28,7 +30,9 @@ defmodule Ecg.Snippet do
     %{value: inspect(value, limit: 200)}
   catch
     kind, reason ->
-      own = Enum.take_while(__STACKTRACE__, &(elem(&1, 0) not in [:elixir, :erl_eval, __MODULE__]))
+      own =
+        Enum.take_while(__STACKTRACE__, &(elem(&1, 0) not in [:elixir, :erl_eval, __MODULE__]))
+
       %{error: String.trim_trailing(Exception.format(kind, reason, Enum.take(own, 8)))}
   end
 
