@@ -38,6 +38,7 @@ pub struct Options {
 
 /// In the order of an agent's loop.
 fn tools() -> Vec<Tool> {
-    let tools = [targets::tools(), claim::tools(), search::tools(), snippet::tools(), propose::tools(), evidence::tools()];
+    let tools =
+        [targets::tools(), claim::tools(), search::tools(), snippet::tools(), propose::tools(), evidence::tools()];
     tools.into_iter().flatten().collect()
 }

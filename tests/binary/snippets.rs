@@ -82,7 +82,8 @@ fn an_agent_sees_what_is_unreached_and_tries_code_on_its_own_edits() {
         assert!(read.contains(part), "no `{part}` in {read}");
     }
 
-    client.tries("rates", ["print('hi')\nrate('a')", "import rates\nrates.rate = 0\nboom", "print('hi')\nwhile 1: pass"]);
+    client
+        .tries("rates", ["print('hi')\nrate('a')", "import rates\nrates.rate = 0\nboom", "print('hi')\nwhile 1: pass"]);
     project.edit("rates.py", "return 2\n", "return 3\n");
     assert_eq!(client.call("run_snippet", json!({ "code": "import rates\nrates.twice('a')" }))["value"], "6");
     let shown = client.call("run_command", json!({ "command": ["cat", "rates.py", ".git/HEAD"] }));
