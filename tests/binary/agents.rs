@@ -11,9 +11,12 @@ const SLOW: &str = "import select\n\nselect.select([], [], [], 1)\n\n\ndef one()
 
 #[test]
 fn agents_propose_and_a_person_decides() {
-    let project = Project::with(&[("fees.py", FEES), ("slow.py", SLOW)]);
-    let server = project.command("mcp --jobs 1");
+    let mut project = Project::with(&[("fees.py", FEES), ("slow.py", SLOW)]);
     let mut client = Command::new(project.environment.join("bin/python"));
+    // Each verdict takes many starts of the runner, and unittest starts far sooner than pytest.
+    project.plain("python", "-m venv --without-pip ../bare").exits(0);
+    project.environment = project.beside("bare");
+    let server = project.command("mcp --jobs 1");
     client.args(["-c", include_str!("fixtures/agent.py")]).arg(server.get_program()).args(server.get_args());
     Output::of(client.current_dir(project.root()).env("TMPDIR", project.beside("temp"))).exits(0);
 
