@@ -30,7 +30,7 @@ pub fn list(context: &Context, all: bool) -> Result<Exit> {
         let target = clip(evidence.target.label(), width().saturating_sub(margin.len() + column + 2));
         let style = if evidence.is_open_bug() || evidence.is_open_change() { BAD } else { PLAIN };
         text.parts(&[(style, &evidence.id), (PLAIN, &format!("  {:column$}  {target}", verdict(evidence)))]);
-        if evidence.pins().is_none() {
+        if evidence.pins().is_none() || evidence.proposed_test().is_some() {
             text.labelled(PLAIN, &margin, &clip(&evidence.summary, 2 * width()));
         }
         if let Some(proposed) = &evidence.proposed {

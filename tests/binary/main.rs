@@ -41,6 +41,7 @@ mod order;
 mod outside;
 mod pins;
 mod promises;
+mod proposals;
 mod prove;
 mod python;
 mod recorded;

@@ -48,6 +48,11 @@ pub fn weigh(lab: &Lab, trial: &Lab, about: &Selection, file: &ProposedFile, by:
     if let Some(flaky) = found.iter().find(|it| it.verdict == Verdict::Flaky) {
         return Ok(super::doubted(flaky));
     }
+    let is_faulty =
+        |it: &&Evidence| it.verdict == Verdict::Confirmed && it.bug().is_some_and(|bug| is_own_fault(bug, file));
+    if let Some(Evidence { target, summary, .. }) = found.iter().find(is_faulty) {
+        return Ok(Judged::away(Flaw::Wrong, format!("the fault is in `{}` itself: {summary}", target.path())));
+    }
     if let Some(harm) = found.iter().find_map(|it| it.world.harm.as_ref()) {
         return Ok(super::harmful(harm));
     }
@@ -65,11 +70,9 @@ pub fn weigh(lab: &Lab, trial: &Lab, about: &Selection, file: &ProposedFile, by:
         let name = evidence.target.path();
         let mut reaches = BTreeSet::new();
         let objection = match (evidence.bug(), evidence.pins()) {
-            (Some(bug), _) if is_own_fault(bug, file) => {
-                Some(Judged::away(Flaw::Wrong, format!("the fault is in `{name}` itself: {}", evidence.summary)))
-            }
             _ if evidence.verdict != Verdict::Confirmed => Some(super::doubted(evidence)),
-            (Some(bug), _) if is_by_rule(bug.cause.oracle) && !holds(evidence.target) => {
+            (Some(_), _) if !holds(evidence.target) && !budget.lasts() => Some(super::unfinished()),
+            (Some(_), _) if !holds(evidence.target) => {
                 let reason = format!(
                     "`{name}` held for no input, so it is more likely wrong than the code: {}",
                     evidence.summary

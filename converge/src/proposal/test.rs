@@ -1,16 +1,19 @@
 //! A proposed file of tests. It is kept whole or not at all.
 
 use ecg_evidence::{Body, Conditions, Evidence, Fate, Pins, Proposed, ProposedFile, Selection, Symbol, Tally, Verdict};
-use ecg_lang::{Build, SuitePlan};
+use ecg_lang::{Build, SuitePlan, TestEnd};
 
 use super::known::{self, Known};
 use super::{Flaw, Judged};
 use crate::vet::{Request, TestVerdict};
 use crate::{Lab, LabError};
 
+const OTHER_WORLDS: u32 = 4;
+const ADVICE: &str = "Propose its calls as seeds to have their results recorded, or state a rule as a property.";
+
 pub fn weigh(lab: &Lab, trial: &Lab, about: &Selection, file: &ProposedFile, by: &str) -> Result<Judged, LabError> {
     let mut known = Known::of(lab, about)?;
-    let target = Symbol::new(&about.module, about.symbols.first().map_or("", String::as_str));
+    let target = about.symbols.first().map_or(Symbol::from(about.module.as_str()), |it| Symbol::new(&about.module, it));
     let evidence = match vetted(trial, target, file, by)? {
         Ok(evidence) => evidence,
         Err(turned_away) => return Ok(turned_away),
@@ -23,6 +26,24 @@ pub fn weigh(lab: &Lab, trial: &Lab, about: &Selection, file: &ProposedFile, by:
     }
     judged.evidence.push(lab.keep(trial, evidence)?);
     Ok(judged)
+}
+
+fn name(test: &str) -> String {
+    test.split_once("::").map_or(test, |it| it.1).to_owned()
+}
+
+/// In some other world, which tells a flaky test from a wrong one.
+fn ever_passes(trial: &Lab, plan: &SuitePlan, test: &str) -> Result<bool, LabError> {
+    for world in 1..=OTHER_WORLDS {
+        let plan = SuitePlan { conditions: Conditions::varied(world), build: Build::Plain, ..plan.clone() };
+        let mut suite = trial.language.suite(trial.sandbox, &plan)?;
+        suite.give_up_at(trial.until());
+        let Some(at) = suite.collection().tests.iter().position(|it| name(&it.id) == test) else { continue };
+        if suite.run(&Vec::from_iter(0..=at))?.last().is_some_and(|run| run.end == TestEnd::Passed) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The package that stands for the file, if each of its tests passes vetting.
@@ -54,25 +75,33 @@ pub fn vetted(
         return Ok(Err(super::harmful(effect)));
     }
     let reaches = known::branches(&suite.functions(), runs.iter().flat_map(|run| &run.probes));
+    let ids: Vec<String> = suite.collection().tests.iter().map(|it| name(&it.id)).collect();
     drop(suite);
+    // These two are common, and are told without the cost of vetting.
+    if let Some(at) = runs.iter().position(|run| run.end == TestEnd::Passed && !run.asserted) {
+        return away(Flaw::Vacuous, format!("`{}` ran no assertion that could fail", ids[at]));
+    }
+    for (at, run) in runs.iter().enumerate() {
+        if let TestEnd::Failed(failure) = &run.end
+            && !ever_passes(trial, &plan, &ids[at])?
+        {
+            return away(Flaw::Wrong, format!("`{}` fails: {}\n{ADVICE}", ids[at], failure.trim()));
+        }
+    }
 
     let report = trial.vet(&Request { tests, targets, changed: None, cached: false }, &|_| {})?;
-    let name = |test: &str| test.split_once("::").map_or(test, |it| it.1).to_owned();
     if let Some((test, worst)) =
         report.tests.iter().filter(|it| it.1.verdict.fails_vetting()).min_by_key(|it| it.1.verdict)
     {
-        let (flaw, what, advice) = match worst.verdict {
-            TestVerdict::Fails => (
-                Flaw::Wrong,
-                "fails",
-                "\nPropose its calls as seeds to have their results recorded, or state a rule as a property.",
-            ),
-            TestVerdict::Flaky => (Flaw::Flaky, "is flaky", ""),
-            TestVerdict::AssertsNothing => (Flaw::Vacuous, "asserts nothing", ""),
-            _ => (Flaw::OverBound, "is bound to the implementation", ""),
+        let (flaw, what) = match worst.verdict {
+            // It has been seen to pass.
+            TestVerdict::Fails => (Flaw::Flaky, "passes in some worlds, and fails in others"),
+            TestVerdict::Flaky => (Flaw::Flaky, "is flaky"),
+            TestVerdict::AssertsNothing => (Flaw::Vacuous, "asserts nothing"),
+            _ => (Flaw::OverBound, "is bound to the implementation"),
         };
         let diff = worst.diff.as_ref().map(|it| format!("\n{it}")).unwrap_or_default();
-        return away(flaw, format!("`{}` {what}: {}{diff}{advice}", name(test), worst.cause));
+        return away(flaw, format!("`{}` {what}: {}{diff}", name(test), worst.cause));
     }
     if report.unfinished.is_some() {
         return away(
