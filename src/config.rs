@@ -322,8 +322,7 @@ mod tests {
             |   ^
 
         hint: the keys here are `exclude`, `image`, `setup`, `django`, `sandbox`,
-              `policy`, `services`, `identities`, `invariants`, `outside`,
-              `model`
+              `policy`, `services`, `identities`, `invariants`, `outside`, `model`
         ");
         assert_snapshot!(mistake("(\n  exclude: (paths: \"vendor\"),\n)"), @r#"
         error: ecg.ron:2:19: expected opening `[`
