@@ -21,8 +21,9 @@ pub struct Risk {
     pub at: Option<String>,
     /// With none, nothing has explored it yet.
     pub stored_cases: usize,
-    pub branches: usize,
-    pub unreached_lines: usize,
+    /// These two are `None` for a target without source.
+    pub branches: Option<usize>,
+    pub unreached_lines: Option<usize>,
     /// `None` means not measured on today's code.
     pub surviving_mutants: Option<usize>,
     /// Of its file.
@@ -67,8 +68,8 @@ impl Risk {
             risk: gaps + 3 * past_fixes.min(MOST_FIXES) + 5 * findings,
             at: location.map(|at| format!("{}:{}", at.path, at.line)),
             stored_cases: sketch.cases,
-            branches: sketch.branches,
-            unreached_lines: sketch.unreached.len(),
+            branches: location.map(|_| sketch.branches),
+            unreached_lines: location.map(|_| sketch.unreached.len()),
             surviving_mutants,
             past_fixes,
             findings,
