@@ -254,7 +254,8 @@ impl Ledger {
         // Other modules can reach the same cause. The best of their packages stands, whichever came first.
         let merit = |it: &Evidence| (it.verdict, it.bug().map(|bug| (bug.rank, bug.case.weight())), it.target);
         let _turn = TURN.lock().expect("no panic holds this lock");
-        let other = module.lab.store.get(&evidence.id).ok().flatten();
+        // One that rests on proposed code gives way, or it would hide this one from the run.
+        let other = module.lab.store.get(&evidence.id).ok().flatten().filter(|it| it.proposed_file().is_none());
         if !other.is_some_and(|it| {
             it.target.module() != target.module() && !module.lab.is_stale(&it) && merit(&it) < merit(&evidence)
         }) {

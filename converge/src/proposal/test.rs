@@ -32,18 +32,20 @@ fn name(test: &str) -> String {
     test.split_once("::").map_or(test, |it| it.1).to_owned()
 }
 
-/// In some other world, which tells a flaky test from a wrong one.
-fn ever_passes(trial: &Lab, plan: &SuitePlan, test: &str) -> Result<bool, LabError> {
+/// In the runner's own words. Nothing if the test passes in some other world: then it is flaky, not wrong.
+fn steady_failure(trial: &Lab, plan: &SuitePlan, test: &str) -> Result<Option<String>, LabError> {
+    let mut first = None;
     for world in 1..=OTHER_WORLDS {
         let plan = SuitePlan { conditions: Conditions::varied(world), build: Build::Plain, ..plan.clone() };
         let mut suite = trial.language.suite(trial.sandbox, &plan)?;
         suite.give_up_at(trial.until());
         let Some(at) = suite.collection().tests.iter().position(|it| name(&it.id) == test) else { continue };
-        if suite.run(&Vec::from_iter(0..=at))?.last().is_some_and(|run| run.end == TestEnd::Passed) {
-            return Ok(true);
-        }
+        let Some(TestEnd::Failed(failure)) = suite.run(&Vec::from_iter(0..=at))?.pop().map(|run| run.end) else {
+            return Ok(None);
+        };
+        first.get_or_insert(failure);
     }
-    Ok(false)
+    Ok(first)
 }
 
 /// The package that stands for the file, if each of its tests passes vetting.
@@ -82,8 +84,8 @@ pub fn vetted(
         return away(Flaw::Vacuous, format!("`{}` ran no assertion that could fail", ids[at]));
     }
     for (at, run) in runs.iter().enumerate() {
-        if let TestEnd::Failed(failure) = &run.end
-            && !ever_passes(trial, &plan, &ids[at])?
+        if matches!(run.end, TestEnd::Failed(_))
+            && let Some(failure) = steady_failure(trial, &plan, &ids[at])?
         {
             return away(Flaw::Wrong, format!("`{}` fails: {}\n{ADVICE}", ids[at], failure.trim()));
         }
