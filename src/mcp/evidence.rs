@@ -15,7 +15,7 @@ use crate::terminal::clip;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct List {
-    /// Only that of this path, module or `module:symbol`.
+    /// Only that of this path, module or `module:symbol`. A property is a target of its own: give none to see those.
     target: Option<String>,
     /// Also what is suspect, expected, flaky, rejected or fixed.
     #[serde(default)]
@@ -35,8 +35,12 @@ struct Read {
 
 pub fn tools() -> Vec<Tool> {
     vec![
-        Tool::new("list_evidence", "List bugs, changes and pins, the most believable first.", list),
-        Tool::new("read_evidence", "Read a package's hypothesis, its verdict and how to reproduce it.", read),
+        Tool::new(
+            "list_evidence",
+            "List bugs, changes and pins, the most believable first. `set_aside` counts those that only `all` shows.",
+            list,
+        ),
+        Tool::new("read_evidence", "Read one bug, change or pin: its rule, its verdict and its smallest case.", read),
     ]
 }
 

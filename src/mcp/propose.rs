@@ -1,6 +1,7 @@
 //! `submit` and `request_promotion`.
 
 use ecg_converge::proposal::{self, Form, Proposal};
+use ecg_evidence::Review;
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -86,6 +87,11 @@ fn request(call: &Call, Request { id, why }: Request) -> Result<Value> {
     let id = find(call, &id)?.id;
     let evidence = proposal::request(&call.session.context.store, &id, call.agent, why.trim())?
         .map_err(|reason| Failure::usage(reason).hint("`read_evidence` says why, and `converge` judges it again"))?;
+    if evidence.review == Some(Review::Accepted) {
+        let next =
+            format!("a person has accepted it, and `ecg promote {id}` is theirs to run; go on to your next hypothesis");
+        return Ok(json!({ "evidence": brief(&evidence), "waiting": false, "then": next }));
+    }
     let next =
         format!("a person decides, with `ecg accept {id}` and `ecg promote {id}`; go on to your next hypothesis");
     Ok(json!({ "evidence": brief(&evidence), "waiting": true, "then": next }))

@@ -127,5 +127,8 @@ fn shorten(call: &Call, mut report: Value) -> Result<Value> {
             other => answer[key] = other,
         }
     }
+    if answer["interrupted"] == true {
+        answer["hint"] = json!("it was stopped early, so these figures are partial: give it more `seconds`");
+    }
     Ok(answer)
 }

@@ -1,6 +1,6 @@
 //! hypothesis.md: what is claimed, on what ground, and how far it is believed.
 
-use ecg_evidence::{Basis, Body, Bug, Evidence, Pins, Review, Tally};
+use ecg_evidence::{Basis, Body, Bug, Evidence, Oracle, Pins, Review, Tally};
 
 use super::markdown::{Page, code, prose};
 
@@ -39,7 +39,7 @@ pub fn render(evidence: &Evidence) -> String {
             let Tally { hit, total } = pins.mutants.unwrap_or_default();
             page.section("How much it covers").block(format!("It kills {hit} of the {total} mutants that it reaches."));
         }
-        Body::Bug(bug) => of_bug(&mut page, bug),
+        Body::Bug(bug) => of_bug(&mut page, bug, evidence.proposed_file().is_some()),
         Body::Change(change) => super::change::hypothesis(&mut page, change),
         Body::Pin(pins) if pins.cases.is_empty() => {
             page.section("What is at risk")
@@ -50,14 +50,21 @@ pub fn render(evidence: &Evidence) -> String {
     page.finish()
 }
 
-fn of_bug(page: &mut Page, bug: &Bug) {
-    page.section("What is at risk").block(prose(&bug.risk));
+fn of_bug(page: &mut Page, bug: &Bug, is_proposed: bool) {
+    let (risk, ground) = match bug.cause.oracle {
+        Oracle::Property | Oracle::Invariant if is_proposed => (
+            "If the proposed rule is right, the code is wrong.",
+            "An agent or a model proposed this rule. It counts only once a person accepts it.",
+        ),
+        _ => (bug.risk.as_str(), bug.ground.as_str()),
+    };
+    page.section("What is at risk").block(prose(risk));
     page.section("The rule that broke").block(prose(&bug.rule));
     if let Some(site) = &bug.site {
         let place = code(&format!("{}:{}", site.location.path, site.location.line));
         page.block(format!("It broke in {}, at {place}.", code(&site.function)));
     }
-    page.section("Why it should hold").block(prose(&bug.ground)).block(match bug.basis {
+    page.section("Why it should hold").block(prose(ground)).block(match bug.basis {
         Basis::Declared if bug.observation.traffic.is_some() => "The schema allows each request.",
         _ if bug.observation.traffic.is_some() => "A request is outside the schema, but any client can send it.",
         Basis::Declared => "The input has the types that the code declares.",
