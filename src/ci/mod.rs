@@ -80,6 +80,7 @@ impl Item {
     /// Nothing for what was refuted, rejected or fixed. Suspects stay out of the way.
     fn of_evidence(language: &dyn Language, evidence: &Evidence) -> Option<Self> {
         let level = match evidence.verdict {
+            _ if evidence.is_open_bug() && evidence.needs_acceptance() => Level::Skipped,
             _ if evidence.is_open_bug() || evidence.is_open_change() => Level::Error,
             Verdict::Pending => Level::Skipped,
             _ => return None,

@@ -180,7 +180,9 @@ impl Report {
 
     fn exit(&self) -> Exit {
         let has_open_change = self.stages == Stages::Converge && self.changes.iter().any(Evidence::is_open_change);
-        Exit::of_search(!self.open_bugs().is_empty() || has_open_change, self.is_all_blocked())
+        // A proposed rule is not the user's until a person accepts it.
+        let has_open_bug = self.open_bugs().iter().any(|it| !it.needs_acceptance());
+        Exit::of_search(has_open_bug || has_open_change, self.is_all_blocked())
     }
 
     fn print(&self, context: &Context) -> Result<()> {

@@ -12,7 +12,7 @@ const SLOW: &str = "import select\n\nselect.select([], [], [], 1)\n\n\ndef one()
 #[test]
 fn agents_propose_and_a_person_decides() {
     let mut project = Project::with(&[("fees.py", FEES), ("slow.py", SLOW)]);
-    let mut client = Command::new(project.environment.join("bin/python"));
+    let mut client = Command::new(project.environment.join("applications/bin/python"));
     // Each verdict takes many starts of the runner, and unittest starts far sooner than pytest.
     project.plain("python", "-m venv --without-pip ../bare").exits(0);
     project.environment = project.beside("bare");
@@ -24,6 +24,7 @@ fn agents_propose_and_a_person_decides() {
     let bug = project.evidence().into_iter().find(|it| it["kind"] == "bug").unwrap();
     assert_eq!((&bug["verdict"], &bug["review"]), (&"confirmed".into(), &Value::Null));
     project.ecg(&format!("show {}", bug["id"])).exits(0).says("first");
+    project.ecg("run fees --cases 20").exits(0);
     assert!(!project.root().join("tests").exists() && !project.root().join("ecg.lock").exists());
 }
 
