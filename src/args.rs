@@ -104,6 +104,8 @@ pub enum Command {
         #[arg(long, value_name = "TEXT", value_parser = reason)]
         why: String,
     },
+    /// Decide on one package after another, each with one key
+    Review,
     /// Write evidence as plain tests, in tests/guard/
     Promote(Promote),
     /// Defend the guards that were promoted
@@ -130,6 +132,9 @@ pub enum Command {
     Doctor,
     /// Remove caches and what dead runs left behind, but no evidence
     Clean,
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = "Example:\n  source <(ecg completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {

@@ -15,6 +15,10 @@ pub static STOP: AtomicBool = AtomicBool::new(false);
 
 /// Also takes SIGTERM and SIGHUP, which is how CI cancels a job.
 pub fn listen() -> Result<()> {
+    static IS_LISTENING: AtomicBool = AtomicBool::new(false);
+    if IS_LISTENING.swap(true, Ordering::SeqCst) {
+        return Ok(());
+    }
     let mut first = None;
     let on_signal = move || {
         let since = first.get_or_insert_with(Instant::now).elapsed();

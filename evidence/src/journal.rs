@@ -40,6 +40,10 @@ pub enum Record {
         id: String,
         accepted: bool,
     },
+    /// A decision was taken back.
+    Unreviewed {
+        id: String,
+    },
     /// These packages have guards in the project.
     Guarded {
         ids: Vec<String>,

@@ -107,6 +107,7 @@ impl Metrics {
                 *side = Some(Strength { at: *at, tests, branches, mutants });
             }
             Record::Reviewed { id, accepted } => _ = history.reviews.insert(id, *accepted),
+            Record::Unreviewed { id } => _ = history.reviews.remove(id.as_str()),
             Record::Guarded { ids } => {
                 for id in ids {
                     history.guarded.insert(id);

@@ -5,6 +5,7 @@ mod diff;
 mod guard;
 mod promote;
 pub mod prove;
+mod queue;
 mod read;
 mod replay;
 mod report;
@@ -38,6 +39,7 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
         Command::Reject { id, why } => {
             review::decide(context, &id.id, Review::Rejected { why, overruled: Verdict::Pending })
         }
+        Command::Review => queue::review(context),
         Command::Promote(request) => promote::promote(context, &request),
         Command::Guard(Guard::Check(asked)) => guard::check(context, &asked),
         Command::Guard(Guard::Sync { accept }) => sync::sync(context, accept),
@@ -50,6 +52,17 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
         Command::Mcp(options) => crate::mcp::serve(context, &options),
         Command::Doctor => upkeep::doctor(context),
         Command::Clean => upkeep::clean(context),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut <crate::args::Args as clap::CommandFactory>::command(),
+                "ecg",
+                &mut script,
+            );
+            crate::terminal::print_own(&String::from_utf8_lossy(&script));
+            Ok(Exit::Clean)
+        }
     }
 }
 

@@ -1,18 +1,28 @@
 //! `accept` and `reject`.
 
 use ecg_converge::archive;
-use ecg_evidence::{Record, Review, Verdict};
+use ecg_evidence::{Evidence, Record, Review, Verdict};
 
 use super::Entry;
 use crate::failure::{Exit, Result};
 use crate::terminal::{self, Text};
 use crate::workbench::Context;
 
-pub fn decide(context: &Context, id: &str, review: Review) -> Result<Exit> {
-    let accepted = review == Review::Accepted;
+/// `None` takes a decision back.
+pub fn record(context: &Context, id: &str, review: Option<Review>) -> Result<Evidence> {
     let evidence = archive::review(&context.store, id, review)?;
-    super::report::record(context, [Record::Reviewed { id: evidence.id.clone(), accepted }]);
+    let id = evidence.id.clone();
+    let record = match &evidence.review {
+        Some(review) => Record::Reviewed { id, accepted: *review == Review::Accepted },
+        None => Record::Unreviewed { id },
+    };
+    super::report::record(context, [record]);
     super::report::found(context, Some(&evidence).filter(|it| it.pins().is_none()));
+    Ok(evidence)
+}
+
+pub fn decide(context: &Context, id: &str, review: Review) -> Result<Exit> {
+    let evidence = record(context, id, Some(review))?;
     if context.flags.json {
         terminal::print_json(&Entry::from(&evidence))?;
         return Ok(Exit::Clean);

@@ -2,6 +2,7 @@
 //!
 //! Data goes to stdout and the rest to stderr. Colour only repeats what the words say.
 
+pub mod card;
 pub mod change;
 pub mod check;
 pub mod finding;
@@ -140,6 +141,11 @@ pub fn print_json(data: &impl Serialize) -> Result<()> {
     }
     deliver(io::stdout().lock(), &(escaped + "\n"));
     Ok(())
+}
+
+/// Text that holds nothing of the project's, as it is.
+pub fn print_own(text: &str) {
+    deliver(io::stdout().lock(), text);
 }
 
 fn deliver(mut stdout: impl Write, text: &str) {

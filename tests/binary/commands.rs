@@ -305,3 +305,13 @@ fn a_closed_pipe_is_no_error_but_a_full_disk_is() {
     let full = File::options().write(true).open("/dev/full").unwrap();
     Output::of(project.command("list").stdout(full)).exits(3).says("cannot write to stdout");
 }
+
+#[test]
+fn bash_completes_commands() {
+    let script = Project::with(&[]).ecg("completions bash").exits(0).stdout;
+    let asking = "COMP_WORDS=(ecg rev); COMP_CWORD=1; _ecg ecg rev ecg; echo \"${COMPREPLY[@]}\"";
+    let mut bash = std::process::Command::new("bash");
+    let mut input = tempfile::NamedTempFile::new().unwrap();
+    std::io::Write::write_all(&mut input, format!("{script}\n{asking}").as_bytes()).unwrap();
+    assert_eq!(crate::harness::Output::of(bash.arg(input.path())).exits(0).stdout, "review\n");
+}

@@ -46,6 +46,7 @@ mod prove;
 mod python;
 mod recorded;
 mod report;
+mod review;
 mod runners;
 mod service_converge;
 mod service_guards;

@@ -50,11 +50,11 @@ pub fn record(store: &Store, language: &dyn Language, evidence: Evidence) -> Res
 }
 
 /// Records a person's decision, in place of any earlier one. A rejection's `overruled` is filled in here.
-pub fn review(store: &Store, id: &str, review: Review) -> Result<Evidence, StoreError> {
+pub fn review(store: &Store, id: &str, review: Option<Review>) -> Result<Evidence, StoreError> {
     let id = store.find(id)?.id;
     store.update(&id, |earlier| {
         let earlier = earlier.ok_or_else(|| StoreError::Unknown { id: id.clone(), nearest: None })?;
-        let evidence = reviewed(earlier, Some(review));
+        let evidence = reviewed(earlier, review);
         let hypothesis = document(HYPOTHESIS, hypothesis::render(&evidence));
         Ok((evidence, vec![hypothesis]))
     })
