@@ -106,6 +106,8 @@ pub enum Command {
     },
     /// Decide on one package after another, each with one key
     Review,
+    /// Write a package as one file for `ecg merge`, or as a bug report
+    Export(crate::commands::export::Export),
     /// Write evidence as plain tests, in tests/guard/
     Promote(Promote),
     /// Defend the guards that were promoted

@@ -85,7 +85,8 @@ impl Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        let is_typo = matches!(error, StoreError::Unknown { .. } | StoreError::Ambiguous { .. });
+        let is_typo =
+            matches!(error, StoreError::Unknown { .. } | StoreError::Ambiguous { .. } | StoreError::Refused { .. });
         Self::of(if is_typo { Exit::Usage } else { Exit::Broken }, &error, error.hint())
     }
 }

@@ -106,6 +106,7 @@ impl Lab<'_> {
                 review: None,
                 proposed: None,
                 requested: None,
+                imported: false,
                 world: self.language.project().world(delta.symbol.module()),
                 steady_under: (0..example::REPLAYS).map(worlds::conditions).collect(),
                 body: Body::Change(Box::new(change)),

@@ -26,6 +26,9 @@ pub struct Evidence {
     pub proposed: Option<crate::Proposed>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub requested: Option<crate::PromotionRequest>,
+    /// It came through `merge`, and holds something that this checkout has not seen or made for itself.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub imported: bool,
     pub world: World,
     /// The conditions under which it replayed the same, each in a fresh, uninstrumented process.
     pub steady_under: Vec<Conditions>,
@@ -250,6 +253,7 @@ impl Evidence {
             review,
             proposed,
             requested,
+            imported: false,
             world,
             steady_under,
             body,
@@ -287,26 +291,6 @@ impl Evidence {
     /// Among those of its kind, lower is more believable.
     pub fn rank(&self) -> Option<u32> {
         self.bug().map(|bug| bug.rank).or(self.change().map(|change| change.rank))
-    }
-
-    /// Whether convergence confirmed it, or a person accepted it and it still stands.
-    pub fn survives(&self) -> bool {
-        let doubted = matches!(self.verdict, Verdict::Suspect | Verdict::Expected);
-        self.verdict == Verdict::Confirmed || doubted && self.review == Some(Review::Accepted)
-    }
-
-    /// Whether it shows a fault that was there before a fix, and is gone.
-    pub fn proves_a_fix(&self) -> bool {
-        self.verdict == Verdict::Fixed && self.bug().is_some_and(|bug| bug.broke_in.is_some())
-    }
-
-    pub fn is_open_bug(&self) -> bool {
-        self.kind() == Kind::Bug && self.survives()
-    }
-
-    /// Whether it is a change that stands, and that nobody has said is meant.
-    pub fn is_open_change(&self) -> bool {
-        self.kind() == Kind::Change && self.survives() && self.review != Some(Review::Accepted)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Evidence, Kind, Review};
+use crate::{Evidence, Kind};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Proposed {
@@ -45,15 +45,5 @@ impl Evidence {
     /// Such a package holds no case: the file is its guard.
     pub fn proposed_test(&self) -> Option<&ProposedFile> {
         self.proposed_file().filter(|file| !file.states_rules)
-    }
-
-    /// Whether it rests on a proposed rule or test that no person has accepted.
-    pub fn needs_acceptance(&self) -> bool {
-        self.proposed_file().is_some() && self.review != Some(Review::Accepted)
-    }
-
-    /// Whether it is in the queue for a person's decision.
-    pub fn is_waiting(&self) -> bool {
-        self.review.is_none() && (self.requested.is_some() || self.needs_acceptance() && self.survives())
     }
 }

@@ -48,6 +48,7 @@ fn pin(id: &str, verdict: Verdict) -> Evidence {
         review: None,
         proposed: None,
         requested: None,
+        imported: false,
         world: World::default(),
         steady_under: vec![Conditions::baseline()],
         body: Body::Pin(Pins::default()),

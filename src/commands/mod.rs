@@ -2,6 +2,7 @@
 
 mod agent;
 mod diff;
+pub mod export;
 mod guard;
 mod promote;
 pub mod prove;
@@ -10,7 +11,7 @@ mod read;
 mod replay;
 mod report;
 mod retire;
-mod review;
+pub mod review;
 mod run;
 mod sync;
 mod upkeep;
@@ -18,7 +19,7 @@ mod vet;
 
 use std::path::PathBuf;
 
-use ecg_evidence::{Evidence, Kind, Listing, Review, Store, Verdict};
+use ecg_evidence::{Evidence, Kind, Listing, Review, Store, Summary, Verdict};
 use serde::Serialize;
 
 pub use self::report::found as record_found;
@@ -40,6 +41,7 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
             review::decide(context, &id.id, Review::Rejected { why, overruled: Verdict::Pending })
         }
         Command::Review => queue::review(context),
+        Command::Export(asked) => export::export(context, &asked),
         Command::Promote(request) => promote::promote(context, &request),
         Command::Guard(Guard::Check(asked)) => guard::check(context, &asked),
         Command::Guard(Guard::Sync { accept }) => sync::sync(context, accept),
@@ -68,39 +70,42 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
 
 /// A package, as JSON output lists it.
 #[derive(Serialize)]
-pub struct Entry<'a> {
-    id: &'a str,
+pub struct Entry {
+    id: String,
     kind: Kind,
     verdict: Verdict,
-    oracle: &'a str,
+    oracle: String,
     target: &'static str,
-    summary: &'a str,
+    summary: String,
     path: PathBuf,
-    reason: &'a str,
+    reason: String,
     review: Option<&'static str>,
-    proposer: Option<&'a str>,
+    proposer: Option<String>,
     waiting: bool,
+    imported: bool,
 }
 
-impl<'a> From<&'a Evidence> for Entry<'a> {
-    fn from(evidence: &'a Evidence) -> Self {
-        Self {
-            id: &evidence.id,
-            kind: evidence.kind(),
-            verdict: evidence.verdict,
-            oracle: evidence.oracle(),
-            target: evidence.target.label(),
-            summary: &evidence.summary,
-            path: Store::folder(&evidence.id),
-            reason: &evidence.reason,
-            proposer: evidence.proposed.as_ref().map(|it| it.by.as_str()),
-            waiting: evidence.is_waiting(),
-            review: evidence.review.as_ref().map(|review| match review {
-                Review::Accepted => "accepted",
-                Review::Rejected { .. } => "rejected",
-            }),
-        }
+impl From<Summary> for Entry {
+    fn from(package: Summary) -> Self {
+        let (path, waiting) = (Store::folder(&package.id), package.is_waiting());
+        let Summary { id, kind, verdict, oracle, target, summary, reason, review, proposer, imported, .. } = package;
+        let review = review.map(|review| if review == Review::Accepted { "accepted" } else { "rejected" });
+        let target = target.label();
+        Self { id, kind, verdict, oracle, target, summary, path, reason, review, proposer, waiting, imported }
     }
+}
+
+impl From<&Evidence> for Entry {
+    fn from(evidence: &Evidence) -> Self {
+        Summary::from(evidence).into()
+    }
+}
+
+/// Of the packages that could be read, after a warning for each that could not.
+pub fn summaries(context: &Context) -> Result<Vec<Summary>> {
+    let (summaries, unreadable) = context.store.summaries()?;
+    readable(Listing { evidence: Vec::new(), unreadable });
+    Ok(summaries)
 }
 
 /// The packages that could be read, after a warning for each that could not.

@@ -1,31 +1,35 @@
 //! `review`: one package at a time, and one key for each decision.
 
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
 use std::process::Command;
 
 use console::{Key, Term};
-use ecg_evidence::{Evidence, Review, Verdict};
+use ecg_evidence::{Evidence, Review, Summary, Verdict};
 
-use super::{readable, replay, review};
+use super::{replay, review};
 use crate::failure::{Exit, Failure, Result};
-use crate::terminal::{FAINT, Text, card, count};
+use crate::terminal::{FAINT, Text, WARY, card, count};
 use crate::workbench::{Context, Workbench};
 
 const KEYS: &str = "[a]ccept [r]eject [s]kip [u]ndo re[p]lay [e]dit [q]uit";
 
 struct Desk<'a> {
     context: &'a Context,
-    queue: Vec<Evidence>,
+    queue: Vec<Summary>,
     at: usize,
-    /// For each key that moved on: where it was pressed, and the places that it decided.
-    done: Vec<(usize, Vec<usize>)>,
+    done: Vec<Move>,
+}
+
+/// A key that moved on.
+struct Move {
+    at: usize,
+    /// The packages that it decided, each with the decision as it was stored.
+    decided: Vec<(String, Option<Review>)>,
 }
 
 pub fn review(context: &Context) -> Result<Exit> {
-    let mut queue = readable(context.store.list()?);
-    queue.retain(|it| it.review.is_none() && (it.survives() || it.is_waiting() || it.verdict == Verdict::Suspect));
-    // A suspect bug matters more than a pin, but less than anything that is known to be wrong.
-    queue.sort_by_key(|it| it.pins().is_some());
+    let queue = review::queue(context)?;
     if queue.is_empty() {
         Text::default().paragraph("Nothing waits for review.").next(&context.command("run")).eprint();
         return Ok(Exit::Clean);
@@ -36,9 +40,10 @@ pub fn review(context: &Context) -> Result<Exit> {
     }
     let bench = Workbench::new(context)?;
     let mut desk = Desk { context, queue, at: 0, done: Vec::new() };
-    'queue: while let Some(evidence) = desk.queue.get(desk.at).cloned() {
+    'queue: while let Some(evidence) = desk.next() {
         let mut text = Text::default();
-        text.line(FAINT, &format!("\u{2500}\u{2500} {} of {}", desk.at + 1, desk.queue.len()));
+        let place = format!("\u{2500}\u{2500} {} of {} ", desk.at + 1, desk.queue.len());
+        text.line(FAINT, &format!("{place:\u{2500}<width$}", width = crate::terminal::width()));
         card::describe(&mut text, &*bench.language, &evidence);
         text.print();
         let keys = if evidence.pins().is_some() { format!("{KEYS} [m]odule's pins") } else { KEYS.to_owned() };
@@ -59,25 +64,40 @@ pub fn review(context: &Context) -> Result<Exit> {
             }
         }
     }
-    let decided: usize = desk.done.iter().map(|(_, places)| places.len()).sum();
-    let summary = format!("Decided {} of {}.", decided, count(desk.queue.len(), "package"));
+    let summary = format!("Decided {} of {}.", desk.decided().len(), count(desk.queue.len(), "package"));
     Text::default().paragraph(&summary).next(&context.command("promote --all")).print();
     Ok(Exit::Clean)
 }
 
 impl Desk<'_> {
-    /// Says whether to show another package.
+    /// The next package that is still undecided, as it is now.
+    fn next(&mut self) -> Option<Evidence> {
+        let decided = self.decided();
+        while let Some(Summary { id, .. }) = self.queue.get(self.at) {
+            if !decided.contains(id) {
+                match self.context.store.get(id) {
+                    Ok(Some(now)) if now.awaits_review() => return Some(now),
+                    Ok(Some(now)) if now.is_accepted() => meanwhile(&format!("{id} was accepted elsewhere.")),
+                    Ok(Some(now)) if now.review.is_some() => meanwhile(&format!("{id} was rejected elsewhere.")),
+                    Ok(Some(now)) => meanwhile(&format!("{id} has become {}.", now.verdict)),
+                    Ok(None) => meanwhile(&format!("{id} was removed.")),
+                    Err(error) => Failure::from(error).text("warning").eprint(),
+                }
+            }
+            self.at += 1;
+        }
+        None
+    }
+
+    fn decided(&self) -> BTreeSet<String> {
+        self.done.iter().flat_map(|it| &it.decided).map(|(id, _)| id.clone()).collect()
+    }
+
+    /// Says whether to show a package anew.
     fn press(&mut self, key: char, evidence: &Evidence) -> Result<bool> {
         match key {
-            'a' => self.decide(vec![self.at], Review::Accepted)?,
-            'm' if evidence.pins().is_some() => {
-                // Code that an agent or a model wrote has to be read.
-                let is_alike = |it: &Evidence| {
-                    it.pins().is_some() && it.target.module() == evidence.target.module() && !it.needs_acceptance()
-                };
-                let rest = (self.at + 1..self.queue.len()).filter(|at| self.is_open(*at) && is_alike(&self.queue[*at]));
-                self.decide([self.at].into_iter().chain(rest).collect(), Review::Accepted)?;
-            }
+            'a' => self.decide(evidence, Review::Accepted, false)?,
+            'm' if evidence.pins().is_some() => self.decide(evidence, Review::Accepted, true)?,
             'r' => {
                 Text::default().paragraph("Why is it wrong? An empty line goes back.").print();
                 let mut why = String::new();
@@ -85,16 +105,10 @@ impl Desk<'_> {
                 if why.trim().is_empty() {
                     return Ok(false);
                 }
-                self.decide(vec![self.at], Review::Rejected { why: why.trim().into(), overruled: Verdict::Pending })?;
+                self.decide(evidence, Review::Rejected { why: why.trim().into(), overruled: Verdict::Pending }, false)?;
             }
-            's' => self.decide(Vec::new(), Review::Accepted)?,
-            'u' => {
-                let Some((at, places)) = self.done.pop() else { return Ok(false) };
-                places
-                    .iter()
-                    .try_for_each(|place| review::record(self.context, &self.queue[*place].id, None).map(drop))?;
-                self.at = at;
-            }
+            's' => self.move_on(Vec::new()),
+            'u' => return self.undo(),
             'p' => return replay::replay(self.context, &evidence.id).map(|_| false),
             'e' => return edit(self.context, evidence).map(|()| false),
             _ => return Ok(false),
@@ -102,18 +116,44 @@ impl Desk<'_> {
         Ok(true)
     }
 
-    fn is_open(&self, place: usize) -> bool {
-        self.done.iter().all(|(_, places)| !places.contains(&place))
-    }
-
-    fn decide(&mut self, places: Vec<usize>, decision: Review) -> Result<()> {
-        for place in &places {
-            review::record(self.context, &self.queue[*place].id, Some(decision.clone()))?;
+    /// A key decides on what was shown, so it does nothing if the package has changed since.
+    fn decide(&mut self, shown: &Evidence, decision: Review, with_module: bool) -> Result<()> {
+        let Some(stored) = review::record_if(self.context, &shown.id, Some(decision), |now| now == shown)? else {
+            meanwhile(&format!("{} changed while you read it, so your key did nothing.", shown.id));
+            return Ok(());
+        };
+        let mut said = format!("{} {}", if stored.is_accepted() { "Accepted" } else { "Rejected" }, stored.id);
+        let mut decided = vec![(stored.id, stored.review)];
+        if with_module {
+            let others = review::accept_module(self.context, shown.target.module())?;
+            said += &format!(" and {} of {}", count(others.len(), "more pin"), shown.target.module());
+            decided.extend(others.into_iter().map(|id| (id, Some(Review::Accepted))));
         }
-        self.done.push((self.at, places));
-        self.at = (self.at + 1..self.queue.len()).find(|at| self.is_open(*at)).unwrap_or(self.queue.len());
+        Text::default().paragraph(&format!("{said}.")).gap().print();
+        self.move_on(decided);
         Ok(())
     }
+
+    fn move_on(&mut self, decided: Vec<(String, Option<Review>)>) {
+        self.done.push(Move { at: self.at, decided });
+        self.at += 1;
+    }
+
+    fn undo(&mut self) -> Result<bool> {
+        let Some(Move { at, decided }) = self.done.pop() else {
+            Text::default().paragraph("There is nothing to undo.").print();
+            return Ok(false);
+        };
+        for (id, ours) in decided {
+            review::record_if(self.context, &id, None, |now| now.review == ours)?;
+        }
+        self.at = at;
+        Ok(true)
+    }
+}
+
+fn meanwhile(news: &str) {
+    Text::default().labelled(WARY, "meanwhile: ", news).print();
 }
 
 fn unreadable(error: io::Error) -> Failure {

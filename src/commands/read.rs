@@ -1,27 +1,28 @@
 //! `list` and `show`. They read the store, and need no runtime or sandbox.
 
 use ecg_converge::archive::{HYPOTHESIS, REPRODUCE};
-use ecg_evidence::{Evidence, Review, Store, Verdict};
+use ecg_evidence::{Kind, Review, Store, Summary, Verdict};
 use serde_json::json;
 
-use super::{Entry, readable};
+use super::{Entry, summaries};
 use crate::failure::{Exit, Failure, Result};
 use crate::terminal::{self, BAD, FAINT, PLAIN, Text, clip, count, width};
 use crate::workbench::Context;
 
 pub fn list(context: &Context, all: bool) -> Result<Exit> {
-    let is_shown = |evidence: &Evidence| {
+    let is_shown = |evidence: &Summary| {
         all || evidence.proves_a_fix() || evidence.survives() || evidence.verdict == Verdict::Pending
     };
-    let (shown, hidden): (Vec<_>, Vec<_>) = readable(context.store.list()?).into_iter().partition(is_shown);
+    let (shown, hidden): (Vec<_>, Vec<_>) = summaries(context)?.into_iter().partition(is_shown);
     if context.flags.json {
-        terminal::print_json(&shown.iter().map(Entry::from).collect::<Vec<_>>())?;
+        terminal::print_json(&shown.into_iter().map(Entry::from).collect::<Vec<_>>())?;
         return Ok(Exit::Clean);
     }
     let mut text = Text::default();
-    let verdict = |evidence: &Evidence| match evidence.review {
+    let verdict = |evidence: &Summary| match evidence.review {
         Some(Review::Accepted) => format!("{}, accepted", evidence.verdict),
         _ if evidence.is_waiting() => format!("{}, waiting", evidence.verdict),
+        _ if evidence.imported => format!("{}, imported", evidence.verdict),
         _ => evidence.verdict.to_string(),
     };
     let column = shown.iter().map(|evidence| verdict(evidence).len()).max().unwrap_or_default();
@@ -30,11 +31,11 @@ pub fn list(context: &Context, all: bool) -> Result<Exit> {
         let target = clip(evidence.target.label(), width().saturating_sub(margin.len() + column + 2));
         let style = if evidence.is_open_bug() || evidence.is_open_change() { BAD } else { PLAIN };
         text.parts(&[(style, &evidence.id), (PLAIN, &format!("  {:column$}  {target}", verdict(evidence)))]);
-        if evidence.pins().is_none() || evidence.proposed_test().is_some() {
+        if evidence.kind != Kind::Pin || evidence.is_proposed_test {
             text.labelled(PLAIN, &margin, &clip(&evidence.summary, 2 * width()));
         }
-        if let Some(proposed) = &evidence.proposed {
-            text.labelled(FAINT, &margin, &clip(&format!("proposed by {}", proposed.by), width()));
+        if let Some(proposer) = &evidence.proposer {
+            text.labelled(FAINT, &margin, &clip(&format!("proposed by {proposer}"), width()));
         }
         if let Some(it) = evidence.requested.as_ref().filter(|_| evidence.is_waiting()) {
             text.labelled(FAINT, &margin, &clip(&format!("{} asks for its promotion: {}", it.by, it.why), 2 * width()));
@@ -56,12 +57,7 @@ pub fn list(context: &Context, all: bool) -> Result<Exit> {
 pub fn show(context: &Context, id: &str) -> Result<Exit> {
     let evidence = context.store.find(id)?;
     let folder = Store::folder(&evidence.id);
-    let read = |name: &str| {
-        context.store.document(&evidence.id, name)?.ok_or_else(|| {
-            let hint = format!("`{}` writes it again", context.command(&format!("converge {}", evidence.id)));
-            Failure::new(Exit::Broken, format!("`{}` is missing", folder.join(name).display())).hint(hint)
-        })
-    };
+    let read = |name| document(context, &evidence.id, name);
     let (hypothesis, reproduce) = (read(HYPOTHESIS)?, read(REPRODUCE)?);
     if context.flags.json {
         let mut json = json!(Entry::from(&evidence));
@@ -76,6 +72,13 @@ pub fn show(context: &Context, id: &str) -> Result<Exit> {
     }
     text.line(FAINT, &format!("All of it is in {}/", folder.display())).print();
     Ok(Exit::Clean)
+}
+
+pub fn document(context: &Context, id: &str, name: &str) -> Result<String> {
+    context.store.document(id, name)?.ok_or_else(|| {
+        let hint = format!("`{}` writes it again", context.command(&format!("converge {id}")));
+        Failure::new(Exit::Broken, format!("`{}` is missing", Store::folder(id).join(name).display())).hint(hint)
+    })
 }
 
 /// One of our own documents, with its sentences wrapped and its code left as it can be pasted.

@@ -1,24 +1,62 @@
-//! `accept` and `reject`.
+//! Decisions: `accept` and `reject`, and what every front end shares.
 
 use ecg_converge::archive;
-use ecg_evidence::{Evidence, Record, Review, Verdict};
+use ecg_evidence::{Evidence, Kind, Record, Review, Summary, Verdict};
 
 use super::Entry;
 use crate::failure::{Exit, Result};
 use crate::terminal::{self, Text};
 use crate::workbench::Context;
 
+/// What nobody has decided on, the most important first.
+pub fn queue(context: &Context) -> Result<Vec<Summary>> {
+    let mut queue = super::summaries(context)?;
+    queue.retain(Summary::awaits_review);
+    // A suspect bug matters more than a pin, but less than anything that is known to be wrong.
+    queue.sort_by_key(|it| (it.kind == Kind::Pin).then_some(it.target.as_str()));
+    Ok(queue)
+}
+
+/// Accepts the pins of a module that nobody has decided on, and returns their ids. Code that came from an agent, a
+/// model or another checkout has to be read, so it stays in the queue.
+pub fn accept_module(context: &Context, module: &str) -> Result<Vec<String>> {
+    let is_plain = |it: &Summary| it.kind == Kind::Pin && !it.has_proposed_code() && !it.imported;
+    let mut accepted = Vec::new();
+    for pin in context.store.summaries()?.0.into_iter().filter(|it| it.target.module() == module) {
+        let is_due = |it: &Summary| is_plain(it) && it.awaits_review();
+        if is_due(&pin) && record_if(context, &pin.id, Some(Review::Accepted), |now| is_due(&now.into()))?.is_some() {
+            accepted.push(pin.id);
+        }
+    }
+    Ok(accepted)
+}
+
 /// `None` takes a decision back.
 pub fn record(context: &Context, id: &str, review: Option<Review>) -> Result<Evidence> {
-    let evidence = archive::review(&context.store, id, review)?;
+    Ok(journalled(context, archive::review(&context.store, id, review)?))
+}
+
+/// Likewise, but only if `applies` holds of the package at that moment. Otherwise nothing changes.
+pub fn record_if(
+    context: &Context,
+    id: &str,
+    review: Option<Review>,
+    applies: impl FnOnce(&Evidence) -> bool,
+) -> Result<Option<Evidence>> {
+    Ok(archive::review_if(&context.store, id, review, applies)?.map(|evidence| journalled(context, evidence)))
+}
+
+fn journalled(context: &Context, evidence: Evidence) -> Evidence {
     let id = evidence.id.clone();
     let record = match &evidence.review {
         Some(review) => Record::Reviewed { id, accepted: *review == Review::Accepted },
         None => Record::Unreviewed { id },
     };
     super::report::record(context, [record]);
-    super::report::found(context, Some(&evidence).filter(|it| it.pins().is_none()));
-    Ok(evidence)
+    if evidence.pins().is_none() && evidence.survives() {
+        super::report::found(context, [&evidence]);
+    }
+    evidence
 }
 
 pub fn decide(context: &Context, id: &str, review: Review) -> Result<Exit> {

@@ -7,7 +7,6 @@ use ecg_sandbox::{Check, Choice, Enforcer};
 use indicatif::HumanBytes;
 use serde_json::json;
 
-use super::readable;
 use crate::ci::workflow;
 use crate::config::{self, TEMPLATE};
 use crate::failure::{Exit, Failure, Result};
@@ -52,7 +51,7 @@ pub fn doctor(context: &Context) -> Result<Exit> {
         ("settings".to_owned(), settings.to_owned()),
     ];
     facts.extend(bench.language.project().describe());
-    facts.push(("evidence".to_owned(), count(readable(context.store.list()?).len(), "package")));
+    facts.push(("evidence".to_owned(), count(super::summaries(context)?.len(), "package")));
 
     let checks = ecg_sandbox::diagnose(&bench.policy);
     let is_allowed = |check: &&Check| match context.flags.sandbox {

@@ -52,19 +52,32 @@ pub fn record(store: &Store, language: &dyn Language, evidence: Evidence) -> Res
 /// Records a person's decision, in place of any earlier one. A rejection's `overruled` is filled in here.
 pub fn review(store: &Store, id: &str, review: Option<Review>) -> Result<Evidence, StoreError> {
     let id = store.find(id)?.id;
-    store.update(&id, |earlier| {
-        let earlier = earlier.ok_or_else(|| StoreError::Unknown { id: id.clone(), nearest: None })?;
-        let evidence = reviewed(earlier, review);
-        let hypothesis = document(HYPOTHESIS, hypothesis::render(&evidence));
-        Ok((evidence, vec![hypothesis]))
-    })
+    amend(store, &id, |earlier| reviewed(earlier, review))
+}
+
+/// Likewise, but only if `applies` holds of the package while nobody else can change it.
+pub fn review_if(
+    store: &Store,
+    id: &str,
+    review: Option<Review>,
+    applies: impl FnOnce(&Evidence) -> bool,
+) -> Result<Option<Evidence>, StoreError> {
+    let mut applied = false;
+    let evidence = amend(store, id, |earlier| {
+        applied = applies(&earlier);
+        if applied { reviewed(earlier, review) } else { earlier }
+    })?;
+    Ok(applied.then_some(evidence))
 }
 
 /// Records a request for promotion, or that there is none any more.
 pub fn request(store: &Store, id: &str, requested: Option<PromotionRequest>) -> Result<Evidence, StoreError> {
+    amend(store, id, |earlier| Evidence { requested, ..earlier })
+}
+
+fn amend(store: &Store, id: &str, change: impl FnOnce(Evidence) -> Evidence) -> Result<Evidence, StoreError> {
     store.update(id, |earlier| {
-        let earlier = earlier.ok_or_else(|| StoreError::Unknown { id: id.to_owned(), nearest: None })?;
-        let evidence = Evidence { requested, ..earlier };
+        let evidence = change(earlier.ok_or_else(|| StoreError::Unknown { id: id.to_owned(), nearest: None })?);
         let hypothesis = document(HYPOTHESIS, hypothesis::render(&evidence));
         Ok((evidence, vec![hypothesis]))
     })
@@ -104,6 +117,24 @@ fn asserts_the_same(earlier: &Evidence, later: &Evidence) -> bool {
     let (Some(earlier), Some(later)) = (earlier.pins(), later.pins()) else { return true };
     earlier.cases.len() == later.cases.len()
         && later.cases.iter().all(|new| earlier.cases.iter().any(|old| old.case == new.case && old.facts == new.facts))
+}
+
+/// Both documents as one, without what points into the package's folder.
+pub fn bug_report(hypothesis: &str, reproduce: &str) -> String {
+    let steps = reproduce.split_once('\n').map_or("", |(_title, rest)| rest);
+    let (mut report, mut fence) = (String::new(), None);
+    for line in hypothesis.lines().chain(steps.lines()) {
+        match fence {
+            Some(ticks) if line == ticks => fence = None,
+            Some(_) => {}
+            None if line.starts_with("```") => fence = line.split(|letter| letter != '`').next(),
+            None if line.starts_with("traces/") || line.starts_with("counterexamples/") => continue,
+            None if line.is_empty() && report.ends_with("\n\n") => continue,
+            None => {}
+        }
+        report.extend([line, "\n"]);
+    }
+    markdown::lines(&report)
 }
 
 fn document(path: &str, text: String) -> Document {

@@ -54,6 +54,7 @@ fn package(id: String, target: Symbol, summary: &str, body: Body) -> Evidence {
         review,
         proposed: None,
         requested: None,
+        imported: false,
         world,
         steady_under,
         body,

@@ -3,6 +3,9 @@
 //! Every other file is written beside its place and renamed into it, so a kill leaves the old file or the new one.
 //! Nothing is synced to disk: a run stores hundreds of packages within seconds.
 
+mod bundle;
+mod index;
+
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::FileExt;
@@ -12,6 +15,7 @@ use std::time::SystemTime;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::bundle::Package;
 use crate::{Case, Evidence, FORMAT, Journal, Kind, Record, nearest};
 
 const FOLDER: &str = ".ecg";
@@ -28,6 +32,7 @@ pub struct Store {
 }
 
 /// A file for people, kept in a package's folder.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Document {
     /// Relative to that folder.
     pub path: String,
@@ -55,6 +60,9 @@ pub enum StoreError {
     Unknown { id: String, nearest: Option<String> },
     #[error("`{prefix}` matches {} packages", matches.len())]
     Ambiguous { prefix: String, matches: Vec<String> },
+    /// This path is as it was typed.
+    #[error("cannot take `{}` as evidence", path.display())]
+    Refused { path: PathBuf, source: io::Error },
 }
 
 #[derive(Deserialize)]
@@ -76,6 +84,9 @@ impl StoreError {
             Self::Newer { .. } => "upgrade ecg; until then the package is left as it is".to_owned(),
             Self::Unknown { nearest: Some(id), .. } => format!("did you mean `{id}`?"),
             Self::Unknown { .. } => "`ecg list --all` shows every id".to_owned(),
+            Self::Refused { .. } => {
+                "evidence is a file from `ecg export`, a package's folder, or a `.ecg` folder".into()
+            }
             Self::Ambiguous { matches, .. } => {
                 format!("type more of one, such as {}", matches[..matches.len().min(4)].join(", "))
             }
@@ -97,23 +108,20 @@ impl Store {
     /// The package with exactly this id.
     pub fn get(&self, id: &str) -> Result<Option<Evidence>, StoreError> {
         let Some(text) = self.document(id, RECORD)? else { return Ok(None) };
-        let parsed = from_ron::<Evidence>(&text);
-        // A newer format may not parse at all, but it still says which it is.
-        let version = match &parsed {
-            Ok(evidence) => evidence.version,
-            Err(_) => from_ron::<Versioned>(&text).map_or(FORMAT, |head| head.version),
-        };
-        match parsed {
-            _ if version > FORMAT => Err(StoreError::Newer { id: id.to_owned(), version }),
-            Ok(evidence) if evidence.id == id => Ok(Some(evidence)),
-            Ok(evidence) => Err(damaged(id, format!("it holds `{}`", evidence.id))),
-            Err(error) => Err(damaged(id, error)),
-        }
+        let evidence = parse(id, &text)?;
+        if evidence.id == id { Ok(Some(evidence)) } else { Err(damaged(id, format!("it holds `{}`", evidence.id))) }
     }
 
     /// The package that a person meant: by its id, the start of its id or of its hash, or its folder.
     pub fn find(&self, typed: &str) -> Result<Evidence, StoreError> {
         let prefix = Path::new(typed).file_name().and_then(|name| name.to_str()).unwrap_or(typed);
+        let is_name = !prefix.is_empty() && !prefix.contains(['.', '/']);
+        if is_name
+            && self.project.join(Self::folder(prefix)).is_dir()
+            && let Some(evidence) = self.get(prefix)?
+        {
+            return Ok(evidence);
+        }
         let ids = self.ids()?;
         let starts =
             |id: &&String| id.starts_with(prefix) || id.split_once('-').is_some_and(|id| id.1.starts_with(prefix));
@@ -188,7 +196,9 @@ impl Store {
             self.write(&folder.join(document.path), &document.text)?;
         }
         // Last, because a folder becomes a package when it has a record.
-        self.write(&record, &text)?;
+        if self.write(&record, &text)? {
+            self.index(&evidence);
+        }
         Ok(evidence)
     }
 
@@ -224,7 +234,7 @@ impl Store {
         let corpus = Corpus { version: FORMAT, cases };
         let text = self.io("write", &path, |_| ron_options().to_string(&corpus).map_err(io::Error::other))?;
         let _lock = self.lock()?;
-        self.write(&path, &text)
+        self.write(&path, &text).map(drop)
     }
 
     /// A text that only saves time, so one that cannot be read is absent.
@@ -234,7 +244,7 @@ impl Store {
 
     pub fn cache(&self, name: &str, text: &str) -> Result<(), StoreError> {
         let _lock = self.lock()?;
-        self.write(&Path::new(FOLDER).join("cache").join(name), text)
+        self.write(&Path::new(FOLDER).join("cache").join(name), text).map(drop)
     }
 
     /// A folder in the cache, for what is not a text.
@@ -247,14 +257,8 @@ impl Store {
 
     pub fn journal(&self, record: Record) -> Result<(), StoreError> {
         let _lock = self.lock()?;
-        self.io("write", Path::new(JOURNAL), |path| {
-            let mut file = File::options().create(true).read(true).append(true).open(path)?;
-            let mut last = [b'\n'];
-            file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
-            // A line that a kill tore must not take this one with it.
-            let gap = if last == [b'\n'] { "" } else { "\n" };
-            file.write_all(format!("{gap}{}", record.line()?).as_bytes())
-        })
+        let line = self.io("write", Path::new(JOURNAL), |_| Ok(record.line()?))?;
+        self.append(Path::new(JOURNAL), &line)
     }
 
     pub fn read_journal(&self) -> Result<Journal, StoreError> {
@@ -302,15 +306,29 @@ impl Store {
     }
 
     /// Only under the lock, which is why one draft name will do. The next write reuses a draft that a kill left.
-    fn write(&self, path: &Path, text: &str) -> Result<(), StoreError> {
+    /// Says whether the file changed.
+    fn write(&self, path: &Path, text: &str) -> Result<bool, StoreError> {
         self.io("write", path, |path| {
             if fs::read(path).is_ok_and(|bytes| bytes == text.as_bytes()) {
-                return Ok(());
+                return Ok(false);
             }
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
             let draft = path.with_file_name(".draft");
             File::create(&draft)?.write_all(text.as_bytes())?;
-            fs::rename(draft, path)
+            fs::rename(draft, path).map(|()| true)
+        })
+    }
+
+    /// Only under the lock.
+    fn append(&self, path: &Path, lines: &str) -> Result<(), StoreError> {
+        self.io("write", path, |path| {
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            let mut file = File::options().create(true).read(true).append(true).open(path)?;
+            let mut last = [b'\n'];
+            file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
+            // A line that a kill tore must not take this one with it.
+            let gap = if last == [b'\n'] { "" } else { "\n" };
+            file.write_all(format!("{gap}{lines}").as_bytes())
         })
     }
 
@@ -327,6 +345,19 @@ impl Store {
 /// Named by a hash, because a module's name may hold anything and file systems may ignore case.
 fn corpus_path(module: &str) -> PathBuf {
     Path::new(FOLDER).join("corpus").join(format!("{}.ron", &blake3::hash(module.as_bytes()).to_hex()[..16]))
+}
+
+fn parse(id: &str, record: &str) -> Result<Evidence, StoreError> {
+    let parsed = from_ron::<Evidence>(record);
+    // A newer format may not parse at all, but it still says which it is.
+    let version = match &parsed {
+        Ok(evidence) => evidence.version,
+        Err(_) => from_ron::<Versioned>(record).map_or(FORMAT, |head| head.version),
+    };
+    if version > FORMAT {
+        return Err(StoreError::Newer { id: id.to_owned(), version });
+    }
+    parsed.map_err(|error| damaged(id, error))
 }
 
 fn ron_options() -> ron::Options {
