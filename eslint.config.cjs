@@ -12,4 +12,5 @@ module.exports = [
     rules: { "no-unused-vars": ["error", { argsIgnorePattern: "^_", ignoreRestSiblings: true }] },
   },
   { files: ["lang/javascript/**/*.js"], languageOptions: { sourceType: "script" } },
+  { files: ["src/page/**/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
 ];

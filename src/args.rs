@@ -118,6 +118,9 @@ pub enum Command {
         /// Add the report as Markdown to the end of this file
         #[arg(long, value_name = "FILE")]
         markdown: Option<PathBuf>,
+        /// Write the queue, each package, the source and the figures as one read-only page
+        #[arg(long, value_name = "FILE")]
+        html: Option<PathBuf>,
     },
     /// Write an ecg.ron that explains each setting
     Init {

@@ -12,6 +12,7 @@ mod history;
 mod interrupt;
 mod mcp;
 mod model;
+mod page;
 mod parts;
 mod terminal;
 mod workbench;

@@ -186,7 +186,7 @@ pub fn append(path: &Path, markdown: &str) -> Result<()> {
     write(path, &format!("\n{markdown}\n"), true)
 }
 
-fn write(path: &Path, text: &str, appends: bool) -> Result<()> {
+pub fn write(path: &Path, text: &str, appends: bool) -> Result<()> {
     let open = |()| File::options().create(true).write(true).append(appends).truncate(!appends).open(path);
     let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(open);
     written.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {

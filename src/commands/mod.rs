@@ -9,7 +9,7 @@ pub mod prove;
 mod queue;
 mod read;
 mod replay;
-mod report;
+pub mod report;
 mod retire;
 pub mod review;
 mod run;
@@ -48,7 +48,7 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
         Command::Guard(Guard::Retire { id, why }) => retire::retire(context, &id, &why),
         Command::Prove(asked) => prove::prove(context, &asked),
         Command::Vet(asked) => vet::vet(context, &asked),
-        Command::Report { markdown } => report::report(context, markdown.as_deref()),
+        Command::Report { markdown, html } => report::report(context, markdown.as_deref(), html.as_deref()),
         Command::Init { agent: true, .. } => agent::init(context),
         Command::Init { ci, .. } => upkeep::init(context, ci),
         Command::Mcp(options) => crate::mcp::serve(context, &options),

@@ -17,7 +17,7 @@ use crate::workbench::Context;
 /// A label, the figure if it was measured, and the command that measures it.
 type Row = (&'static str, Option<String>, &'static str);
 
-pub fn report(context: &Context, markdown: Option<&Path>) -> Result<Exit> {
+pub fn report(context: &Context, markdown: Option<&Path>, html: Option<&Path>) -> Result<Exit> {
     let journal = context.store.read_journal()?;
     if journal.unreadable > 0 {
         let message = format!("{} of the journal cannot be read", count(journal.unreadable, "line"));
@@ -35,6 +35,9 @@ pub fn report(context: &Context, markdown: Option<&Path>) -> Result<Exit> {
         page.section("ecg report").block(format!("| measure | result |\n| --- | --- |{lines}"));
         crate::ci::append(path, &page.finish())?;
     }
+    if let Some(path) = html {
+        crate::ci::write(path, &crate::page::report::render(context)?, false)?;
+    }
     if context.flags.json {
         let missing = rows.iter().filter(|row| row.1.is_none());
         let mut json = json!(metrics);
@@ -51,7 +54,7 @@ pub fn report(context: &Context, markdown: Option<&Path>) -> Result<Exit> {
     Ok(Exit::Clean)
 }
 
-fn rows(metrics: &Metrics) -> Vec<Row> {
+pub fn rows(metrics: &Metrics) -> Vec<Row> {
     let strength = |side: Option<Strength>, part: fn(Strength) -> Option<Tally>| match side? {
         Strength { tests: 0, .. } => Some("no tests".to_owned()),
         side => part(side).map(share),

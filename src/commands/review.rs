@@ -10,20 +10,31 @@ use crate::workbench::Context;
 
 /// What nobody has decided on, the most important first.
 pub fn queue(context: &Context) -> Result<Vec<Summary>> {
-    let mut queue = super::summaries(context)?;
-    queue.retain(Summary::awaits_review);
+    Ok(waiting(&super::summaries(context)?).into_iter().cloned().collect())
+}
+
+pub fn waiting(packages: &[Summary]) -> Vec<&Summary> {
+    let mut queue: Vec<&Summary> = packages.iter().filter(|it| it.awaits_review()).collect();
     // A suspect bug matters more than a pin, but less than anything that is known to be wrong.
     queue.sort_by_key(|it| (it.kind == Kind::Pin).then_some(it.target.as_str()));
-    Ok(queue)
+    queue
+}
+
+/// Whether accepting that module's pins would accept this package.
+pub fn goes_with(it: &Summary, module: &str) -> bool {
+    it.kind == Kind::Pin
+        && it.awaits_review()
+        && !it.has_proposed_code()
+        && !it.imported
+        && it.target.module() == module
 }
 
 /// Accepts the pins of a module that nobody has decided on, and returns their ids. Code that came from an agent, a
 /// model or another checkout has to be read, so it stays in the queue.
 pub fn accept_module(context: &Context, module: &str) -> Result<Vec<String>> {
-    let is_plain = |it: &Summary| it.kind == Kind::Pin && !it.has_proposed_code() && !it.imported;
     let mut accepted = Vec::new();
-    for pin in context.store.summaries()?.0.into_iter().filter(|it| it.target.module() == module) {
-        let is_due = |it: &Summary| is_plain(it) && it.awaits_review();
+    for pin in context.store.summaries()?.0 {
+        let is_due = |it: &Summary| goes_with(it, module);
         if is_due(&pin) && record_if(context, &pin.id, Some(Review::Accepted), |now| is_due(&now.into()))?.is_some() {
             accepted.push(pin.id);
         }

@@ -23,7 +23,11 @@ pub fn describe(text: &mut Text, language: &dyn Language, evidence: &Evidence) {
     // Accepting proposed code lets it run outside the sandbox, so none of it is cut.
     let mut lines: Vec<String> = match evidence.proposed_file() {
         Some(file) => file.text.lines().map(str::to_owned).collect(),
-        None => guard(language, evidence),
+        None => guard(language, evidence)
+            .unwrap_or_else(|reason| vec![format!("none: {reason}")])
+            .iter()
+            .map(|line| finding::code(line))
+            .collect(),
     };
     if evidence.proposed_file().is_none() && lines.len() > MOST_GUARD_LINES {
         let hidden = lines.split_off(MOST_GUARD_LINES - 1).len();
@@ -36,13 +40,10 @@ pub fn describe(text: &mut Text, language: &dyn Language, evidence: &Evidence) {
 }
 
 /// Its tests, without the file's header and imports.
-fn guard(language: &dyn Language, evidence: &Evidence) -> Vec<String> {
+pub fn guard(language: &dyn Language, evidence: &Evidence) -> Result<Vec<String>, String> {
     let guards = language.guards();
-    let draft = match guards.draft(None, &Guard::all(evidence), false) {
-        Ok(draft) => draft.text,
-        Err(reason) => return vec![finding::code(&format!("none: {reason}"))],
-    };
+    let draft = guards.draft(None, &Guard::all(evidence), false)?.text;
     let tests = guards.fingerprints(&guards.path(evidence.target.module()), &draft);
     let is_shown = |number: &u32| tests.iter().any(|test| test.lines.contains(number));
-    (1..).zip(draft.lines()).filter(|(number, _)| is_shown(number)).map(|(_, line)| finding::code(line)).collect()
+    Ok((1..).zip(draft.lines()).filter(|(number, _)| is_shown(number)).map(|(_, line)| line.to_owned()).collect())
 }

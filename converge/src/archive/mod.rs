@@ -18,7 +18,9 @@ use ecg_lang::Language;
 
 pub use crate::wording::ending;
 pub use change::sides;
-pub use markdown::{Page, code, printable};
+pub use hypothesis::render as hypothesis;
+pub use markdown::{Page, code, lines, printable};
+pub use traces::{aftermath, steps};
 
 pub const HYPOTHESIS: &str = "hypothesis.md";
 pub const REPRODUCE: &str = "reproduce.md";

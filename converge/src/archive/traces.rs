@@ -28,7 +28,18 @@ pub fn of_pins(syntax: &dyn Syntax, pins: &Pins) -> Vec<Document> {
 }
 
 pub fn trace(syntax: &dyn Syntax, case: &Case, observation: &Observation) -> String {
-    let (mut trace, answers) = (Vec::new(), crate::service::facts::responses(observation));
+    let mut trace = Vec::new();
+    for (number, (what, details)) in (1..).zip(steps(syntax, observation)) {
+        trace.push(format!("step {number} {what}"));
+        trace.extend(details.iter().map(|line| format!("  {line}")));
+    }
+    let trace: String = trace.iter().chain(&aftermath(syntax, observation)).map(|it| printable(it) + "\n").collect();
+    format!("{}\n{trace}", lines(&syntax.statements(case, observation)))
+}
+
+/// For each step that began: how it ended, and lines with its state and frames.
+pub fn steps(syntax: &dyn Syntax, observation: &Observation) -> Vec<(String, Vec<String>)> {
+    let (mut steps, answers) = (Vec::new(), crate::service::facts::responses(observation));
     for (index, outcome) in observation.outcomes.iter().enumerate() {
         let (what, frames): (String, &[Frame]) = match outcome {
             Outcome::Returned(_) if index < answers.len() => (traffic::answer(&answers[index]), &[]),
@@ -47,13 +58,19 @@ pub fn trace(syntax: &dyn Syntax, case: &Case, observation: &Observation) -> Str
             Outcome::Stalled => ("passed its deadline".to_owned(), &[]),
             Outcome::Died(how) => (format!("ended its process: {how}"), &[]),
         };
-        trace.push(format!("step {} {what}", index + 1));
-        trace.extend(observation.states.get(index).map(|state| format!("  the server's state: {state}")));
+        let mut details = Vec::from_iter(observation.states.get(index).map(|it| format!("the server's state: {it}")));
         for Frame { location, function, statement } in frames {
-            trace.push(format!("  at {}:{} in {function}", location.path, location.line));
-            trace.extend(statement.lines().map(|line| format!("    {line}")));
+            details.push(format!("at {}:{} in {function}", location.path, location.line));
+            details.extend(statement.lines().map(|line| format!("  {line}")));
         }
+        steps.push((what, details));
     }
+    steps
+}
+
+/// What the case left behind, and what it did to its surroundings.
+pub fn aftermath(syntax: &dyn Syntax, observation: &Observation) -> Vec<String> {
+    let mut trace = Vec::new();
     let left = |(index, value): &(usize, _)| format!("argument {} was left as {}", index + 1, syntax.value(value));
     trace.extend(observation.after.iter().map(left));
     for rows in observation.rows.iter().filter(|rows| rows.changed()) {
@@ -61,6 +78,5 @@ pub fn trace(syntax: &dyn Syntax, case: &Case, observation: &Observation) -> Str
     }
     trace.extend(observation.outside.iter().map(|call| format!("a stand-in took {}", syntax.value(&call.sent))));
     trace.extend(observation.effects.iter().map(|effect| format!("the case {effect}")));
-    let trace: String = trace.iter().map(|line| printable(line) + "\n").collect();
-    format!("{}\n{trace}", lines(&syntax.statements(case, observation)))
+    trace
 }

@@ -1,0 +1,54 @@
+//! A package's Mermaid text, drawn. As an image, it can run nothing and load nothing.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use maud::{Markup, html};
+use mermaid_rs_renderer::{LayoutConfig, Theme, compute_layout, parse_mermaid, render_svg};
+
+use super::text;
+
+/// The layout of a larger one takes long, and nobody could read it.
+const MOST_LINES: usize = 100;
+const MOST_BYTES: usize = 12_000;
+
+pub fn render(mermaid: &str) -> Markup {
+    let is_small = mermaid.lines().count() <= MOST_LINES && mermaid.len() <= MOST_BYTES;
+    let svg = is_small.then(|| std::panic::catch_unwind(|| draw(mermaid)).ok()?).flatten();
+    html! {
+        @if let Some(svg) = &svg {
+            div.diagram tabindex="0" {
+                img src={ "data:image/svg+xml;base64," (BASE64_STANDARD.encode(svg)) } alt="A diagram. Its text follows.";
+            }
+        }
+        details open[svg.is_none()] { summary { "The diagram as text" } (text::code(&unescaped(mermaid))) }
+    }
+}
+
+fn draw(mermaid: &str) -> Option<String> {
+    let mut graph = parse_mermaid(mermaid).ok()?.graph;
+    // The renderer does not know Mermaid's escapes.
+    let of_edges = graph.edges.iter_mut().filter_map(|edge| edge.label.as_mut());
+    for label in graph.nodes.values_mut().map(|node| &mut node.label).chain(of_edges) {
+        *label = text::line(&unescaped(label));
+    }
+    let (theme, config) = (Theme::modern(), LayoutConfig { fast_text_metrics: true, ..LayoutConfig::default() });
+    Some(render_svg(&compute_layout(&graph, &theme, &config), &theme, &config))
+}
+
+/// `#58;` is a colon.
+fn unescaped(text: &str) -> String {
+    let mut parts = text.split('#');
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |plain, part| {
+        let letter = part.split_once(';').and_then(|(code, rest)| Some((char::from_u32(code.parse().ok()?)?, rest)));
+        plain + &letter.map_or_else(|| format!("#{part}"), |(letter, rest)| format!("{letter}{rest}"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_label_is_drawn_as_the_text_that_it_escapes() {
+        let svg = super::draw("stateDiagram-v2\n    s1 : #123;#58;open, #60;b#62;#125;\n    [*] --> s1 : start\n");
+        assert!(svg.unwrap().contains("{:open, &lt;b&gt;}"));
+    }
+}
