@@ -25,6 +25,7 @@ mod elixir_types;
 mod example;
 mod guard_check;
 mod guard_sync;
+mod html_report;
 mod interruption;
 mod javascript_diff;
 mod javascript_guards;
