@@ -113,6 +113,8 @@ pub enum Command {
     /// Defend the guards that were promoted
     #[command(subcommand)]
     Guard(Guard),
+    /// Put a regression into a throw-away copy, and see which guards turn red
+    Inject(crate::commands::inject::Inject),
     /// Show whether the process pays, from what earlier commands recorded
     Report {
         /// Add the report as Markdown to the end of this file

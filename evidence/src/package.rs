@@ -184,6 +184,9 @@ pub struct Pins {
     /// For the target that starts a server: the state machine that the search found.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub machine: Vec<Transition>,
+    /// For each file that defines its module's targets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<crate::Lines>,
 }
 
 /// A step took a server from one abstract state to another. `None` is before its start, or after its end.

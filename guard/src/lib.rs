@@ -5,8 +5,10 @@
 pub mod check;
 mod error;
 mod files;
+pub mod inject;
 pub mod lock;
 mod locking;
+pub mod marks;
 pub mod metrics;
 mod policy;
 mod promote;

@@ -190,7 +190,7 @@ pub fn promote_under(
 }
 
 /// In an order of their own, so that the order in which they were given changes no byte.
-fn by_file<'a>(language: &dyn Language, evidence: &'a [Evidence]) -> BTreeMap<String, Vec<&'a Evidence>> {
+pub(crate) fn by_file<'a>(language: &dyn Language, evidence: &'a [Evidence]) -> BTreeMap<String, Vec<&'a Evidence>> {
     let mut sorted: Vec<_> = evidence.iter().collect();
     sorted.sort_by_key(|package| (package.target.as_str(), package.pins().is_none(), &package.id));
     sorted.dedup_by_key(|package| &package.id);
@@ -201,7 +201,7 @@ fn by_file<'a>(language: &dyn Language, evidence: &'a [Evidence]) -> BTreeMap<St
     files
 }
 
-fn objection(package: &Evidence) -> Option<String> {
+pub(crate) fn objection(package: &Evidence) -> Option<String> {
     if !package.proves_a_fix() && !package.survives() {
         return Some(format!(
             "its verdict is {}, and only confirmed or accepted evidence is promoted",
@@ -215,7 +215,7 @@ fn objection(package: &Evidence) -> Option<String> {
     is_empty.then(|| "it holds no case".to_owned())
 }
 
-fn unfitness(guard: &Guard) -> Option<String> {
+pub(crate) fn unfitness(guard: &Guard) -> Option<String> {
     let on_import = guard.evidence.world.harm.as_ref();
     let on_import =
         on_import.map(|it| format!("importing its module {it}, which a guard must not do outside the sandbox"));

@@ -4,6 +4,7 @@ mod agent;
 mod diff;
 pub mod export;
 mod guard;
+pub mod inject;
 mod promote;
 pub mod prove;
 mod queue;
@@ -46,6 +47,7 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
         Command::Guard(Guard::Check(asked)) => guard::check(context, &asked),
         Command::Guard(Guard::Sync { accept }) => sync::sync(context, accept),
         Command::Guard(Guard::Retire { id, why }) => retire::retire(context, &id, &why),
+        Command::Inject(asked) => inject::inject(context, &asked),
         Command::Prove(asked) => prove::prove(context, &asked),
         Command::Vet(asked) => vet::vet(context, &asked),
         Command::Report { markdown, html } => report::report(context, markdown.as_deref(), html.as_deref()),

@@ -6,6 +6,7 @@ pub mod card;
 pub mod change;
 pub mod check;
 pub mod finding;
+pub mod inject;
 pub mod interface;
 pub mod progress;
 pub mod prove;

@@ -26,6 +26,7 @@ mod example;
 mod guard_check;
 mod guard_sync;
 mod html_report;
+mod inject;
 mod interruption;
 mod javascript_diff;
 mod javascript_guards;

@@ -193,7 +193,9 @@ impl Pool<'_> {
             funnel: self.funnel(&chosen.iter().map(|(at, _)| *at).collect::<Vec<_>>()),
             dependences: self.dependences.clone(),
         };
-        self.with_fates(pinned, &entered)
+        let mut pinned = self.with_fates(pinned, &entered);
+        self.add_lines(&mut pinned.targets, &Vec::from_iter(chosen.iter().map(|(at, _)| &self.candidates[*at])));
+        pinned
     }
 }
 

@@ -7,6 +7,7 @@ mod cover;
 mod fates;
 mod funnel;
 mod kills;
+mod lines;
 mod on_import;
 mod pool;
 mod simplify;

@@ -1,0 +1,78 @@
+//! `inject`, and the lines and mutants that the source view shows.
+
+use serde_json::Value;
+
+use crate::harness::{Project, text};
+
+pub const FEES: &str = "def fee(express: bool) -> int:\r
+    if express:\r
+        return 900\r
+    return 400\r
+\r
+\r
+def vat() -> int:\r
+    if len('flat') > 9:\r
+        return 0\r
+    return 21\r
+";
+
+fn with_status(injection: &Value, status: &str) -> Vec<String> {
+    let guards = injection["guards"].as_array().unwrap().iter().filter(|it| it["status"] == status);
+    guards.map(|it| text(&it["test"]).to_owned()).collect()
+}
+
+/// The id of the mutant whose new code holds `after`.
+fn mutant(run: &Value, after: &str) -> String {
+    let all = run["modules"].as_array().unwrap().iter().flat_map(|it| it["fates"].as_array().unwrap());
+    let mut found = all.filter(|it| text(&it["diff"]).lines().nth(1).is_some_and(|line| line.contains(after)));
+    text(&found.next().unwrap_or_else(|| panic!("no mutant `{after}` in {run:#}"))["id"]).to_owned()
+}
+
+/// The covered and the missed lines of a target's pins.
+fn lines(project: &Project, target: &str) -> [Vec<u32>; 2] {
+    let evidence = ecg_evidence::Store::open(&project.root()).find(&project.id("pin", target)).unwrap();
+    let lines = &evidence.pins().unwrap().lines[0];
+    [&lines.covered, &lines.missed].map(|it| it.iter().copied().collect())
+}
+
+#[test]
+fn a_regression_turns_guards_red_in_a_copy() {
+    let project = Project::with(&[("fees.py", FEES), ("other.py", "RATE = 1\n"), (".env", "KEY=1\n")]);
+    project.ecg("inject fees.py:3 --with 'return 1'").exits(2).says("there is no guard to try");
+    let run = project.ecg("run --cases 30 --json").exits(0).json();
+    assert_eq!(lines(&project, "fees:fee"), [vec![1, 2, 3, 4], vec![9]]);
+    project.ecg("inject fees.py:3 --with 'return 1'").exits(0).says("turned 1 of 3").says("No guard is promoted yet");
+    assert!(project.files("tests").is_empty());
+
+    project.ecg("promote --all").exits(0);
+    project.edit("fees.py", "return 21", "return 22");
+    let before = project.files("");
+    let caught = project.ecg(&format!("inject --mutant {} --json", mutant(&run, "401"))).exits(0).json();
+    assert!(text(&caught["diff"]).contains("-    return 400\r\n+    return 401\r\n"), "{caught:#}");
+    let [red, already, green] = ["turned-red", "already-red", "green"].map(|it| with_status(&caught, it));
+    assert!(red.len() == 1 && red[0].contains("test_fee") && green.len() == 1, "{caught:#}");
+    assert!(already.len() == 1 && already[0].contains("test_vat"), "{caught:#}");
+
+    project.ecg("inject fees.py:10 --with 'return 23'").exits(1).says("Missed.").says("red without the edit");
+    project.ecg("inject fees.py:2 --with 'if express'").exits(2).says("does not load").says("does not parse");
+    project.ecg("inject fees.py:3 --with 'while True: pass'").exits(0).says("it does not finish");
+    // No guard imports this one.
+    project.ecg("inject other.py:1 --with 'import nowhere'").exits(2).says("does not load").says("nowhere");
+    project.ecg("inject .env:1 --with KEY=2").exits(2).says("not a source file");
+    project.ecg("inject fees.py:11 --with pass").exits(2).says("its lines are 1 to 10");
+    project.ecg("inject --mutant 00000000").exits(2).says("has no mutant");
+    assert_eq!(project.files(""), before);
+}
+
+#[test]
+fn javascript_guards_turn_red_too() {
+    let source = "/** @param {boolean} express */\nexport function fee(express) {\n  if (express) {\n    return 900;\n  }\n  \
+                  if ('flat'.length > 9) {\n    return 0;\n  }\n  return 400;\n}\n";
+    let project = Project::with(&[("package.json", r#"{"type": "module"}"#), ("src/fees.js", source)]).with_node();
+    let run = project.ecg("run --cases 30 --json").exits(0).json();
+    assert_eq!(lines(&project, text(&run["targets"][0]["target"])), [vec![2, 3, 4, 6, 9], vec![7]]);
+    project.ecg("promote --all").exits(0);
+    project.ecg(&format!("inject --mutant {}", mutant(&run, "901"))).exits(0).says("turned 1 of 2");
+    project.ecg("inject src/fees.js:7 --with 'return 1;'").exits(1).says("got past 2 guards");
+    project.ecg("inject src/fees.js:4 --with 'return (;'").exits(2).says("does not load");
+}
