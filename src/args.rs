@@ -56,7 +56,7 @@ pub struct Flags {
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
-    /// Run on behalf of `ecg mcp`
+    /// Run on behalf of `ecg mcp` or `ecg serve`
     #[arg(long, global = true, hide = true)]
     pub served: bool,
 }
@@ -108,6 +108,12 @@ pub enum Command {
     Review,
     /// Write a package as one file for `ecg merge`, or as a bug report
     Export(crate::commands::export::Export),
+    /// Review, run and promote in a browser. The first line of output is the address
+    Serve {
+        /// The port on 127.0.0.1; 0 picks a free one [default: 7340, or a free one]
+        #[arg(long, value_name = "N")]
+        port: Option<u16>,
+    },
     /// Write evidence as plain tests, in tests/guard/
     Promote(Promote),
     /// Defend the guards that were promoted
@@ -263,7 +269,7 @@ pub fn budget(text: &str) -> Result<Duration, String> {
     }
 }
 
-fn reason(text: &str) -> Result<String, &'static str> {
+pub fn reason(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("say in a few words why it is wrong") } else { Ok(text.to_owned()) }
 }
 

@@ -14,6 +14,8 @@ mod mcp;
 mod model;
 mod page;
 mod parts;
+mod serve;
+mod served;
 mod terminal;
 mod workbench;
 
@@ -32,12 +34,12 @@ fn main() -> ExitCode {
     unsafe { model::take_key() };
     let args::Args { flags, command } = args::Args::parse();
     if flags.served {
-        mcp::served::begin();
+        served::begin();
     }
     let exit = workbench::Context::new(flags, command.targets(), started)
         .and_then(|context| commands::dispatch(&context, command));
     let exit = exit.and_then(|exit| terminal::delivered().map(|()| exit)).unwrap_or_else(|failure| {
-        mcp::served::failure(&failure);
+        served::failure(&failure);
         failure.text("error").eprint();
         failure.exit
     });

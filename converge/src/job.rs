@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use ecg_evidence::{
     Body, Case, Catalog, Event, Evidence, ModuleReport, Oracle, Pins, Selection, Stage, Symbol, Verdict, World,
 };
-use ecg_explore::{Effort, Explorer, Finding, Generator, Index};
+use ecg_explore::{Effort, Explorer, Generator, Index};
 use ecg_lang::{Function, LangError, Loaded};
 
 use crate::budget::Budget;
@@ -244,7 +244,8 @@ fn search<'m>(
             move || scout::scout(lab, &task.selection, index, functions, (seed.wrapping_add(nth as u64), seeds), effort)
         };
         let threads: Vec<_> = (1..=scouts).map(|nth| scope.spawn(scout(nth))).collect();
-        let mut searched = scout::search(lab, worlds, &mut explorer, effort, |worlds, generator, finding: Finding| {
+        let name = &task.selection.module;
+        let mut searched = scout::search(lab, name, worlds, &mut explorer, effort, |worlds, generator, finding| {
             // A finding that is likely to stand is shown at once, so long as the search keeps most of its time.
             let affordable = share.until.is_none() || on_bugs < started.elapsed() / 3 + Duration::from_millis(300);
             if !finding.doubt.is_slight() || finding.breach.cause.oracle == Oracle::Hang || !affordable {

@@ -115,7 +115,7 @@ fn hunt(
     };
     let seeds = [recorded::seeds(&index, &calls, module.seed), corpus].concat();
     let mut explorer = Explorer::new(&index, &functions, module.seed, &seeds);
-    let searched = scout::search(lab, worlds, &mut explorer, effort, |_, _, _| Ok(None))?;
+    let searched = scout::search(lab, name, worlds, &mut explorer, effort, |_, _, _| Ok(None))?;
     let sources =
         pins::Sources { kept: Vec::new(), corpus: &searched.corpus, wanted: &vec![true; catalog.targets.len()] };
     let pinned = pins::pin(&module, worlds, &mut explorer.into_generator(), sources, budget)?;

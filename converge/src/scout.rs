@@ -21,6 +21,7 @@ pub struct Searched {
 /// `urgent` may deal with a finding at once, or hand it back for later.
 pub fn search<'w>(
     lab: &Lab,
+    module: &str,
     worlds: &mut Worlds<'w>,
     explorer: &mut Explorer,
     effort: Effort,
@@ -33,6 +34,9 @@ pub fn search<'w>(
             progress => progress?,
         };
         (lab.events)(Event::Cases(progress.cases));
+        if let Some(reached) = progress.branches {
+            (lab.events)(Event::Branches { module: module.to_owned(), reached });
+        }
         if progress.findings.iter().any(|it| it.doubt.is_slight()) {
             first_finding.get_or_insert(started.elapsed());
         }
@@ -57,7 +61,7 @@ pub fn scout(
     let mut worlds = Worlds::start(lab, lab.until())?;
     worlds.load(selection)?;
     let mut explorer = Explorer::new(index, functions, seed, seeds);
-    search(lab, &mut worlds, &mut explorer, effort, |_, _, finding| Ok(Some(finding)))
+    search(lab, &selection.module, &mut worlds, &mut explorer, effort, |_, _, finding| Ok(Some(finding)))
 }
 
 impl Searched {

@@ -15,6 +15,11 @@ pub enum Event {
     },
     /// This many more search cases have run.
     Cases(u64),
+    /// A search has reached this many of the module's branches. Several searches may share a module.
+    Branches {
+        module: String,
+        reached: usize,
+    },
     /// A package was stored. A bug is sent again when its verdict changes or its case gets smaller.
     Stored(Box<Evidence>),
     ModuleFinished(ModuleReport),

@@ -43,6 +43,7 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
         }
         Command::Review => queue::review(context),
         Command::Export(asked) => export::export(context, &asked),
+        Command::Serve { port } => crate::serve::serve(context, port),
         Command::Promote(request) => promote::promote(context, &request),
         Command::Guard(Guard::Check(asked)) => guard::check(context, &asked),
         Command::Guard(Guard::Sync { accept }) => sync::sync(context, accept),

@@ -8,7 +8,6 @@ mod evidence;
 mod leases;
 mod propose;
 mod search;
-pub mod served;
 mod server;
 mod session;
 mod snippet;

@@ -1,13 +1,16 @@
 //! `explore`, `diff` and `converge`: the commands themselves, with their reports cut short.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::evidence::brief;
-use super::served;
 use super::tool::{Call, Tool, reworded};
 use crate::failure::Result;
+use crate::served::{Errand, News};
+use crate::terminal::count;
 use crate::workbench::Workbench;
 
 const MOST: usize = 10;
@@ -65,12 +68,14 @@ pub fn tools() -> Vec<Tool> {
 fn explore(call: &Call, asked: Explore) -> Result<Value> {
     admit(call, &asked.targets)?;
     let command = if asked.converge == Some(false) { "explore" } else { "run" };
-    shorten(call, served::run(call, &[command.to_owned()], &asked.targets)?)
+    shorten(call, serve(call, Errand::new(command, asked.targets))?)
 }
 
 fn diff(call: &Call, asked: Diff) -> Result<Value> {
     admit(call, &asked.targets)?;
-    shorten(call, served::run(call, &["diff".to_owned(), format!("--base={}", asked.base)], &asked.targets)?)
+    let mut errand = Errand::new("diff", asked.targets);
+    errand.words.push(format!("--base={}", asked.base));
+    shorten(call, serve(call, errand)?)
 }
 
 fn converge(call: &Call, asked: Converge) -> Result<Value> {
@@ -80,12 +85,22 @@ fn converge(call: &Call, asked: Converge) -> Result<Value> {
         named => call.session.leases.check(&named.iter().map(|it| it.target.to_string()).collect::<Vec<_>>())?,
     }
     let ids: Vec<String> = named.into_iter().map(|it| it.id).collect();
-    let mut answer = shorten(call, served::run(call, &["converge".to_owned()], &ids)?)?;
+    let mut answer = shorten(call, serve(call, Errand::new("converge", ids.clone()))?)?;
     if !ids.is_empty() {
         let now = ids.iter().filter_map(|id| call.session.context.store.get(id).ok().flatten());
         answer["evidence"] = now.map(|it| brief(&it)).collect();
     }
     Ok(answer)
+}
+
+fn serve(call: &Call, errand: Errand) -> Result<Value> {
+    let errand = Errand { budget: Some(call.time.saturating_sub(call.started.elapsed())), ..errand };
+    let cases = AtomicU64::new(0);
+    errand.run(&call.session.context, call.stop, &|news| match news {
+        News::Counts(counts) => cases.store(counts.cases, Ordering::Relaxed),
+        News::Doing(doing) => (call.say)(format!("{doing}, after {}", count(cases.load(Ordering::Relaxed), "case"))),
+        News::Found(_) | News::Part(_) => {}
+    })
 }
 
 fn admit(call: &Call, targets: &[String]) -> Result<()> {

@@ -6,7 +6,8 @@ use sha2::{Digest, Sha256};
 
 use super::{Filter, Site, View, text};
 
-const STYLE: &str = concat!(include_str!("assets/page.css"), include_str!("assets/evidence.css"));
+const STYLE: &str =
+    concat!(include_str!("assets/page.css"), include_str!("assets/evidence.css"), include_str!("assets/run.css"));
 const SCRIPT: &str = include_str!("assets/page.js");
 
 const KEYS: [(&str, &str); 10] = [

@@ -9,9 +9,14 @@ mod document;
 pub mod figures;
 mod frame;
 mod funnel;
+mod job;
 pub mod package;
+mod plot;
+pub mod promote;
 pub mod queue;
+pub mod replay;
 pub mod report;
+pub mod run;
 pub mod text;
 mod timeline;
 

@@ -1,6 +1,6 @@
 //! Turns the event stream into a progress bar, and announces each bug or change as soon as it is confirmed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -9,8 +9,10 @@ use ecg_lang::Language;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Text, change, count, finding};
+use crate::served::{self, Counts, News};
 
 const STEPS: u64 = 1000;
+const BETWEEN_COUNTS: Duration = Duration::from_millis(200);
 
 pub struct Progress<'a> {
     /// Hidden unless stderr is a terminal.
@@ -26,9 +28,19 @@ struct State {
     modules: usize,
     finished: usize,
     cases: u64,
+    /// By module: the most that any one search of it has reached.
+    branches: BTreeMap<String, usize>,
+    told: Option<Instant>,
     doing: String,
     stored: BTreeSet<String>,
     announced: BTreeSet<String>,
+}
+
+impl State {
+    fn counts(&self) -> Counts {
+        let branches = self.branches.values().copied().reduce(|a, b| a + b);
+        Counts { modules: self.modules, finished: self.finished, cases: self.cases, branches }
+    }
 }
 
 impl<'a> Progress<'a> {
@@ -43,6 +55,7 @@ impl<'a> Progress<'a> {
 
     pub fn hear(&self, event: Event) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_frequent = matches!(event, Event::Cases(_));
         match event {
             Event::Started { modules } => (state.modules, state.finished) = (modules, 0),
             Event::Stage { module, stage } => {
@@ -52,14 +65,23 @@ impl<'a> Progress<'a> {
                     Stage::Converging => "converging",
                 };
                 state.doing = format!("{verb} {}", super::clip(&module, 60));
-                crate::mcp::served::progress(&format!("{}, after {}", state.doing, count(state.cases, "case")));
+                served::tell(|| News::Doing(state.doing.clone()));
             }
             Event::Cases(cases) => state.cases += cases,
+            Event::Branches { module, reached } => {
+                let most = state.branches.entry(module).or_default();
+                *most = reached.max(*most);
+            }
             Event::Stored(evidence) => {
+                served::tell(|| News::Found((&*evidence).into()));
                 state.stored.insert(evidence.id.clone());
                 self.announce_once(&mut state, &evidence);
             }
             Event::ModuleFinished(_) => state.finished += 1,
+        }
+        if !is_frequent || state.told.is_none_or(|told| told.elapsed() > BETWEEN_COUNTS) {
+            state.told = Some(Instant::now());
+            served::tell(|| News::Counts(state.counts()));
         }
         if !self.bar.is_hidden() {
             let by_work = state.finished as f64 / state.modules.max(1) as f64;
@@ -71,6 +93,7 @@ impl<'a> Progress<'a> {
 
     /// Announces an open bug or change, unless that has been done.
     pub fn announce(&self, evidence: &Evidence) {
+        served::tell(|| News::Found(evidence.into()));
         self.announce_once(&mut self.state.lock().unwrap_or_else(PoisonError::into_inner), evidence);
     }
 
@@ -80,6 +103,7 @@ impl<'a> Progress<'a> {
     }
 
     pub fn say(&self, doing: &'static str) {
+        served::tell(|| News::Doing(doing.to_owned()));
         self.bar.set_message(doing);
     }
 

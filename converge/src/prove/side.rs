@@ -68,7 +68,10 @@ impl Side {
         };
         let seeds = [&recorded::seeds(module.index, &self.recorded, module.seed), seeds].concat();
         let mut explorer = Explorer::new(module.index, module.functions, module.seed, &seeds);
-        let searched = scout::search(module.lab, worlds, &mut explorer, effort, |_, _, finding| Ok(Some(finding)))?;
+        let searched =
+            scout::search(module.lab, &module.selection.module, worlds, &mut explorer, effort, |_, _, finding| {
+                Ok(Some(finding))
+            })?;
         Ok((searched, explorer.into_generator()))
     }
 }

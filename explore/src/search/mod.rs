@@ -39,6 +39,8 @@ pub struct Finding {
 pub struct Progress {
     pub cases: u64,
     pub findings: Vec<Finding>,
+    /// The branches reached so far, if this turn reached any code for the first time.
+    pub branches: Option<usize>,
     pub finished: bool,
 }
 
@@ -191,7 +193,12 @@ impl<'c> Explorer<'c> {
         let Some(at) = self.next_unit(effort) else { return self.finish(session) };
         let mut unit = std::mem::replace(&mut self.units[at], Unit::new(Vec::new()));
         std::mem::swap(&mut unit.dictionary, &mut self.generator.local);
+        let known = self.reached.len();
         let turn = self.turn(&mut unit, session, effort);
+        if self.reached.len() > known {
+            let branches = self.functions.iter().flat_map(|function| &function.branches);
+            self.progress.branches = Some(branches.filter(|branch| self.reached.contains(branch)).count());
+        }
         std::mem::swap(&mut unit.dictionary, &mut self.generator.local);
         let entered =
             self.functions.iter().filter(|it| unit.returning.contains(&it.entry) || unit.failing.contains(&it.entry));
