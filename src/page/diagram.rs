@@ -1,6 +1,7 @@
 //! A package's Mermaid text, drawn. As an image, it can run nothing and load nothing.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use ecg_converge::archive::lines;
 use maud::{Markup, html};
 use mermaid_rs_renderer::{LayoutConfig, Theme, compute_layout, parse_mermaid, render_svg};
 
@@ -24,14 +25,27 @@ pub fn render(mermaid: &str) -> Markup {
 }
 
 fn draw(mermaid: &str) -> Option<String> {
-    let mut graph = parse_mermaid(mermaid).ok()?.graph;
+    let mermaid: String = mermaid.lines().map(|line| without_cross(line) + "\n").collect();
+    let mut graph = parse_mermaid(&mermaid).ok()?.graph;
+    // The renderer skips a line that it cannot read, and a diagram that lacks an arrow would mislead.
+    if graph.edges.len() != mermaid.lines().filter(|line| line.contains("->")).count() {
+        return None;
+    }
     // The renderer does not know Mermaid's escapes.
     let of_edges = graph.edges.iter_mut().filter_map(|edge| edge.label.as_mut());
     for label in graph.nodes.values_mut().map(|node| &mut node.label).chain(of_edges) {
-        *label = text::line(&unescaped(label));
+        *label = lines(&unescaped(label)).trim_end().to_owned();
     }
     let (theme, config) = (Theme::modern(), LayoutConfig { fast_text_metrics: true, ..LayoutConfig::default() });
     Some(render_svg(&compute_layout(&graph, &theme, &config), &theme, &config))
+}
+
+/// The renderer has no arrow that ends in a cross, so the label gets the cross.
+fn without_cross(line: &str) -> String {
+    match line.split_once(": ") {
+        Some((arrow, label)) if arrow.contains("-x") => format!("{}: × {label}", arrow.replacen("-x", "->>", 1)),
+        _ => line.to_owned(),
+    }
 }
 
 /// `#58;` is a colon.
@@ -50,5 +64,11 @@ mod tests {
     fn a_label_is_drawn_as_the_text_that_it_escapes() {
         let svg = super::draw("stateDiagram-v2\n    s1 : #123;#58;open, #60;b#62;#125;\n    [*] --> s1 : start\n");
         assert!(svg.unwrap().contains("{:open, &lt;b&gt;}"));
+    }
+
+    #[test]
+    fn a_lost_message_is_drawn() {
+        let svg = super::draw("sequenceDiagram\n    shop-xbank: dropped\n    bank--xshop: lost\n").unwrap();
+        assert!(svg.contains("× dropped") && svg.contains("× lost"));
     }
 }

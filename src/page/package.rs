@@ -41,7 +41,7 @@ pub(super) fn describe(site: &Site, evidence: &Evidence, order: &[&Summary]) -> 
             span.faint { @if evidence.pins().is_none() { (evidence.oracle()) " · " } (evidence.id) }
         }
         h1 { (text::line(evidence.target.label())) }
-        p.summary { (text::prose(&evidence.summary)) }
+        p.summary { (text::prose(text::after(evidence.target, &evidence.summary))) }
         (bar(site, evidence, order))
         @if let Err(failure) = &language { (text::failure(failure)) }
         div.package {
@@ -219,7 +219,7 @@ fn guard(language: &dyn Language, evidence: &Evidence, proof: &mut Sections) -> 
                 @match card::guard(language, evidence) {
                     Ok(lines) => {
                         p.faint { "In " code { (text::line(&language.guards().path(evidence.target.module()))) } }
-                        (text::code(&lines.join("\n")))
+                        (text::code(&textwrap::dedent(&lines.join("\n"))))
                     }
                     Err(reason) => p { "None: " (text::prose(&reason)) },
                 }

@@ -150,7 +150,7 @@ fn row(site: &Site, it: &Summary, waiting: &[&Summary], here: &str) -> Markup {
             span class={ "badge " (it.kind) } { (it.kind) }
             div {
                 a.mono href=(site.href(&View::Package(it.id.clone()))) { (clip(it.target.label(), 200)) }
-                p { (text::prose(&clip(&it.summary, 240))) }
+                p { (text::prose(&clip(text::after(it.target, &it.summary), 240))) }
             }
             div.about {
                 @if it.review == Some(Review::Accepted) { span.badge.good { "accepted" } " " }

@@ -1,7 +1,7 @@
 //! Text from the project, as markup in which it stays text. Control and direction characters are made visible.
 
 use ecg_converge::archive::{lines, printable};
-use ecg_evidence::Verdict;
+use ecg_evidence::{Symbol, Verdict};
 use maud::{Markup, html};
 
 use crate::failure::Failure;
@@ -32,6 +32,11 @@ pub fn prose(text: &str) -> Markup {
             }
         } @else { (text) }
     }
+}
+
+/// A summary that stands under its target's name need not repeat it.
+pub fn after(target: Symbol, summary: &str) -> &str {
+    summary.strip_prefix(target.label()).and_then(|rest| rest.strip_prefix(' ')).unwrap_or(summary)
 }
 
 /// Lines of code or of a log.

@@ -38,7 +38,7 @@ fn name(step: &Step) -> String {
         Action::Operate(operation) => format!("{operation:?}").to_lowercase(),
         Action::Check(Check::Invariant(rule)) => rule.name().to_owned(),
         Action::Check(Check::Assume) => "an assumption".to_owned(),
-        Action::Check(_) => "the check".to_owned(),
+        Action::Check(_) => "an assertion".to_owned(),
         Action::StandIn(class) => format!("a stand-in for {}", class.name()),
         Action::File => "a file".to_owned(),
         Action::Hold | Action::Amend => "a value".to_owned(),
