@@ -45,5 +45,6 @@ pub fn guard(language: &dyn Language, evidence: &Evidence) -> Result<Vec<String>
     let draft = guards.draft(None, &Guard::all(evidence), false)?.text;
     let tests = guards.fingerprints(&guards.path(evidence.target.module()), &draft);
     let is_shown = |number: &u32| tests.iter().any(|test| test.lines.contains(number));
-    Ok((1..).zip(draft.lines()).filter(|(number, _)| is_shown(number)).map(|(_, line)| line.to_owned()).collect())
+    let shown = (1..).zip(draft.lines()).filter(|(at, line)| is_shown(at) || line.is_empty() && is_shown(&(at + 1)));
+    Ok(shown.map(|(_, line)| line.to_owned()).skip_while(String::is_empty).collect())
 }
