@@ -91,7 +91,7 @@ pub fn code(language: &str, text: &str) -> Markup {
         _ => None,
     };
     html! {
-        pre.marked { code { @for line in lines(&text::bounded(text)).lines() { span class=[class(line)] { (line) "\n" } } } }
+        pre.marked tabindex="0" { code { @for line in lines(&text::bounded(text)).lines() { span class=[class(line)] { (line) "\n" } } } }
     }
 }
 

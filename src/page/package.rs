@@ -40,7 +40,7 @@ pub(super) fn describe(site: &Site, evidence: &Evidence, order: &[&Summary]) -> 
             @if evidence.review == Some(Review::Accepted) { span.badge.good { "accepted" } }
             span.faint { @if evidence.pins().is_none() { (evidence.oracle()) " · " } (evidence.id) }
         }
-        h1 { (text::line(evidence.target.label())) }
+        h1 { (text::target(evidence.target)) }
         p.summary { (text::prose(text::after(evidence.target, &evidence.summary))) }
         (bar(site, evidence, order))
         @if let Err(failure) = &language { (text::failure(failure)) }

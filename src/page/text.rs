@@ -34,6 +34,11 @@ pub fn prose(text: &str) -> Markup {
     }
 }
 
+/// A target's name, which a narrow screen may break between its parts.
+pub fn target(target: Symbol) -> Markup {
+    html! { @for part in line(target.label()).split_inclusive([':', '.', '/']) { (part) wbr; } }
+}
+
 /// A summary that stands under its target's name need not repeat it.
 pub fn after(target: Symbol, summary: &str) -> &str {
     summary.strip_prefix(target.label()).and_then(|rest| rest.strip_prefix(' ')).unwrap_or(summary)
@@ -41,7 +46,7 @@ pub fn after(target: Symbol, summary: &str) -> &str {
 
 /// Lines of code or of a log.
 pub fn code(text: &str) -> Markup {
-    html! { pre { code { (lines(&bounded(text)).trim_end()) } } }
+    html! { pre tabindex="0" { code { (lines(&bounded(text)).trim_end()) } } }
 }
 
 pub fn verdict(verdict: Verdict) -> Markup {
