@@ -17,7 +17,9 @@ pub fn render(context: &Context) -> Result<String> {
     let (all, unreadable) = context.store.summaries()?;
     // A finding that stands comes before any pin, whether or not somebody has decided on it.
     let mut shown: Vec<&Summary> = all.iter().collect();
-    shown.sort_by_key(|it| (!it.survives() && !it.awaits_review(), (it.kind == Kind::Pin).then_some(it.target.as_str())));
+    shown.sort_by_key(|it| {
+        (!it.survives() && !it.awaits_review(), (it.kind == Kind::Pin).then_some(it.target.as_str()))
+    });
     shown.truncate(MOST_PACKAGES);
     let packages = bounded(shown.iter().map(|it| {
         let evidence = context.store.find(&it.id).map_err(Into::into);
