@@ -45,11 +45,14 @@ function press(event) {
   const { key, target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || !(target instanceof HTMLElement)) return;
   if (key === "Escape") {
-    const open = target.closest("details");
+    const open = shown(".reject[open]")[0];
     open?.removeAttribute("open");
     return open ? open.querySelector("summary")?.focus() : target.blur();
   }
   if (target.matches("input:not([type=checkbox], [type=radio]), textarea, select")) return;
+  // A reason that is typed beside its field must not be taken for decisions.
+  const reason = shown(".reject[open] input")[0];
+  if (reason && key.length === 1 && key !== " ") return reason.focus();
   const step = { j: 1, s: 1, k: -1 }[key];
   // A key that is held down must not decide one package after another.
   if (event.repeat && !step) return;
@@ -61,7 +64,7 @@ function press(event) {
   event.preventDefault();
   if (control.matches("input, textarea, select")) control.focus();
   else control.click();
-  if (control.matches("summary")) control.parentElement?.querySelector("input")?.focus();
+  if (control.matches("summary")) shown("input", control.parentElement ?? control)[0]?.focus();
 }
 
 /**
