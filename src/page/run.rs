@@ -145,7 +145,7 @@ fn form(site: &Site, last: Option<&Job>) -> Markup {
             @if let Err(failure) = &modules { (text::failure(failure)) }
             @if !offered.is_empty() {
                 fieldset {
-                    legend { "Modules. With none chosen, the whole project runs" }
+                    legend { "Modules (none means all)" }
                     div.choices {
                         @for it in offered {
                             label {
