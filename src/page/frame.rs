@@ -6,8 +6,12 @@ use sha2::{Digest, Sha256};
 
 use super::{Filter, Site, View, text};
 
-const STYLE: &str =
-    concat!(include_str!("assets/page.css"), include_str!("assets/evidence.css"), include_str!("assets/run.css"));
+const STYLE: &str = concat!(
+    include_str!("assets/page.css"),
+    include_str!("assets/evidence.css"),
+    include_str!("assets/run.css"),
+    include_str!("assets/source.css")
+);
 const SCRIPT: &str = include_str!("assets/page.js");
 
 const KEYS: [(&str, &str); 10] = [

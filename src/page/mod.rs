@@ -9,6 +9,7 @@ mod document;
 pub mod figures;
 mod frame;
 mod funnel;
+pub mod inject;
 mod job;
 pub mod package;
 mod plot;
@@ -17,10 +18,12 @@ pub mod queue;
 pub mod replay;
 pub mod report;
 pub mod run;
+pub mod source;
 pub mod text;
 mod timeline;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 
 use ecg_lang::Language;
 
@@ -34,6 +37,8 @@ pub struct Site<'a> {
     /// Without one, this is the read-only report in one file.
     pub token: Option<&'a str>,
     bench: OnceCell<Workbench<'a>>,
+    /// The anchors of the packages and files that the report holds.
+    held: RefCell<BTreeSet<String>>,
 }
 
 /// The pairs of a query string.
@@ -53,7 +58,7 @@ pub enum View {
 
 impl<'a> Site<'a> {
     pub fn new(context: &'a Context, token: Option<&'a str>) -> Self {
-        Self { context, token, bench: OnceCell::new() }
+        Self { context, token, bench: OnceCell::new(), held: RefCell::default() }
     }
 
     pub fn is_live(&self) -> bool {
@@ -71,6 +76,15 @@ impl<'a> Site<'a> {
 
     pub fn language(&self) -> Result<&dyn Language> {
         Ok(&*self.bench()?.language)
+    }
+
+    /// Whether a link to this package or file leads anywhere.
+    fn holds(&self, view: &View) -> bool {
+        self.is_live() || self.held.borrow().contains(&view.anchor())
+    }
+
+    fn hold(&self, views: impl Iterator<Item = View>) {
+        self.held.borrow_mut().extend(views.map(|view| view.anchor()));
     }
 
     pub fn href(&self, view: &View) -> String {

@@ -139,7 +139,7 @@ fn place(site: &Site, evidence: &Evidence, proof: &mut Sections) -> Markup {
             section.card {
                 h2 { "Where" }
                 (document::render(&blocks))
-                @if let Some(location) = location.filter(|_| site.is_live()) { p { (source(site, location)) } }
+                @if let Some(location) = location.filter(|it| site.holds(&View::File(it.path.clone()))) { p { (source(site, location)) } }
             }
         }
     }
@@ -148,7 +148,7 @@ fn place(site: &Site, evidence: &Evidence, proof: &mut Sections) -> Markup {
 fn source(site: &Site, Location { path, line }: &Location) -> Markup {
     let name = text::line(&format!("{path}:{line}"));
     html! {
-        @if site.is_live() { a.mono href={ (site.href(&View::File(path.clone()))) "#L" (line) } { (name) } }
+        @if site.holds(&View::File(path.clone())) { a.mono href=(super::source::href(site, path, *line)) { (name) } }
         @else { code { (name) } }
     }
 }

@@ -3,7 +3,7 @@
 use ecg_evidence::{Kind, Summary};
 use maud::{Markup, html};
 
-use super::{Filter, Site, View, figures, package, queue, text};
+use super::{Filter, Site, View, figures, package, queue, source, text};
 use crate::failure::Result;
 use crate::terminal::count;
 use crate::workbench::Context;
@@ -21,10 +21,13 @@ pub fn render(context: &Context) -> Result<String> {
         (!it.survives() && !it.awaits_review(), (it.kind == Kind::Pin).then_some(it.target.as_str()))
     });
     shown.truncate(MOST_PACKAGES);
+    let evidence = context.store.list()?.evidence;
+    let files = source::choose(&site, &evidence);
     let packages = bounded(shown.iter().map(|it| {
         let evidence = context.store.find(&it.id).map_err(Into::into);
         section(&View::Package(it.id.clone()), evidence.and_then(|it| package::describe(&site, &it, &shown)))
     }));
+    site.hold(shown[..packages.len()].iter().map(|it| View::Package(it.id.clone())));
     let home = View::Queue(Filter::default());
     let queue = html! {
         @if packages.len() < all.len() {
@@ -39,6 +42,16 @@ pub fn render(context: &Context) -> Result<String> {
     let body = html! {
         (section(&home, Ok(queue)))
         (section(&View::Figures, figures::render(&site)))
+        @match files {
+            Ok(files) => {
+                (section(&View::Files, Ok(source::list(&site, &files))))
+                @for file in &files {
+                    @let view = View::File(file.path.clone());
+                    @if site.holds(&view) { (section(&view, Ok(source::listing(&site, file)))) }
+                }
+            }
+            Err(failure) => (section(&View::Files, Err(failure))),
+        }
         @for view in packages { (view) }
     };
     Ok(site.frame(&home, "Report", body).into_string())

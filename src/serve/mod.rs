@@ -2,6 +2,7 @@
 
 mod door;
 mod evidence;
+mod inject;
 mod jobs;
 mod request;
 mod work;
@@ -48,6 +49,10 @@ fn routes() -> Router<Arc<Server>> {
         .route("/replay/live", get(blocking(work::live_replay)))
         .route("/promote", get(blocking(work::promote)).post(blocking(work::start_promote)))
         .route("/promote/live", get(blocking(work::live_promote)))
+        .route("/files", get(blocking(inject::files)))
+        .route("/file", get(blocking(inject::file)))
+        .route("/inject", get(blocking(inject::view)).post(blocking(inject::start)))
+        .route("/inject/live", get(blocking(inject::live)))
         .route("/patch", get(blocking(work::patch)))
         .route("/cancel", post(blocking(work::cancel)))
         .fallback(missing)

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
+use crate::browser::Served;
 use crate::harness::{Project, text};
 
-pub const FEES: &str = "def fee(express: bool) -> int:\r
+const FEES: &str = "def fee(express: bool) -> int:\r
     if express:\r
         return 900\r
     return 400\r
@@ -75,4 +76,31 @@ fn javascript_guards_turn_red_too() {
     project.ecg(&format!("inject --mutant {}", mutant(&run, "901"))).exits(0).says("turned 1 of 2");
     project.ecg("inject src/fees.js:7 --with 'return 1;'").exits(1).says("got past 2 guards");
     project.ecg("inject src/fees.js:4 --with 'return (;'").exits(2).says("does not load");
+}
+
+#[test]
+fn a_browser_reads_the_source_and_injects() {
+    let project = Project::with(&[("fees.py", FEES)]);
+    project.ecg("run --cases 30").exits(0);
+    Served::start(&project, "").browse("inject");
+    assert_eq!(project.read("fees.py"), FEES);
+}
+
+#[test]
+fn only_unchanged_source_of_the_project_is_marked() {
+    let names = "def initial(name: str) -> str:\n    return name[0]\n";
+    let project = Project::with(&[("fees.py", FEES), ("names.py", names), (".env", "KEY=1\n")]);
+    std::fs::write(project.beside("outside.py"), "KEY = 1\n").unwrap();
+    project.ecg("run --cases 30").exits(1);
+    let (served, bug) = (Served::start(&project, ""), project.id("bug", "names:initial"));
+    for path in [".env", "../outside.py", project.beside("outside.py").to_str().unwrap()] {
+        served.get(&format!("/file?path={path}")).is(400).says("not a source file");
+    }
+
+    project.edit("fees.py", "def fee", "# New.\ndef fee");
+    let changed = served.get("/file?path=fees.py").says("The source has changed").says("# New.");
+    assert!(!changed.content().contains("aria-label=\"covered\"") && !changed.content().contains("Inject this"));
+    served.get("/file?path=names.py").says("aria-label=\"covered\"").says("class=\"finding\"").says(&bug);
+    project.ecg("report --html report.html").exits(0);
+    assert!(project.read("report.html").contains("id=\"file/names.py:L2\""));
 }
