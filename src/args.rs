@@ -114,6 +114,12 @@ pub enum Command {
         #[arg(long, value_name = "N")]
         port: Option<u16>,
     },
+    /// Take in evidence that was gathered elsewhere
+    Merge {
+        /// A file from `ecg export` or a package's folder; or, of your own runs, a .ecg folder or its project
+        #[arg(value_name = "PATH", required = true)]
+        paths: Vec<PathBuf>,
+    },
     /// Write evidence as plain tests, in tests/guard/
     Promote(Promote),
     /// Defend the guards that were promoted
@@ -146,7 +152,6 @@ pub enum Command {
     /// Remove caches and what dead runs left behind, but no evidence
     Clean,
     /// Print a script that completes commands and flags in a shell
-    #[command(after_help = "Example:\n  source <(ecg completions bash)")]
     Completions { shell: clap_complete::Shell },
 }
 

@@ -6,6 +6,7 @@ mod ci;
 mod commands;
 mod config;
 mod corpus;
+mod examples;
 mod failure;
 mod git;
 mod history;
@@ -22,7 +23,7 @@ mod workbench;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -32,7 +33,8 @@ fn main() -> ExitCode {
     let started = Instant::now();
     // SAFETY: no other thread has started.
     unsafe { model::take_key() };
-    let args::Args { flags, command } = args::Args::parse();
+    let typed = examples::attach(args::Args::command()).get_matches();
+    let args::Args { flags, command } = args::Args::from_arg_matches(&typed).unwrap_or_else(|error| error.exit());
     if flags.served {
         served::begin();
     }

@@ -26,6 +26,8 @@ pub struct Ledger {
     due: Vec<Cause>,
     /// Evidence of fixes. One may share its cause with an open bug, which the fix missed.
     proofs: Vec<Evidence>,
+    /// While an imported case is judged, whatever comes of it is imported too.
+    importing: bool,
 }
 
 /// The breach, if `case` shows this cause.
@@ -48,7 +50,7 @@ impl Ledger {
             .filter(|(_, it)| !searching || it.verdict != Verdict::Fixed)
             .map(|(cause, _)| cause.clone())
             .collect();
-        Self { known: known.into_iter().collect(), due, proofs }
+        Self { known: known.into_iter().collect(), due, proofs, importing: false }
     }
 
     pub fn ids(&self) -> BTreeSet<&str> {
@@ -78,7 +80,10 @@ impl Ledger {
             let old = self.known[&cause].clone();
             let asked = module.converge && (old.verdict == Verdict::Pending || !module.searched);
             if (asked || module.lab.is_stale(&old)) && budget.lasts() {
-                match self.judge_again(module, worlds, generator, old, budget) {
+                self.importing = old.imported;
+                let judged = self.judge_again(module, worlds, generator, old, budget);
+                self.importing = false;
+                match judged {
                     Err(LabError::Lang(LangError::OutOfTime)) => break,
                     judged => judged?,
                 }
@@ -251,6 +256,7 @@ impl Ledger {
         let mut evidence =
             module.evidence(cause.id(), target, wording::summary(&bug), verdict, Body::Bug(Box::new(bug)));
         evidence.steady_under = (0..agreed).map(worlds::conditions).collect();
+        evidence.imported = self.importing;
         // Other modules can reach the same cause. The best of their packages stands, whichever came first.
         let merit = |it: &Evidence| (it.verdict, it.bug().map(|bug| (bug.rank, bug.case.weight())), it.target);
         let _turn = TURN.lock().expect("no panic holds this lock");

@@ -203,7 +203,7 @@ pub fn work(
     let wanted: Vec<bool> =
         catalog.targets.iter().map(|target| task.search || earlier.iter().any(|it| it.target == *target)).collect();
     let kept = earlier.iter().filter(|it| !counted && it.verdict != Verdict::Pending || !task.search);
-    let kept: Vec<&Case> = kept.filter_map(|it| it.pins()).flat_map(|pins| &pins.cases).map(|pin| &pin.case).collect();
+    let kept = pins::kept(kept.copied(), |case| index.target_of(case).map(|at| catalog.targets[at]));
     let machines = crate::machine::found(&index, worlds, &searched.corpus)?;
     let mut pinned = pins::pin(
         &module,

@@ -26,7 +26,7 @@ pub struct Evidence {
     pub proposed: Option<crate::Proposed>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub requested: Option<crate::PromotionRequest>,
-    /// It came through `merge`, and holds something that this checkout has not seen or made for itself.
+    /// Someone else made it, and a case can hold code. It stays so until what a person accepted has been replayed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub imported: bool,
     pub world: World,

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// The digest of evidence that was merged in, until it has been replayed here. No world has it.
+pub const ELSEWHERE: &str = "elsewhere";
+
 /// The source and dependencies that evidence was gathered in.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct World {
@@ -19,6 +22,10 @@ pub struct World {
 }
 
 impl World {
+    pub fn is_elsewhere(&self) -> bool {
+        self.digest == ELSEWHERE
+    }
+
     /// With what loading the module showed.
     pub fn loaded(self, dependencies: &BTreeMap<String, String>, effects: &[crate::Effect]) -> Self {
         let harm = effects.iter().find(|effect| effect.is_blocked()).map(ToString::to_string);

@@ -178,7 +178,8 @@ fn a_damaged_corpus_is_empty_and_cleaning_keeps_evidence() {
         fs::write(&file, text).unwrap();
         assert_eq!(project.store.corpus("shop"), []);
     }
-    assert_eq!(project.store.clean().unwrap(), 8);
+    let index = fs::metadata(project.folder.path().join(".ecg/cache/summaries-1.jsonl")).unwrap().len();
+    assert_eq!(project.store.clean().unwrap(), 8 + index);
     assert!(!file.exists());
     assert_eq!(project.ids(), ["pin-1"]);
 }
@@ -222,4 +223,90 @@ proptest! {
         project.store.save_corpus("GET /carts/{id}", &cases).unwrap();
         prop_assert_eq!(project.store.corpus("GET /carts/{id}"), cases);
     }
+}
+
+#[test]
+fn summaries_follow_whatever_touches_the_store() {
+    let project = Project::with([]);
+    (0..300).for_each(|nth| project.put(pin(&format!("pin-{nth:08x}"), Verdict::Confirmed)).unwrap());
+    project.put(bug("bug-1", Verdict::Suspect, 0, Value::Null)).unwrap();
+    let agrees = |unreadable: usize| {
+        let (summaries, errors) = project.store.summaries().unwrap();
+        assert_eq!(summaries, project.store.list().unwrap().evidence.iter().map(Summary::from).collect::<Vec<_>>());
+        assert_eq!(errors.len(), unreadable);
+    };
+    let index = project.folder.path().join(".ecg/cache/summaries-1.jsonl");
+    let written = fs::read_to_string(&index).unwrap();
+    fs::write(&index, written.replace("shop:total", "from:index")).unwrap();
+    assert!(project.store.summaries().unwrap().0.iter().all(|it| it.target.as_str() == "from:index"));
+    fs::write(&index, &written).unwrap();
+
+    let text = fs::read_to_string(project.record("pin-00000001")).unwrap();
+    fs::write(project.record("pin-00000001"), text.replace("confirmed", "duplicate")).unwrap();
+    fs::write(project.record("pin-00000002"), "(").unwrap();
+    fs::remove_file(project.record("pin-00000003")).unwrap();
+    fs::create_dir(project.record("pin-copied").parent().unwrap()).unwrap();
+    fs::write(project.record("pin-copied"), text.replace("pin-00000001", "pin-copied")).unwrap();
+    project.put(pin("pin-00000004", Verdict::Flaky)).unwrap();
+    agrees(1);
+    assert!(fs::read_to_string(&index).unwrap().starts_with(&written));
+
+    fs::write(&index, "torn").unwrap();
+    agrees(1);
+    assert_eq!(fs::read_to_string(&index).unwrap().lines().count(), 300);
+}
+
+#[test]
+fn a_bundle_holds_one_package_and_nothing_else() {
+    use tar::EntryType::{Link, Regular, Symlink};
+    let project = Project::with([]);
+    project.put(pin("pin-0000abcd", Verdict::Confirmed)).unwrap();
+    let (record, file) = (fs::read_to_string(project.record("pin-0000abcd")).unwrap(), project.folder.path().join("x"));
+    let refusal = |record: &str, more: &[(&str, tar::EntryType, &str)]| {
+        let packed = flate2::write::GzEncoder::new(fs::File::create(&file).unwrap(), flate2::Compression::none());
+        let mut archive = tar::Builder::new(packed);
+        for (name, kind, text) in [("p/evidence.ron", Regular, record)].iter().chain(more) {
+            let mut header = tar::Header::new_gnu();
+            header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+            header.set_entry_type(*kind);
+            header.set_size(text.len() as u64);
+            header.set_cksum();
+            archive.append(&header, text.as_bytes()).unwrap();
+        }
+        archive.into_inner().unwrap().finish().unwrap();
+        Package::of_bundle(&file).err().map(|error| std::error::Error::source(&error).unwrap().to_string())
+    };
+    assert_eq!(refusal(&record, &[("p/traces/a.txt", Regular, "a")]), None);
+    let large = " ".repeat(32 << 20);
+    for (entry, why) in [
+        (("p/../a.md", Regular, ""), "no place"),
+        (("p/traces/../../a.md", Regular, ""), "no place"),
+        (("/a.md", Regular, ""), "outside"),
+        (("q/a.md", Regular, ""), "outside"),
+        (("p/traces", Symlink, ""), "link"),
+        (("p/a.md", Link, ""), "link"),
+        (("p/evidence.ron", Regular, ""), "twice"),
+        (("p/a.md", Regular, &large), "at most"),
+    ] {
+        assert!(refusal(&record, &[entry]).unwrap().contains(why), "{}", entry.0);
+    }
+    let names: Vec<String> = (0..256).map(|nth| format!("p/{nth}.md")).collect();
+    assert!(
+        refusal(&record, &Vec::from_iter(names.iter().map(|it| (&**it, Regular, "")))).unwrap().contains("at most")
+    );
+    for (from, to, why) in [
+        ("pin-0000abcd", "../../a", "not the id"),
+        ("version: 1", "version: 9", "newer"),
+        ("shop:", "../a:", "outside"),
+    ] {
+        assert!(refusal(&record.replace(from, to), &[]).unwrap().contains(why), "{to}");
+    }
+
+    let bytes = project.store.package("pin-0000abcd").unwrap().bundle().unwrap();
+    fs::write(&file, &bytes).unwrap();
+    assert_eq!(Package::of_bundle(&file).unwrap().evidence, pin("pin-0000abcd", Verdict::Confirmed));
+    fs::write(&file, &bytes[..bytes.len() - 4]).unwrap();
+    assert!(Package::of_bundle(&file).is_err());
+    std::os::unix::fs::symlink(&file, project.record("pin-0000abcd").with_file_name("a.md")).unwrap();
+    assert!(project.store.package("pin-0000abcd").is_err());
 }

@@ -211,6 +211,12 @@ pub(crate) fn objection(package: &Evidence) -> Option<String> {
     if package.needs_acceptance() {
         return Some("its code was proposed, and no person has accepted it".to_owned());
     }
+    if package.world.is_elsewhere() {
+        return Some("it was merged in, and could not be replayed here".to_owned());
+    }
+    if package.imported && !package.is_accepted() {
+        return Some("it was imported, and no person here has accepted its cases as they are now".to_owned());
+    }
     let is_empty = package.pins().is_some_and(|pins| pins.cases.is_empty()) && package.proposed_test().is_none();
     is_empty.then(|| "it holds no case".to_owned())
 }

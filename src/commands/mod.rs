@@ -5,6 +5,7 @@ mod diff;
 pub mod export;
 mod guard;
 pub mod inject;
+mod merge;
 mod promote;
 pub mod prove;
 mod queue;
@@ -44,6 +45,7 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
         Command::Review => queue::review(context),
         Command::Export(asked) => export::export(context, &asked),
         Command::Serve { port } => crate::serve::serve(context, port),
+        Command::Merge { paths } => merge::merge(context, &paths),
         Command::Promote(request) => promote::promote(context, &request),
         Command::Guard(Guard::Check(asked)) => guard::check(context, &asked),
         Command::Guard(Guard::Sync { accept }) => sync::sync(context, accept),

@@ -99,6 +99,7 @@ fn wait(bench: &Workbench, evidence: &Evidence) -> Option<String> {
     let reason = match policy.least_score(&path).filter(is_weak) {
         _ if evidence.review == Some(Review::Accepted) => return None,
         _ if evidence.needs_acceptance() => format!("{} proposed its code", evidence.proposed.as_ref()?.by),
+        _ if evidence.imported => "it was imported".to_owned(),
         _ if policy.is_critical(&path) => format!("{path} is critical"),
         _ if policy.needs_review(evidence.kind(), &path) => format!("a {} of {path} needs one", evidence.kind()),
         least => format!("it is not shown to kill the {:.0}% of mutants that {path} needs", least? * 100.0),

@@ -6,16 +6,18 @@ use std::process::Command;
 
 use console::{Key, Term};
 use ecg_evidence::{Evidence, Review, Summary, Verdict};
+use ecg_lang::Language;
 
 use super::{replay, review};
 use crate::failure::{Exit, Failure, Result};
 use crate::terminal::{FAINT, Text, WARY, card, count};
 use crate::workbench::{Context, Workbench};
 
-const KEYS: &str = "[a]ccept [r]eject [s]kip [u]ndo re[p]lay [e]dit [q]uit";
+const KEYS: &str = "[a]ccept [r]eject [s]kip [u]ndo re[p]lay [g]uard [e]dit [q]uit";
 
 struct Desk<'a> {
     context: &'a Context,
+    language: &'a dyn Language,
     queue: Vec<Summary>,
     at: usize,
     done: Vec<Move>,
@@ -39,12 +41,13 @@ pub fn review(context: &Context) -> Result<Exit> {
         return Err(Failure::usage("`review` needs a terminal, and has no JSON").hint(hint));
     }
     let bench = Workbench::new(context)?;
-    let mut desk = Desk { context, queue, at: 0, done: Vec::new() };
+    let mut desk = Desk { context, language: &*bench.language, queue, at: 0, done: Vec::new() };
     'queue: while let Some(evidence) = desk.next() {
         let mut text = Text::default();
         let place = format!("\u{2500}\u{2500} {} of {} ", desk.at + 1, desk.queue.len());
         text.line(FAINT, &format!("{place:\u{2500}<width$}", width = crate::terminal::width()));
-        card::describe(&mut text, &*bench.language, &evidence);
+        // The keys and the cursor take a row each.
+        card::describe(&mut text, desk.language, &evidence, usize::from(Term::stdout().size().0).saturating_sub(2));
         text.print();
         let keys = if evidence.pins().is_some() { format!("{KEYS} [m]odule's pins") } else { KEYS.to_owned() };
         loop {
@@ -108,6 +111,12 @@ impl Desk<'_> {
                 self.decide(evidence, Review::Rejected { why: why.trim().into(), overruled: Verdict::Pending }, false)?;
             }
             's' => self.move_on(Vec::new()),
+            'g' => {
+                let mut text = Text::default();
+                card::code(&mut text, self.language, evidence, None);
+                text.print();
+                return Ok(false);
+            }
             'u' => return self.undo(),
             'p' => return replay::replay(self.context, &evidence.id).map(|_| false),
             'e' => return edit(self.context, evidence).map(|()| false),

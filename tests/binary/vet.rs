@@ -104,7 +104,7 @@ fn each_verdict_comes_with_its_cause_and_a_rerun_is_cached() {
     project.edit("tests/test_fees.py", "== 11", "== 15");
     let edited = project.ecg("vet --json --cases 300").exits(1);
     assert_ne!(by_name(&edited, "tests")["test_wrong"]["verdict"], "fails");
-    assert_eq!(project.files(".ecg/cache").len(), 1);
+    assert_eq!(project.files(".ecg/cache").keys().filter(|name| !name.contains("summaries")).count(), 1);
     project.ecg("clean").exits(0);
     assert!(project.files(".ecg/cache").is_empty());
 }

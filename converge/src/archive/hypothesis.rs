@@ -23,6 +23,7 @@ pub fn render(evidence: &Evidence) -> String {
         ]
         .into_iter()
         .chain(label)
+        .chain(evidence.imported.then(|| "Imported: read its case before you accept it, since a guard runs it".into()))
         .chain(evidence.proposed.iter().map(|it| format!("Proposed by: {}", prose(&it.by))))
         .chain(
             evidence.requested.iter().map(|it| format!("Promotion asked for by {}: {}", prose(&it.by), prose(&it.why))),

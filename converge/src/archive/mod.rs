@@ -6,6 +6,7 @@
 mod change;
 mod flake;
 mod hypothesis;
+mod import;
 mod machine;
 mod markdown;
 mod mutants;
@@ -19,6 +20,7 @@ use ecg_lang::Language;
 pub use crate::wording::ending;
 pub use change::sides;
 pub use hypothesis::render as hypothesis;
+pub use import::{Origin, admit};
 pub use markdown::{Page, code, lines, printable};
 pub use traces::{aftermath, steps};
 
@@ -28,27 +30,35 @@ pub const REPRODUCE: &str = "reproduce.md";
 /// Stores a package with its documents, keeping an earlier review. Returns what it stored.
 pub fn record(store: &Store, language: &dyn Language, evidence: Evidence) -> Result<Evidence, StoreError> {
     // Rendered before the store is locked, so that jobs do not wait for each other's rendering.
-    let mut documents = match &evidence.body {
-        Body::Bug(bug) => traces::of_bug(language.syntax(evidence.target.module()), bug),
-        Body::Change(changed) => change::documents(language.syntax(evidence.target.module()), changed),
-        Body::Pin(pins) => traces::of_pins(language.syntax(evidence.target.module()), pins),
-    };
-    documents.push(document(REPRODUCE, reproduce::render(language, &evidence)));
+    let mut documents = documents(language, &evidence);
     store.update(&evidence.id.clone(), |earlier| {
         let mut evidence = evidence;
         if let Some(earlier) = earlier.as_ref().filter(|it| it.target == evidence.target) {
             evidence.proposed = evidence.proposed.or_else(|| earlier.proposed.clone());
             evidence.requested.clone_from(&earlier.requested);
         }
+        evidence.imported |= earlier.as_ref().is_some_and(|it| it.imported);
         let review = match earlier {
             Some(earlier) if earlier.review == Some(Review::Accepted) && !asserts_the_same(&earlier, &evidence) => None,
             Some(earlier) => earlier.review,
             None => evidence.review.clone(),
         };
+        evidence.imported &= review != Some(Review::Accepted) || evidence.world.is_elsewhere();
         let evidence = reviewed(evidence, review);
         documents.push(document(HYPOTHESIS, hypothesis::render(&evidence)));
         Ok((evidence, documents))
     })
+}
+
+/// All but the hypothesis.
+fn documents(language: &dyn Language, evidence: &Evidence) -> Vec<Document> {
+    let mut documents = match &evidence.body {
+        Body::Bug(bug) => traces::of_bug(language.syntax(evidence.target.module()), bug),
+        Body::Change(changed) => change::documents(language.syntax(evidence.target.module()), changed),
+        Body::Pin(pins) => traces::of_pins(language.syntax(evidence.target.module()), pins),
+    };
+    documents.push(document(REPRODUCE, reproduce::render(language, evidence)));
+    documents
 }
 
 /// Records a person's decision, in place of any earlier one. A rejection's `overruled` is filled in here.
@@ -106,9 +116,16 @@ fn reviewed(mut evidence: Evidence, mut review: Option<Review>) -> Evidence {
 
 /// A person accepts a bug by its cause, but a pin by what it asserts, and a change until its case does a third thing.
 fn asserts_the_same(earlier: &Evidence, later: &Evidence) -> bool {
+    // An imported case is accepted as it was read.
+    if later.imported && earlier.bug().map(|bug| &bug.case) != later.bug().map(|bug| &bug.case) {
+        return false;
+    }
     // Proposed code is accepted as it was read.
     if let Some(file) = later.proposed_file() {
-        return earlier.proposed_file().is_some_and(|read| read.text == file.text);
+        let is_as_read = earlier.proposed_file().is_some_and(|read| read.text == file.text);
+        if !is_as_read || !later.imported {
+            return is_as_read;
+        }
     }
     if let (Some(earlier), Some(later)) = (earlier.change(), later.change()) {
         let returns = |change: &Change| change.after.returned().is_some();

@@ -15,7 +15,7 @@ mod steady;
 mod taste;
 pub mod unsteady;
 
-use ecg_evidence::{Bug, Case, Conditions, Fate, Funnel, Mutant, Pins, Tally, Verdict};
+use ecg_evidence::{Bug, Case, Conditions, Evidence, Fate, Funnel, Mutant, Pins, Symbol, Tally, Verdict};
 use ecg_explore::Generator;
 use ecg_lang::{LangError, Run};
 
@@ -134,4 +134,15 @@ pub fn verdict(worlds: usize) -> (Verdict, String) {
 
 fn conditions(worlds: u32) -> Vec<Conditions> {
     (0..worlds).map(worlds::conditions).collect()
+}
+
+/// The cases of earlier pins. An imported one must not get into another target's package, which lacks the mark.
+pub fn kept<'e>(
+    earlier: impl Iterator<Item = &'e Evidence>,
+    target_of: impl Fn(&Case) -> Option<Symbol>,
+) -> Vec<&'e Case> {
+    let cases = earlier
+        .filter_map(|it| Some((it, it.pins()?)))
+        .flat_map(|(it, pins)| pins.cases.iter().map(move |pin| (it, &pin.case)));
+    cases.filter(|(it, case)| !it.imported || target_of(case) == Some(it.target)).map(|(_, case)| case).collect()
 }

@@ -21,7 +21,7 @@ pub fn judge_again(module: &Module, worlds: &mut Worlds, proof: Evidence) -> Res
             (Verdict::Unreproducible, format!("the fix no longer shows: {}", wording::outcome(module, &observation)))
         }
     };
-    let finding = breach(module.index, &bug.case, &observation).map(|breach| {
+    let finding = breach(module.index, &bug.case, &observation).filter(|_| !proof.imported).map(|breach| {
         let doubt = Doubt::of(module.index, &breach.case).unwrap_or(Doubt::MOST);
         Finding { breach, observation, doubt, earlier: Vec::new() }
     });

@@ -130,8 +130,7 @@ pub fn pin(
     budget: Option<Budget>,
 ) -> Result<BTreeMap<Symbol, usize>, LabError> {
     let before = |target: Symbol| earlier.iter().find(|it| it.target == target);
-    let kept: Vec<&Case> =
-        earlier.iter().filter_map(|it| it.pins()).flat_map(|it| &it.cases).map(|it| &it.case).collect();
+    let kept: Vec<&Case> = crate::pins::kept(earlier.iter().copied(), subject);
     let cases = candidates(rig, &kept, corpus, wanted);
     let (pins, runs) = match budget.filter(Budget::lasts).map(|_| steady(rig, &cases)) {
         Some(Ok(pins)) => (pins, RUNS),

@@ -18,7 +18,7 @@ use crate::Evidence;
 const MOST_BYTES: u64 = 32 << 20;
 const MOST_FILES: usize = 256;
 const LONGEST_NAME: usize = 120;
-const FOLDERS: [&str; 2] = ["traces", "counterexamples"];
+pub(super) const FOLDERS: [&str; 2] = ["traces", "counterexamples"];
 
 pub struct Package {
     pub evidence: Evidence,

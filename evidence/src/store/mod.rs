@@ -5,6 +5,7 @@
 
 mod bundle;
 mod index;
+mod join;
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
@@ -16,6 +17,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::bundle::Package;
+pub use self::join::{Joined, Shard};
 use crate::{Case, Evidence, FORMAT, Journal, Kind, Record, nearest};
 
 const FOLDER: &str = ".ecg";
@@ -230,11 +232,15 @@ impl Store {
     }
 
     pub fn save_corpus(&self, module: &str, cases: &[Case]) -> Result<(), StoreError> {
-        let path = corpus_path(module);
-        let corpus = Corpus { version: FORMAT, cases };
-        let text = self.io("write", &path, |_| ron_options().to_string(&corpus).map_err(io::Error::other))?;
         let _lock = self.lock()?;
-        self.write(&path, &text).map(drop)
+        self.write_corpus(&corpus_path(module), cases)
+    }
+
+    /// Only under the lock.
+    fn write_corpus(&self, path: &Path, cases: &[impl Serialize]) -> Result<(), StoreError> {
+        let corpus = Corpus { version: FORMAT, cases };
+        let text = self.io("write", path, |_| ron_options().to_string(&corpus).map_err(io::Error::other))?;
+        self.write(path, &text).map(drop)
     }
 
     /// A text that only saves time, so one that cannot be read is absent.
@@ -262,8 +268,12 @@ impl Store {
     }
 
     pub fn read_journal(&self) -> Result<Journal, StoreError> {
+        self.journal_bytes().map(|bytes| Journal::parse(&bytes))
+    }
+
+    fn journal_bytes(&self) -> Result<Vec<u8>, StoreError> {
         let read = |path: &Path| fs::read(path).or_else(|error| absent_is_fine(error).map(|()| Vec::new()));
-        self.io("read", Path::new(JOURNAL), read).map(|bytes| Journal::parse(&bytes))
+        self.io("read", Path::new(JOURNAL), read)
     }
 
     /// Removes the corpus and the caches, and never evidence or the journal. Returns the bytes freed.
