@@ -71,7 +71,8 @@ def main() -> int:
             (" ".join(["list", *flags]), partial(listing, project, *flags), MOST_FOR_LIST)
             for flags in ([], ["--all"], ["--json"], ["--all", "--json"])
         ]
-        for label, measure, most in [*measures, ("first page", partial(first_page, project), MOST_FOR_PAGE)]:
+        measures.append(("first page", partial(first_page, project), MOST_FOR_PAGE))
+        for label, measure, most in measures:
             shutil.rmtree(project / ".ecg" / "cache")
             cold, warm = measure(), statistics.median(measure() for _ in range(REPEATS))
             rows.append([label, *(f"{seconds * 1000:,.0f} ms" for seconds in (cold, warm, most)), verdict(warm < most)])
