@@ -41,7 +41,7 @@ async function main() {
   const server = spawn(ecg, ["serve", "--port", "0", "--env", environment], { stdio: ["ignore", "pipe", "inherit"] });
   try {
     const [address] = await once(createInterface(server.stdout), "line", { signal: AbortSignal.timeout(30_000) });
-    const page = await browser.newPage({ viewport: { width: 1180, height: 780 } });
+    const page = await browser.newPage({ viewport: { width: 1180, height: 860 } });
     await page.goto(address);
     await page.keyboard.press("j");
     await page.screenshot({ path: `${images}/queue.png` });

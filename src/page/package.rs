@@ -12,6 +12,8 @@ use crate::commands::review;
 use crate::failure::Result;
 use crate::terminal::{card, count};
 
+/// So that the failing line is on the first screen.
+const LINES_ABOVE: usize = 4;
 const MOST_CASES: usize = 20;
 const MOST_SURVIVORS: usize = 30;
 
@@ -133,7 +135,13 @@ fn finding(syntax: &dyn Syntax, evidence: &Evidence, proof: &mut Sections) -> Ma
 
 fn place(site: &Site, evidence: &Evidence, proof: &mut Sections) -> Markup {
     let of_bug = evidence.bug().and_then(|bug| Some(&bug.site.as_ref()?.location));
-    let (location, blocks) = (of_bug.or_else(|| evidence.change()?.site.as_ref()), proof.take("Where"));
+    let (location, mut blocks) = (of_bug.or_else(|| evidence.change()?.site.as_ref()), proof.take("Where"));
+    for block in &mut blocks {
+        if let (Block::Code { text, .. }, Some(_)) = (block, of_bug) {
+            let above = text.lines().position(|line| line.starts_with('>')).unwrap_or_default();
+            *text = text.split_inclusive('\n').skip(above.saturating_sub(LINES_ABOVE)).collect();
+        }
+    }
     html! {
         @if !blocks.is_empty() {
             section.card {
