@@ -4,6 +4,9 @@ use maud::{Markup, html};
 
 use super::{Site, text};
 
+/// Each row of the queue names the pins that its module's button would decide. Past this, they are undone one by one.
+const MOST_UNDONE: usize = 300;
+
 pub struct Actions<'a, 's> {
     pub site: &'a Site<'s>,
     pub id: &'a str,
@@ -52,7 +55,9 @@ impl Actions<'_, '_> {
         let pins = format!("{} pins of {}", ids.len(), text::line(module));
         let button =
             html! { button data-key="m" title={ "Accept " (pins) } { "Module's " (ids.len()) " pins" (key("m")) } };
-        html! { @if ids.len() > 1 { (self.form("module", Some((&ids.join(" "), format!("Accepted {pins}"))), button)) } }
+        let undone = (ids.len() <= MOST_UNDONE).then(|| ids.join(" "));
+        let decides = undone.as_deref().map(|ids| (ids, format!("Accepted {pins}")));
+        html! { @if ids.len() > 1 { (self.form("module", decides, button)) } }
     }
 
     pub fn undo(&self) -> Markup {
