@@ -2,12 +2,15 @@
 
 use clap::ArgGroup;
 use ecg_guard::Lock;
-use ecg_guard::inject::{Catch, Edit, Lineup};
+use ecg_guard::inject::{Catch, Edit, Injection, Lineup, Turn};
 
 use super::promote::unless_stopped;
 use crate::failure::{Exit, Failure, Result};
 use crate::terminal::{self, progress::Progress};
 use crate::workbench::{Context, Workbench};
+
+/// What a service's guard says of a service that does not start.
+const UNSTARTED: &str = " did not get ready";
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("which").required(true).args(["place", "mutant"]))]
@@ -60,6 +63,7 @@ pub fn inject(context: &Context, asked: &Inject) -> Result<Exit> {
     progress.say("running the guards, with the edit and without it");
     let injection =
         unless_stopped(&sandbox, deadline, || ecg_guard::inject::inject(language, &sandbox, &edit, &lineup))??;
+    let injection = unless_unstarted(injection);
     progress.finish();
     if context.flags.json {
         terminal::print_json(&injection)?;
@@ -72,6 +76,17 @@ pub fn inject(context: &Context, asked: &Inject) -> Result<Exit> {
         Catch::DoesNotLoad => Exit::Usage,
         Catch::NotMeasured => Exit::Broken,
     })
+}
+
+/// A service's script may be no module that can be loaded apart. Then only the guards, which start it, can tell.
+fn unless_unstarted(injection: Injection) -> Injection {
+    let reason = injection.with(Turn::TurnedRed).next().map(|it| it.cause.clone());
+    match reason {
+        Some(reason) if injection.with(Turn::TurnedRed).all(|it| it.cause.contains(UNSTARTED)) => {
+            Injection { result: Catch::DoesNotLoad, reason, guards: Vec::new(), ..injection }
+        }
+        _ => injection,
+    }
 }
 
 /// From the project's folder, if it lies in that.

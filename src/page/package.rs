@@ -1,7 +1,8 @@
 //! One package: first what is needed to decide on it, then all that backs it.
 
 use ecg_converge::archive::{self, REPRODUCE};
-use ecg_evidence::{Body, Case, Evidence, Fate, Location, Observation, Pins, Review, Store, Summary};
+use ecg_evidence::{Body, Case, Evidence, Fate, Kind, Location, Observation, Pins, Review, Store, Summary};
+use ecg_guard::inject::source_paths;
 use ecg_lang::{Language, Syntax};
 use maud::{Markup, html};
 
@@ -35,11 +36,15 @@ pub(super) fn describe(site: &Site, evidence: &Evidence, order: &[&Summary]) -> 
         section.card { (proof.show("Stability")) (proof.show("Dependencies")) h2 { "This package" } (folder(site, evidence)) }
     };
     let standing = claim.take("");
+    // A proposed test is its own guard, and a flaky pin has none.
+    let has_cases = evidence.proposed_test().is_none() && !runs(evidence).is_empty();
     Ok(html! {
         p.row {
             span class={ "badge " (evidence.kind()) } { (evidence.kind()) }
             (text::verdict(evidence.verdict))
             @if evidence.review == Some(Review::Accepted) { span.badge.good { "accepted" } }
+            @if evidence.imported { span.badge.wary { "imported" } }
+            @if evidence.has_proposed_code() { span.badge.wary { "proposed" } }
             span.faint { @if evidence.pins().is_none() { (evidence.oracle()) " · " } (evidence.id) }
         }
         h1 { (text::target(evidence.target)) }
@@ -49,7 +54,7 @@ pub(super) fn describe(site: &Site, evidence: &Evidence, order: &[&Summary]) -> 
         div.package {
             div {
                 @if evidence.proposed_file().is_some() { section.card { (claim.show("The proposed code")) } }
-                @if evidence.proposed_test().is_none() {
+                @if has_cases {
                     section.card {
                         (rule(&mut claim))
                         @if let Some(syntax) = syntax { (finding(syntax, evidence, &mut proof)) }
@@ -57,8 +62,9 @@ pub(super) fn describe(site: &Site, evidence: &Evidence, order: &[&Summary]) -> 
                 }
                 (place(site, evidence, &mut proof))
                 (sequences(site, evidence)?)
+                (machine(site, evidence)?)
                 @if evidence.pins().is_none() { @if let Some(syntax) = syntax { (steps(syntax, evidence)) } }
-                @if let Ok(language) = language { (guard(language, evidence, &mut proof)) }
+                @if let Ok(language) = language { (guard(language, evidence, has_cases, &mut proof)) }
                 (claim.rest()) (proof.rest())
                 @if let Some(pins) = evidence.pins() {
                     (survivors(site, pins))
@@ -142,12 +148,15 @@ fn place(site: &Site, evidence: &Evidence, proof: &mut Sections) -> Markup {
             *text = text.split_inclusive('\n').skip(above.saturating_sub(LINES_ABOVE)).collect();
         }
     }
+    // A rule's file and installed code have no view.
+    let is_source = |path: &str| site.language().is_ok_and(|it| source_paths(it.project()).contains(path));
+    let has_view = |it: &&Location| site.holds(&View::File(it.path.clone())) && is_source(&it.path);
     html! {
         @if !blocks.is_empty() {
             section.card {
                 h2 { "Where" }
                 (document::render(&blocks))
-                @if let Some(location) = location.filter(|it| site.holds(&View::File(it.path.clone()))) { p { (source(site, location)) } }
+                @if let Some(location) = location.filter(has_view) { p { (source(site, location)) } }
             }
         }
     }
@@ -218,10 +227,29 @@ fn sequences(site: &Site, evidence: &Evidence) -> Result<Markup> {
     Ok(html! { @for card in cards { (card) } })
 }
 
-fn guard(language: &dyn Language, evidence: &Evidence, proof: &mut Sections) -> Markup {
+/// A bug in a server is shown with the state machine that one of the server's pins holds.
+fn machine(site: &Site, evidence: &Evidence) -> Result<Markup> {
+    let of_server = evidence.bug().filter(|bug| !bug.observation.states.is_empty());
+    // The target may be an invariant in another module, but the first step is the server's.
+    let Some(server) = of_server.and_then(|bug| bug.case.steps.iter().find_map(|step| step.signature)) else {
+        return Ok(html! {});
+    };
+    let store = &site.context.store;
+    let pins = store.summaries()?.0.into_iter();
+    let pins = pins.filter(|it| it.kind == Kind::Pin && it.target.module() == server.module());
+    let has_machine = |it: &Evidence| it.pins().is_some_and(|pins| !pins.machine.is_empty());
+    let pin = pins.filter_map(|it| store.get(&it.id).ok()?).find(has_machine);
+    Ok(html! {
+        @if let Some(pin) = pin {
+            section.card { (Sections::of(&archive::hypothesis(&pin)).show("The state machine that was found")) }
+        }
+    })
+}
+
+fn guard(language: &dyn Language, evidence: &Evidence, has_cases: bool, proof: &mut Sections) -> Markup {
     proof.take("The cases, as tests");
     html! {
-        @if evidence.proposed_test().is_none() {
+        @if has_cases {
             section.card {
                 h2 { "The guard that would be written" }
                 @match card::guard(language, evidence) {

@@ -55,7 +55,7 @@ pub fn list(site: &Site, files: &[Marked]) -> Markup {
                 thead { tr { th { "File" } th.number { "Lines covered" } th.number { "Mutants killed" } th.number { "Findings" } } }
                 tbody { @for file in known {
                     tr {
-                        th scope="row" { (link(file)) @if !file.stale.is_empty() { " " span.badge.wary { "changed" } } }
+                        th scope="row" { (link(file)) @if !file.stale.is_empty() { " " span.badge.wary { "out of date" } } }
                         td.number { (share(file.covered.len(), file.covered.len() + file.missed.len(), "Lines covered")) }
                         td.number { (share(file.killed(), file.mutants.len(), "Mutants killed")) }
                         td.number { @if file.findings.is_empty() { span.faint { "–" } } @else { span.badge.bad { (file.findings.len()) } } }
@@ -92,16 +92,20 @@ pub fn listing(site: &Site, file: &Marked) -> Markup {
     html! {
         h1.mono { (text::line(&file.path)) }
         p.legend {
-            span { b.good aria-hidden="true" { "✓ " } (count(file.covered.len(), "line")) " covered" }
-            span { b.bad aria-hidden="true" { "✗ " } (file.missed.len()) " not reached by this module's pins" }
-            span { (file.killed()) " of " (count(file.mutants.len(), "mutant")) " killed" }
-            span.faint { "A line with no mark was not measured." }
+            @if file.covered.is_empty() && file.missed.is_empty() { span.faint { "Lines covered: not measured" } } @else {
+                span { b.good aria-hidden="true" { "✓ " } (count(file.covered.len(), "line")) " covered" }
+                span { b.bad aria-hidden="true" { "✗ " } (file.missed.len()) " not reached by this module's pins" }
+                span.faint { "A line with no mark was not measured." }
+            }
+            @if file.mutants.is_empty() { span.faint { "Mutants killed: not measured" } }
+            @else { span { (file.killed()) " of " (count(file.mutants.len(), "mutant")) " killed" } }
         }
         @if !file.stale.is_empty() {
             details.notice.wary {
                 summary {
-                    "The source has changed since the evidence in " (count(file.stale.len(), "package"))
-                    ", so that leaves no marks here. " code { "ecg run" } " measures it again."
+                    "The source has changed, or the environment is another, since the evidence in "
+                    (count(file.stale.len(), "package")) ", so that leaves no marks here. "
+                    "Give the same " code { "--env" } " as then, or measure again with " code { "ecg run" } "."
                 }
                 (packages(&file.stale))
             }

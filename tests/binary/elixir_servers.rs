@@ -33,6 +33,8 @@ fn each_fault_of_the_depot_is_shrunk_to_its_shortest_sequence_and_the_fixes_rais
     let pages: String = of_gate.map(|it| document(&project, it, "hypothesis.md")).collect();
     assert_eq!(pages.matches("```mermaid\nstateDiagram-v2").count(), 1, "{pages}");
     assert!(pages.contains("mode = alarm") && pages.contains("[*] --> s1 : start_link/1"), "{pages}");
+    let bug = evidence.iter().find(|it| it["kind"] == "bug" && text(&it["target"]).starts_with("Depot.Gate:")).unwrap();
+    crate::browser::Served::start(&project, "").get(&format!("/package/{}", text(&bug["id"]))).says("mode = alarm");
 
     Output::of(Command::new("git").args(["apply", "fixes.patch"]).current_dir(project.root())).exits(0);
     project.ecg("explore --cases 500").exits(0);

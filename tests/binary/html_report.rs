@@ -39,6 +39,15 @@ fn the_report_stands_alone_and_keeps_source_as_text() {
 }
 
 #[test]
+fn a_flaky_pin_shows_what_varies_and_promises_no_guard() {
+    let project = Project::with(&[("places.py", "def place() -> int:\n    return id(object())\n")]);
+    project.ecg("run --cases 10").exits(0);
+    project.ecg("report --html report.html").exits(0);
+    let page = project.read("report.html");
+    assert!(page.contains("What varies") && !page.contains("The guard that would be written"));
+}
+
+#[test]
 fn a_report_of_a_huge_store_says_what_it_leaves_out() {
     let project = Project::with(&[("labels.py", LABELS)]);
     project.ecg("run --cases 200").exits(1);

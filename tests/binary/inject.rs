@@ -78,6 +78,30 @@ fn javascript_guards_turn_red_too() {
     project.ecg("inject src/fees.js:4 --with 'return (;'").exits(2).says("does not load");
 }
 
+const SERVER: &str = r#"import json, sys
+from http.server import BaseHTTPRequestHandler, HTTPServer
+FEE = {"get": {"responses": {"200": {"description": "ok"}}}}
+SCHEMA = {"openapi": "3.0.0", "info": {"title": "a", "version": "1"}, "paths": {"/fee": FEE}}
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self) -> None:
+        body = json.dumps(SCHEMA if self.path == "/openapi.json" else {"fee": 900}).encode()
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"#;
+
+#[test]
+fn a_service_that_does_not_start_is_no_catch() {
+    let settings =
+        r#"(services: [(name: "shop", command: ["python3", "server", "{port}"], openapi: "/openapi.json")])"#;
+    let project = Project::with(&[("server", SERVER), ("ecg.ron", settings)]);
+    project.ecg("run --cases 10").exits(0);
+    project.ecg("inject server:6 --with 'def ('").exits(2).says("does not load").says("SyntaxError");
+    project.ecg("inject server:8 --with 'self.send_response(201)'").exits(0).says("Caught");
+}
+
 #[test]
 fn a_browser_reads_the_source_and_injects() {
     let project = Project::with(&[("fees.py", FEES)]);
@@ -99,6 +123,7 @@ fn only_unchanged_source_of_the_project_is_marked() {
 
     project.edit("fees.py", "def fee", "# New.\ndef fee");
     let changed = served.get("/file?path=fees.py").says("The source has changed").says("# New.");
+    assert!(changed.content().contains("Lines covered: not measured") && !changed.content().contains("0 lines"));
     assert!(!changed.content().contains("aria-label=\"covered\"") && !changed.content().contains("Inject this"));
     served.get("/file?path=names.py").says("aria-label=\"covered\"").says("class=\"finding\"").says(&bug);
     project.ecg("report --html report.html").exits(0);

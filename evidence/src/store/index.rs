@@ -100,7 +100,7 @@ fn name() -> String {
     format!("summaries-{FORMAT}.jsonl")
 }
 
-fn in_parallel<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
+pub(super) fn in_parallel<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
     let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
     // Ids sort by kind and pins are the largest, so items are dealt out in turn.
     let hands = cores.min(items.len() / LEAST_SHARE).max(1);

@@ -153,8 +153,10 @@ impl Store {
 
     fn list_starting(&self, prefix: &str) -> Result<Listing, StoreError> {
         let mut listing = Listing::default();
-        for id in self.ids()?.iter().filter(|id| id.starts_with(prefix)) {
-            match self.get(id) {
+        let mut ids = self.ids()?;
+        ids.retain(|id| id.starts_with(prefix));
+        for read in index::in_parallel(&ids, |id| self.get(id)) {
+            match read {
                 Ok(evidence) => listing.evidence.extend(evidence),
                 Err(error) => listing.unreadable.push(error),
             }
