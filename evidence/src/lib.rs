@@ -2,6 +2,9 @@
 //!
 //! This crate knows no process and no language.
 
+#[cfg(windows)]
+compile_error!("ecg does not run on Windows itself. Install it inside WSL 2: see docs/install.md");
+
 mod case;
 mod catalog;
 mod change;

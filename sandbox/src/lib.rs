@@ -3,6 +3,9 @@
 //! This crate knows no language and no oracle. Its API blocks. A [`Snapshot`] goes into a [`Policy`], a
 //! [`Sandbox`] enforces that, and each [`Worker`] is one process tree that exchanges frames with its caller.
 
+#[cfg(windows)]
+compile_error!("ecg does not run on Windows itself. Install it inside WSL 2: see docs/install.md");
+
 mod companion;
 mod docker;
 mod error;

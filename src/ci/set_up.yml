@@ -14,6 +14,6 @@
           fi
           if [ ! -x "$HOME/.ecg-tool/bin/ecg" ]; then
             rustup toolchain install @RUST@ --profile minimal
-            cargo +@RUST@ install --locked --root "$HOME/.ecg-tool" --git "$ECG_REPOSITORY" --rev "$ECG_COMMIT" ecg
+            cargo +@RUST@ install --locked --root "$HOME/.ecg-tool" --git "$ECG_REPOSITORY" --rev "$ECG_COMMIT"
           fi
           echo "$HOME/.ecg-tool/bin" >> "$GITHUB_PATH"
