@@ -12,6 +12,20 @@ const os = require("node:os");
 const path = require("node:path");
 const { setTimeout: sleep } = require("node:timers/promises");
 
+/**
+ * @typedef {Record<string, string>} Texts
+ * @typedef {http.IncomingMessage} Call
+ * @typedef {{ send: string, service?: string, identity?: string, headers?: Texts, body?: string }} Request
+ * @typedef {{ name: string, headers?: Texts, login?: Request[], logout: Request, demote: Request }} Identity
+ * @typedef {{ host: string, when?: string, status?: number, body: string }} Canned
+ * @typedef {{ callee: string, call: number, trouble: string }} Fault
+ * @typedef {{ name: string, kind: string, command?: string[], folder?: string, port?: number, variables?: Texts,
+ *   needs?: string[], seed?: string, ready?: string, ready_seconds?: number }} Settings
+ * @typedef {{ fill?: unknown[], identity?: string, headers?: Texts, json?: unknown, text?: string, fault?: Fault,
+ *   until?: number[] }} Sending
+ */
+
+/** @type {{ project: string, services: Settings[], identities?: Identity[], outside?: Canned[] }} */
 const CONFIG = JSON.parse(fs.readFileSync(path.join(__dirname, "services.json"), "utf8"));
 const HOST = "127.0.0.1";
 const PATIENCE = 10_000;
@@ -53,37 +67,53 @@ sockets.connect = function (...given) {
 `,
 };
 // PostgreSQL refuses to run as root.
-const OWNER = process.geteuid() === 0 ? { uid: 65534 } : {};
+const OWNER = process.geteuid?.() === 0 ? { uid: 65534 } : {};
 
+/** @type {(value: unknown) => boolean} */
 const isObject = (value) => typeof value === "object" && value !== null;
+/** @param {unknown} value */
 const plain = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+/** @param {string} folder */
 const remove = (folder) => fs.rmSync(folder, { recursive: true, force: true });
+/** @param {Texts} headers */
 const lowered = (headers = {}) => Object.fromEntries(Object.entries(headers).map(([name, it]) => [name.toLowerCase(), it]));
+/** @param {http.IncomingHttpHeaders} headers */
 const endToEnd = (headers) => Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.includes(name)));
 
+/** @param {string} text @param {string} glob */
 function isLike(text, glob) {
   const pattern = glob.replace(/[.+^${}()|[\]\\]/g, "\\$&").replace(/\?/g, ".").replace(/\*+/g, ".*");
   return new RegExp(`^${pattern}$`, "i").test(text);
 }
 
 // What invariants need, with the meanings that they have in CEL.
+/** @type {(value: any) => any[]} */
 const items = (value) => (Array.isArray(value) || !isObject(value) ? [...value] : Object.keys(value));
+/** @param {unknown} value */
 const size = (value) => items(value).length;
+/** @param {unknown} item @param {unknown} all */
 const isIn = (item, all) => items(all).some((it) => equal(it, item));
+/** @param {any} a @param {any} b */
 const add = (a, b) => (Array.isArray(a) ? [...a, ...b] : a + b);
+/** @param {number} a @param {number} b */
 const divide = (a, b) => (Number.isInteger(a) && Number.isInteger(b) ? Math.trunc(a / b) : a / b);
+/** @param {number} a @param {number} b */
 const remainder = (a, b) => a % b;
+/** @param {string} text @param {string} pattern */
 const matches = (text, pattern) => new RegExp(pattern, "u").test(text);
 
+/** @param {any} a @param {any} b @returns {boolean} */
 function equal(a, b) {
   if (!isObject(a) || !isObject(b)) return a === b;
   return Array.isArray(a) === Array.isArray(b) && size(a) === size(b) && Object.keys(a).every((key) => equal(a[key], b[key]));
 }
 
+/** @param {any} value @param {string} keyword @param {any} wanted */
 function fits(value, keyword, wanted) {
   const kind = value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
   const several = [wanted].flat();
-  return {
+  /** @type {Record<string, () => boolean>} */
+  const tests = {
     type: () => several.includes(kind) || (Number.isInteger(value) && several.includes("integer")),
     enum: () => isIn(value, wanted),
     const: () => equal(value, wanted),
@@ -97,23 +127,33 @@ function fits(value, keyword, wanted) {
     maxLength: () => kind !== "string" || size(value) <= wanted,
     minItems: () => kind !== "array" || size(value) >= wanted,
     maxItems: () => kind !== "array" || size(value) <= wanted,
-  }[keyword]();
+  };
+  return tests[keyword]();
 }
 
 /** Its status is 0 if no answer came. */
 class Response {
+  /** @param {number} status @param {http.IncomingHttpHeaders} headers @param {Buffer | string} data */
   constructor(status, headers, data) {
-    Object.assign(this, { status, headers, data, text: data.toString() });
+    this.status = status;
+    this.headers = headers;
+    this.data = data;
+    this.text = data.toString();
     this.contentType = (headers["content-type"] ?? "").split(";")[0].trim();
     this.summary = `${status} ${this.text.slice(0, 300)}`;
     try {
-      Object.assign(this, { body: JSON.parse(this.text), isJson: true });
+      this.body = JSON.parse(this.text);
+      this.isJson = true;
     } catch {
-      Object.assign(this, { body: this.text, isJson: false });
+      this.body = this.text;
+      this.isJson = false;
     }
   }
 
-  /** The parts of the body at a JSON pointer, where `*` is every item. */
+  /**
+   * The parts of the body at a JSON pointer, where `*` is every item.
+   * @param {string} pointer
+   */
   each(pointer) {
     let found = [this.body];
     for (const part of pointer.split("/").slice(1)) {
@@ -124,26 +164,33 @@ class Response {
     return found;
   }
 
+  /** @param {string} pointer */
   pick(pointer) {
     const found = this.each(pointer);
     if (found.length === 0) throw new Error(`there is no ${pointer} in ${this.summary}`);
     return found[0];
   }
 
+  /** @param {string[]} statuses */
   hasStatus(statuses) {
     return statuses.some((it) => isLike(String(this.status), it.replace(/x/gi, "?")));
   }
 
+  /** @param {string[]} types */
   hasContentType(types) {
     return types.some((it) => isLike(this.contentType, it.split(";")[0].trim()));
   }
 
-  /** The parts of the body that break one keyword of JSON Schema. */
+  /**
+   * The parts of the body that break one keyword of JSON Schema.
+   * @param {string} pointer @param {string} keyword @param {unknown} wanted
+   */
   misfits(pointer, keyword, wanted) {
     return this.each(pointer).filter((it) => !fits(it, keyword, wanted));
   }
 }
 
+/** @param {Call} stream */
 async function read(stream) {
   const parts = [];
   let length = 0;
@@ -158,6 +205,10 @@ async function read(stream) {
   return Buffer.concat(parts);
 }
 
+/**
+ * @param {number} port @param {string | undefined} method @param {string | undefined} target
+ * @param {http.OutgoingHttpHeaders} headers @param {Buffer | string} [data] @returns {Promise<Response>}
+ */
 function exchange(port, method, target, headers, data) {
   return new Promise((resolve) => {
     const length = data === undefined ? {} : { "content-length": Buffer.byteLength(data) };
@@ -165,7 +216,7 @@ function exchange(port, method, target, headers, data) {
     const options = { host: HOST, port, method, path: target, headers: { ...headers, ...length }, agent: false };
     const request = http.request(options, async (answer) => {
       request.removeAllListeners("error").on("error", () => {});
-      resolve(new Response(answer.statusCode, answer.headers, await read(answer)));
+      resolve(new Response(answer.statusCode ?? 0, answer.headers, await read(answer)));
     });
     const timer = setTimeout(() => request.destroy(new Error("it took too long")), PATIENCE);
     request.on("close", () => clearTimeout(timer));
@@ -174,16 +225,24 @@ function exchange(port, method, target, headers, data) {
   });
 }
 
-/** A canned answer, or a refusal. Nothing is ever passed on. */
+/**
+ * A canned answer, or a refusal. Nothing is ever passed on.
+ * @param {Call} call
+ */
 function outside(call) {
-  const url = new URL(call.url, "http://unknown");
+  const url = new URL(call.url ?? "", "http://unknown");
+  /** @param {Canned} it */
   const isMeant = (it) => [url.host, url.hostname].includes(it.host) && isLike(`${call.method} ${url.pathname}`, it.when ?? "*");
   const canned = CONFIG.outside?.find(isMeant);
   if (!canned) return new Response(502, {}, "guards do not call outside hosts");
   return new Response(canned.status ?? 200, { "content-type": "application/json" }, canned.body);
 }
 
-/** Sends bytes, and waits until what has come back is enough. */
+/**
+ * Sends bytes, and waits until what has come back is enough.
+ * @param {net.Socket} socket @param {Buffer | string} bytes @param {(reply: string) => boolean} isEnough
+ * @returns {Promise<string>}
+ */
 function converse(socket, bytes, isEnough) {
   return new Promise((resolve, reject) => {
     let reply = "";
@@ -193,6 +252,7 @@ function converse(socket, bytes, isEnough) {
   });
 }
 
+/** @param {net.Socket} socket @param {string} script */
 async function runSql(socket, script) {
   for (const [kind, text] of [["", "\0\x03\0\0user\0postgres\0\0"], ["Q", `${script}\0`]]) {
     const length = Buffer.alloc(4);
@@ -203,38 +263,51 @@ async function runSql(socket, script) {
   }
 }
 
+/** @param {net.Socket} socket @param {string} script */
 async function runRedis(socket, script) {
   const lines = [...script.split("\n").filter((it) => !it.trim().startsWith("#")), "ECHO finished", ""];
+  /** @param {string} reply */
   const isRefusal = (reply) => /^-[A-Z]/m.test(reply);
   const reply = await converse(socket, lines.join("\r\n"), (it) => it.endsWith("finished\r\n") || isRefusal(it));
   if (isRefusal(reply)) throw new Error(`Redis refused: ${reply}`);
 }
 
+/** @param {net.Server} server */
+const portOf = (server) => /** @type {net.AddressInfo} */ (server.address()).port;
+
+/** @param {number} port */
 function isListening(port) {
   const socket = net.connect(port, HOST);
   return once(socket, "connect").then(() => Boolean(socket.destroy()), () => false);
 }
 
-/** That port if it is free. For 0, any free one. */
+/**
+ * That port if it is free. For 0, any free one.
+ * @param {string} name @param {number} port
+ */
 async function claimPort(name, port) {
   const taken = new Error(`port ${port} of ${name} is taken: stop what uses it, or put {port} in its command`);
   if (port && (await isListening(port))) throw taken;
   const probe = net.createServer().listen(port, HOST);
   await once(probe, "listening").catch(() => Promise.reject(taken));
-  const claimed = probe.address().port;
+  const claimed = portOf(probe);
   await once(probe.close(), "close");
   return claimed;
 }
 
+/** @param {string} name */
 function program(name) {
-  const versions = fs.existsSync("/usr/lib/postgresql") ? fs.readdirSync("/usr/lib/postgresql").sort((a, b) => b - a) : [];
+  const versions = fs.existsSync("/usr/lib/postgresql") ? fs.readdirSync("/usr/lib/postgresql").sort((a, b) => Number(b) - Number(a)) : [];
   const folders = [...(process.env.PATH ?? "").split(path.delimiter), ...versions.map((it) => `/usr/lib/postgresql/${it}/bin`)];
   const found = folders.map((it) => path.join(it, name)).find((it) => fs.existsSync(it));
   if (!found) throw new Error(`these guards need ${name}: install it, or add it to PATH`);
   return found;
 }
 
-/** Installed and built things are linked, since they are large. `above` keeps links from leading in circles. */
+/**
+ * Installed and built things are linked, since they are large. `above` keeps links from leading in circles.
+ * @param {string} source @param {string} target @param {string[]} above
+ */
 function copyProject(source, target, above) {
   fs.mkdirSync(target);
   for (const name of fs.readdirSync(source).filter((it) => !NOT_COPIED.test(it))) {
@@ -251,8 +324,16 @@ function copyProject(source, target, above) {
 }
 
 class Service {
+  port = 0;
+  sharedPort = 0;
+  url = "";
+
+  /** @param {System} system @param {Settings} config */
   constructor(system, config) {
-    Object.assign(this, { system, config, name: config.name, kind: config.kind });
+    this.system = system;
+    this.config = config;
+    this.name = config.name;
+    this.kind = config.kind;
     this.data = path.join(system.folder, `data-${system.services.size}`);
   }
 
@@ -269,13 +350,15 @@ class Service {
   /**
    * Sends `METHOD /path`, where `fill` goes into each `{}`. `fault` troubles one call between services meanwhile.
    * With `until`, the request is repeated for a short time until it gets one of those statuses.
+   * @param {string} line @param {Sending} options
    */
   async send(line, options = {}) {
     const { system } = this;
-    const { fill = [], identity, headers, json, text, fault, until } = options;
+    const { fill = [], identity = "", headers, json, text, fault, until } = options;
     const [method, template] = line.split(" ");
-    const target = fill.reduce((it, value) => it.replace("{}", encodeURIComponent(plain(value))), template);
+    const target = fill.map(plain).reduce((it, value) => it.replace("{}", encodeURIComponent(value)), template);
     const data = json === undefined ? text : JSON.stringify(json);
+    /** @type {Texts} */
     const own = { ...(data === undefined ? {} : { "content-type": "application/json" }), ...lowered(headers) };
     const attempt = () => {
       const credentials = system.credentials.get(identity) ?? {};
@@ -292,14 +375,17 @@ class Service {
       await sleep(100);
       response = await attempt();
     }
-    if (fault) system.fault = {};
+    if (fault) system.fault = undefined;
     return response;
   }
 
-  /** Passes on a call from another service, with the trouble that is due. */
+  /**
+   * Passes on a call from another service, with the trouble that is due.
+   * @param {Call} call @param {Buffer} data
+   */
   async relay(call, data) {
     const { fault } = this.system;
-    const trouble = fault.callee === this.name && --fault.call === 0 ? fault.trouble : "";
+    const trouble = fault?.callee === this.name && --fault.call === 0 ? fault.trouble : "";
     if (trouble === "drop") return undefined;
     if (trouble === "fail") return new Response(503, {}, "");
     if (trouble.startsWith("delay")) await sleep(Number(trouble.split(" ")[1]));
@@ -309,11 +395,12 @@ class Service {
     return trouble === "lose the answer" ? undefined : response;
   }
 
+  /** @param {string} text */
   filled(text) {
     for (const [name, other] of this.system.services) {
-      text = text.replaceAll(`{${name}.url}`, other.url).replaceAll(`{${name}.port}`, other.sharedPort);
+      text = text.replaceAll(`{${name}.url}`, other.url).replaceAll(`{${name}.port}`, String(other.sharedPort));
     }
-    return text.replaceAll("{port}", this.port).replaceAll("{data}", this.data);
+    return text.replaceAll("{port}", String(this.port)).replaceAll("{data}", this.data);
   }
 
   /** Starts it on its seed data. */
@@ -333,6 +420,7 @@ class Service {
     if (seed && this.kind !== "http") await this.run(fs.readFileSync(seed, "utf8"));
   }
 
+  /** @param {string} script */
   run(script) {
     const socket = net.connect(this.port, HOST);
     return (this.kind === "postgres" ? runSql : runRedis)(socket, script).finally(() => socket.destroy());
@@ -346,7 +434,7 @@ class Service {
     if (this.kind === "redis") {
       return [program("redis-server"), "--dir", this.data, ...`--bind ${HOST} --port ${this.port} --appendonly yes`.split(" ")];
     }
-    return this.config.command.map((word) => this.filled(word));
+    return (this.config.command ?? []).map((word) => this.filled(word));
   }
 
   async start() {
@@ -365,6 +453,7 @@ class Service {
       ...(this.kind === "postgres" ? OWNER : {}),
     });
     fs.closeSync(log);
+    /** @type {string | undefined} */
     let ending;
     this.child = child;
     this.ended = once(child, "exit").then(() => (ending = "it ended"), (error) => (ending = error.message));
@@ -385,12 +474,13 @@ class Service {
   }
 
   async stop() {
-    const { child } = this;
+    const pid = this.child?.pid;
     this.child = undefined;
-    if (!child?.pid) return;
+    if (!pid) return;
+    /** @param {NodeJS.Signals} name */
     const signal = (name) => {
       try {
-        process.kill(-child.pid, name);
+        process.kill(-pid, name);
       } catch {
         // It has ended already.
       }
@@ -403,18 +493,41 @@ class Service {
   }
 }
 
+/** @template T @param {Map<string, T>} all @param {string} name */
+function entry(all, name) {
+  const found = all.get(name);
+  if (!found) throw new Error(`there is no ${name} in services.json`);
+  return found;
+}
+
 /** All the services, from their seed data, with every identity logged in. */
 class System {
   identities = new Map((CONFIG.identities ?? []).map((it) => [it.name, it]));
+  /** @type {Map<string, Service>} */
+  services = new Map();
+  /** @type {Service[]} */
   running = [];
+  /** @type {http.Server[]} */
   proxies = [];
+  /** @type {Map<string, Texts>} */
+  credentials = new Map();
+  /** @type {Set<string>} */
+  renewable = new Set();
+  /** @type {Fault | undefined} */
+  fault;
+  /** @type {Texts} */
+  variables = {};
+  folder = "";
+  project = "";
+  source = "";
 
+  /** @param {string} name */
   get(name) {
-    return this.services.get(name);
+    return entry(this.services, name);
   }
 
   async start() {
-    Object.assign(this, { services: new Map(), fault: {}, credentials: new Map(), renewable: new Set() });
+    Object.assign(this, { services: new Map(), fault: undefined, credentials: new Map(), renewable: new Set() });
     this.folder = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "guard-")));
     if (OWNER.uid) fs.chmodSync(this.folder, 0o711);
     this.project = path.join(this.folder, "project");
@@ -442,6 +555,7 @@ class System {
     for (const name of this.identities.keys()) await this.logIn(name);
   }
 
+  /** @param {string} name */
   async create(name) {
     const service = this.get(name);
     if (this.running.includes(service)) return;
@@ -464,7 +578,10 @@ class System {
     remove(this.folder);
   }
 
-  /** It answers with what `reply` gives, or hangs up if that is nothing. */
+  /**
+   * It answers with what `reply` gives, or hangs up if that is nothing.
+   * @param {(call: Call, data: Buffer) => Response | Promise<Response | undefined>} reply
+   */
   async proxy(reply) {
     const server = http.createServer(async (call, answer) => {
       const response = await reply(call, await read(call));
@@ -473,17 +590,21 @@ class System {
     });
     this.proxies.push(server);
     await once(server.listen(0, HOST), "listening");
-    return server.address().port;
+    return portOf(server);
   }
 
+  /** @param {Request} request @param {string} identity */
   configured(request, identity) {
-    const service = this.get(request.service) ?? [...this.services.values()].find((it) => it.kind === "http");
+    const service = this.services.get(request.service ?? "") ?? [...this.services.values()].filter((it) => it.kind === "http")[0];
     return service.send(request.send, { identity: request.identity ?? identity, headers: request.headers, text: request.body });
   }
 
+  /** @param {string} name */
   async logIn(name) {
-    const { login = [], headers } = this.identities.get(name);
-    const [own, cookies] = [{}, new Map()];
+    const { login = [], headers } = entry(this.identities, name);
+    /** @type {Texts} */
+    const own = {};
+    const cookies = new Map();
     let answer = new Response(200, {}, "");
     this.renewable.delete(name);
     this.credentials.set(name, own);
@@ -500,29 +621,42 @@ class System {
     if (login.length > 0) this.renewable.add(name);
   }
 
-  /** The identity goes on with the credentials that it had. */
+  /**
+   * The identity goes on with the credentials that it had.
+   * @param {string} name
+   */
   async logOut(name) {
     this.renewable.delete(name);
-    await this.configured(this.identities.get(name).logout, name);
+    await this.configured(entry(this.identities, name).logout, name);
   }
 
+  /** @param {string} name */
   async demote(name) {
     this.renewable.delete(name);
-    await this.configured(this.identities.get(name).demote, name);
+    await this.configured(entry(this.identities, name).demote, name);
   }
 
-  /** It keeps its data. */
+  /**
+   * It keeps its data.
+   * @param {string} name
+   */
   async restart(name) {
     await this.get(name).stop();
     await this.get(name).start();
   }
 
-  /** Fills the service's pools, since a request that waits for a connection misses a race. */
+  /**
+   * Fills the service's pools, since a request that waits for a connection misses a race.
+   * @param {() => Promise<unknown>} read
+   */
   async warmUp(read) {
     await Promise.all(Array.from({ length: 8 }, read));
   }
 
-  /** Each starts from the seed data. */
+  /**
+   * Each starts from the seed data.
+   * @param {number} count
+   */
   async *attempts(count) {
     for (let attempt = 0; attempt < count; attempt++) {
       if (attempt > 0) await this.clear().then(() => this.populate());
