@@ -76,3 +76,17 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 def verdict(met: bool) -> str:
     return "met" if met else "MISSED"
+
+
+def compare_rates(title: str, peer: str, version: str, theirs: float, ours: float, least_ratio: float) -> int:
+    """Prints both tools' cases a second beside the target, and returns the exit status."""
+    met = ours >= least_ratio * theirs
+    print_table(
+        [
+            (title, "measured", "target", ""),
+            (f"{peer} {version}, cases a second", f"{theirs:,.0f}", "", ""),
+            ("ecg, cases a second", f"{ours:,.0f}", "", ""),
+            (f"ecg over {peer}", f"{ours / theirs:.1f}x", f"at least {least_ratio}x", verdict(met)),
+        ]
+    )
+    return 0 if met else 1

@@ -8,7 +8,7 @@ import json
 import shutil
 import sys
 
-from common import ECG_WORKED, FIXTURES, ecg, on_one_core, print_table, run, verdict
+from common import ECG_WORKED, FIXTURES, compare_rates, ecg, on_one_core, run
 from npm import installed
 from throughput import fresh_copy
 
@@ -40,16 +40,7 @@ def main() -> int:
     parser.add_argument("--node", default="node", help="what runs Jazzer.js, whose add-on needs glibc 2.38")
     options = parser.parse_args()
     theirs, ours = jazzer_rate(options.cases, options.node), ecg_rate(options.cases)
-    met = ours >= LEAST_RATIO * theirs
-    print_table(
-        [
-            ("", "measured", "target", ""),
-            (f"Jazzer.js {VERSION}, cases a second", f"{theirs:,.0f}", "", ""),
-            ("ecg, cases a second", f"{ours:,.0f}", "", ""),
-            ("ecg over Jazzer.js", f"{ours / theirs:.1f}x", f"at least {LEAST_RATIO}x", verdict(met)),
-        ]
-    )
-    return 0 if met else 1
+    return compare_rates("", "Jazzer.js", VERSION, theirs, ours, LEAST_RATIO)
 
 
 if __name__ == "__main__":

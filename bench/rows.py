@@ -10,7 +10,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from common import FIXTURES, ecg, environment, fail, on_one_core, print_table, python, run, verdict
+from common import FIXTURES, compare_rates, ecg, environment, fail, on_one_core, python, run
 from throughput import fresh_copy
 
 LEAST_RATIO = 2
@@ -47,16 +47,7 @@ def main() -> int:
     ecg_rate(peer, options.sandbox, 1)
     version, theirs = hypothesis_rate(peer, options.cases)
     ours = ecg_rate(peer, options.sandbox, options.cases)
-    met = ours >= LEAST_RATIO * theirs
-    print_table(
-        [
-            (f"sandbox: {options.sandbox}", "measured", "target", ""),
-            (f"Hypothesis {version}, cases a second", f"{theirs:,.0f}", "", ""),
-            ("ecg, cases a second", f"{ours:,.0f}", "", ""),
-            ("ecg over Hypothesis", f"{ours / theirs:.1f}x", f"at least {LEAST_RATIO}x", verdict(met)),
-        ]
-    )
-    return 0 if met else 1
+    return compare_rates(f"sandbox: {options.sandbox}", "Hypothesis", version, theirs, ours, LEAST_RATIO)
 
 
 if __name__ == "__main__":
