@@ -11,6 +11,7 @@ mod failure;
 mod git;
 mod history;
 mod interrupt;
+mod markdown;
 mod mcp;
 mod model;
 mod page;

@@ -19,7 +19,7 @@ pub fn check(context: &Context, asked: &GuardCheck) -> Result<Exit> {
     } else {
         terminal::check::describe(context, &check, asked.base.is_some()).print();
     }
-    super::report::checked(context, &check);
+    super::journal::checked(context, &check);
     asked.outputs.publish(context, "guard check", || crate::ci::guards::items(&check))?;
     Ok(if check.is_broken() {
         Exit::Findings

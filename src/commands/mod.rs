@@ -5,6 +5,7 @@ mod diff;
 pub mod export;
 mod guard;
 pub mod inject;
+mod journal;
 mod merge;
 mod promote;
 pub mod prove;
@@ -24,7 +25,7 @@ use std::path::PathBuf;
 use ecg_evidence::{Evidence, Kind, Listing, Review, Store, Summary, Verdict};
 use serde::Serialize;
 
-pub use self::report::found as record_found;
+pub use self::journal::found as record_found;
 use crate::args::{Command, Guard};
 use crate::failure::{Exit, Failure, Result};
 use crate::workbench::Context;

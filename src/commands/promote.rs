@@ -69,7 +69,7 @@ pub fn promote(context: &Context, request: &Promote) -> Result<Exit> {
     for answered in current.iter().filter(|it| it.requested.is_some() && guarded.clone().any(|id| *id == it.id)) {
         ecg_converge::archive::request(&context.store, &answered.id, None)?;
     }
-    super::report::guarded(context, guarded);
+    super::journal::guarded(context, guarded);
     if context.flags.json {
         let mut json = json!(promotion);
         json["patch"] = json!(request.patch.as_ref().map(|path| path.to_string_lossy()));

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::{Entry, summaries};
 use crate::failure::{Exit, Failure, Result};
+use crate::markdown::{Block, Part, parts};
 use crate::terminal::{self, BAD, FAINT, PLAIN, Text, clip, count, width};
 use crate::workbench::Context;
 
@@ -83,27 +84,13 @@ pub fn document(context: &Context, id: &str, name: &str) -> Result<String> {
 
 /// One of our own documents, with its sentences wrapped and its code left as it can be pasted.
 fn page(text: &mut Text, markdown: &str) {
-    let mut fence: Option<&str> = None;
-    for line in markdown.lines() {
-        match (fence, line.split_once(' ')) {
-            (Some(ticks), _) if line == ticks => fence = None,
-            (Some(_), _) => _ = text.line(PLAIN, line),
-            (None, _) if line.starts_with("```") => fence = line.split(|letter| letter != '`').next(),
-            (None, Some(("#" | "##", heading))) => _ = text.heading(&unescaped(heading)),
-            (None, Some(("-", item))) => _ = text.labelled(PLAIN, "- ", &unescaped(item)),
-            (None, _) => _ = text.paragraph(&unescaped(line)),
+    for part in parts(markdown) {
+        match part {
+            Part::Title(heading) | Part::Heading(heading) => _ = text.heading(&heading),
+            Part::Block(Block::Paragraph(words)) => _ = text.paragraph(&words),
+            Part::Block(Block::List(items)) => items.iter().for_each(|item| _ = text.labelled(PLAIN, "- ", item)),
+            Part::Block(Block::Code { text: code, .. }) => code.lines().for_each(|line| _ = text.line(PLAIN, line)),
         }
+        text.gap();
     }
-    text.gap();
-}
-
-/// A line without the backslashes that keep Markdown from reading its text as markup. Code spans have none.
-fn unescaped(line: &str) -> String {
-    let (mut plain, mut in_code) = (String::new(), false);
-    let mut letters = line.chars();
-    while let Some(letter) = letters.next() {
-        in_code ^= letter == '`';
-        plain.extend(if letter == '\\' && !in_code { letters.next() } else { Some(letter) });
-    }
-    plain
 }

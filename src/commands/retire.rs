@@ -23,9 +23,9 @@ pub fn retire(context: &Context, id: &str, why: &str) -> Result<Exit> {
     let left = Lock::read(&context.project)?.guards;
     let ids = retired.iter().map(|entry| entry.evidence.clone()).filter(|id| left.iter().all(|it| it.evidence != *id));
     let ids = Vec::from_iter(ids.collect::<BTreeSet<_>>());
-    super::report::record(context, (!ids.is_empty()).then_some(Record::Retired { ids }));
+    super::journal::record(context, (!ids.is_empty()).then_some(Record::Retired { ids }));
     let ids = retired.iter().map(|entry| entry.evidence.clone()).collect();
-    super::report::record(context, [ecg_evidence::Record::Retired { ids }]);
+    super::journal::record(context, [ecg_evidence::Record::Retired { ids }]);
     let critical = retired.iter().any(|entry| bench.config.policy.is_critical(&source_path(&bench, entry.target)));
     let owner = retired.iter().find_map(|entry| entry.owner.as_deref());
     if context.flags.json {

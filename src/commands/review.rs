@@ -63,9 +63,9 @@ fn journalled(context: &Context, evidence: Evidence) -> Evidence {
         Some(review) => Record::Reviewed { id, accepted: *review == Review::Accepted },
         None => Record::Unreviewed { id },
     };
-    super::report::record(context, [record]);
+    super::journal::record(context, [record]);
     if evidence.pins().is_none() && evidence.survives() {
-        super::report::found(context, [&evidence]);
+        super::journal::found(context, [&evidence]);
     }
     evidence
 }

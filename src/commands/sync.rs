@@ -41,13 +41,13 @@ pub fn sync(context: &Context, accept: bool) -> Result<Exit> {
     let followed =
         outcomes.iter().filter(|it| matches!(it.outcome, Outcome::Fixed | Outcome::Repinned | Outcome::Retired));
     let ids: Vec<String> = followed.filter_map(|it| it.evidence.clone()).collect();
-    super::report::record(context, (!ids.is_empty()).then_some(ecg_evidence::Record::Synced { ids }));
+    super::journal::record(context, (!ids.is_empty()).then_some(ecg_evidence::Record::Synced { ids }));
     let done = outcomes.iter().filter(|test| !matches!(test.outcome, Outcome::Waiting | Outcome::Left));
     let ids: BTreeSet<_> = done.filter_map(|test| test.evidence.clone()).collect();
     let (synced, gone): (Vec<_>, Vec<_>) =
         ids.into_iter().partition(|id| lock.guards.iter().any(|it| it.evidence == *id));
-    super::report::record(context, (!synced.is_empty()).then_some(Record::Synced { ids: synced }));
-    super::report::record(context, (!gone.is_empty()).then_some(Record::Retired { ids: gone }));
+    super::journal::record(context, (!synced.is_empty()).then_some(Record::Synced { ids: synced }));
+    super::journal::record(context, (!gone.is_empty()).then_some(Record::Retired { ids: gone }));
     if context.flags.json {
         let diff: String = plan.files.iter().map(|file| file.diff.as_str()).collect();
         terminal::print_json(&json!({"tests": outcomes, "diff": diff}))?;

@@ -31,7 +31,7 @@ pub fn vet(context: &Context, asked: &Vet) -> Result<Exit> {
     let report = bench.lab(&sandbox, &|_| {}, None).vet(&request, &|doing| progress.say(doing))?;
     // Only the whole can be compared with the whole.
     if asked.tests.is_empty() && asked.target.is_empty() && asked.base.is_none() {
-        super::report::record(context, strength(context, &bench, &sandbox, &request, &report));
+        super::journal::record(context, strength(context, &bench, &sandbox, &request, &report));
     }
     progress.finish();
 
@@ -75,7 +75,7 @@ fn own_tests(context: &Context, bench: &Workbench, sandbox: &Sandbox) -> Result<
     let mut files: Vec<String> = ids.filter(|id| !is_guard(bench, id)).map(|id| file_of(id).to_owned()).collect();
     files.dedup();
     if files.is_empty() {
-        super::report::record(context, [NO_TESTS]);
+        super::journal::record(context, [NO_TESTS]);
         return Err(Failure::usage("there is nothing to vet: the project has no tests of its own"));
     }
     Ok(files)

@@ -1,18 +1,11 @@
 //! A package's own Markdown, section by section, so that the page says what `ecg show` says.
-//!
-//! An imported package may hold any Markdown. Only paragraphs, lists and code are kept: no link, image or HTML.
 
 use ecg_converge::archive::lines;
 use maud::{Markup, html};
-use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag, TagEnd};
 
 use super::{diagram, text};
-
-pub enum Block {
-    Paragraph(String),
-    List(Vec<String>),
-    Code { language: String, text: String },
-}
+pub use crate::markdown::Block;
+use crate::markdown::{Part, parts};
 
 /// The sections that have not been shown yet, by their headings.
 pub struct Sections(Vec<(String, Vec<Block>)>);
@@ -21,25 +14,13 @@ impl Sections {
     /// What comes before the first section is under the empty heading.
     pub fn of(markdown: &str) -> Self {
         let (mut sections, mut heading, mut blocks) = (Vec::new(), String::new(), Vec::new());
-        let (mut words, mut items, mut language) = (String::new(), Vec::new(), String::new());
-        for event in Parser::new(markdown) {
-            let mut ended = || std::mem::take(&mut words);
-            match event {
-                Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => words.push_str(&text),
-                Event::Code(code) => words.extend(["`", &code, "`"]),
-                Event::SoftBreak | Event::HardBreak => words.push(' '),
-                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(name))) => language = name.into_string(),
-                Event::End(TagEnd::Heading(HeadingLevel::H1)) => _ = ended(),
-                Event::End(TagEnd::Heading(_)) => {
-                    sections.push((std::mem::replace(&mut heading, ended()), std::mem::take(&mut blocks)));
+        for part in parts(markdown) {
+            match part {
+                Part::Title(_) => {}
+                Part::Heading(next) => {
+                    sections.push((std::mem::replace(&mut heading, next), std::mem::take(&mut blocks)))
                 }
-                Event::End(TagEnd::Paragraph | TagEnd::HtmlBlock) => blocks.push(Block::Paragraph(ended())),
-                Event::End(TagEnd::Item) => items.push(ended()),
-                Event::End(TagEnd::List(_)) => blocks.push(Block::List(std::mem::take(&mut items))),
-                Event::End(TagEnd::CodeBlock) => {
-                    blocks.push(Block::Code { language: std::mem::take(&mut language), text: ended() });
-                }
-                _ => {}
+                Part::Block(block) => blocks.push(block),
             }
         }
         sections.push((heading, blocks));
