@@ -85,31 +85,42 @@ fn under(adding: &Step, key: &str) -> Step {
 }
 
 /// Cases that empty a store while walking its keys, which the built-in ones allow. Each ends in what is left of a walk.
-pub(crate) fn emptied_on_the_way(index: &Index, base: &Case) -> Vec<Case> {
-    let walks = || {
+pub(crate) struct Emptying<'a> {
+    base: &'a Case,
+    adding: &'a Step,
+    object: Value,
+    removing: &'a Signature,
+    /// The store's ways to walk its keys. There is at least one.
+    pub walks: Vec<&'a Signature>,
+}
+
+impl<'a> Emptying<'a> {
+    /// If the case ends by adding to a store.
+    pub fn after(index: &'a Index, base: &'a Case) -> Option<Self> {
         let adding = base.steps.last().filter(|it| ADDING.iter().any(|name| it.action == method(name)))?;
         let class = index.signature_of(adding)?.owner.filter(|class| is_store(index, *class))?;
         let object = receiver(adding)?;
         let removing = member(index, class, &named(index, class, &REMOVING)?)?;
-        let mut filled = base.clone();
-        filled.steps.pop();
-        filled.steps.extend(KEYS.map(|key| under(adding, key)));
-        let added = filled.steps.iter().filter(|step| step.action == adding.action).count();
         let members = index.class(class)?.members.iter().filter_map(|it| index.signature(*it));
-        let walk = |walking: &Signature| {
-            let signed =
-                |it: &Signature, values| Step { signature: Some(it.symbol), ..Step::new(it.action.clone(), values) };
-            let mut draft = Draft::of(&filled);
-            let keys = draft.push(signed(walking, vec![object.clone()]));
-            for _ in 0..added {
-                let key = draft.must(Action::Operate(Next), [&keys]);
-                draft.push(signed(removing, vec![object.clone(), key]));
-            }
-            draft.must(Action::Hold, [&keys]);
-            draft.case
-        };
-        let is_walk = |it: &&Signature| matches!(it.action, Action::Method(name) if walks_keys(&name));
-        Some(members.filter(is_walk).map(walk).collect())
-    };
-    walks().unwrap_or_default()
+        let walks: Vec<_> =
+            members.filter(|it| matches!(it.action, Action::Method(name) if walks_keys(&name))).collect();
+        (!walks.is_empty()).then_some(Self { base, adding, object, removing, walks })
+    }
+
+    pub fn case(&self, walking: &Signature) -> Case {
+        let mut filled = self.base.clone();
+        filled.steps.pop();
+        filled.steps.extend(KEYS.map(|key| under(self.adding, key)));
+        let added = filled.steps.iter().filter(|step| step.action == self.adding.action).count();
+        let signed =
+            |it: &Signature, values| Step { signature: Some(it.symbol), ..Step::new(it.action.clone(), values) };
+        let mut draft = Draft::of(&filled);
+        let keys = draft.push(signed(walking, vec![self.object.clone()]));
+        for _ in 0..added {
+            let key = draft.must(Action::Operate(Next), [&keys]);
+            draft.push(signed(self.removing, vec![self.object.clone(), key]));
+        }
+        draft.must(Action::Hold, [&keys]);
+        draft.case
+    }
 }

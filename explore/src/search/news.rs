@@ -192,7 +192,9 @@ impl Explorer<'_> {
         };
         if let Some(result) = result {
             self.generator.learn(&case, result);
-            unit.queue.extend(rules::stores::emptied_on_the_way(self.index, &case));
+            if let Some(emptying) = rules::stores::Emptying::after(self.index, &case) {
+                unit.queue.extend(emptying.walks.iter().map(|walk| emptying.case(walk)));
+            }
             unit.queue.extend(rules::round_trips::with_exponents(self.index, &self.rules_for(&case), &case));
             for base in [Some(case.clone()), self.once_more(&case, gives)].into_iter().flatten() {
                 unit.queue
