@@ -13,6 +13,7 @@ mod function;
 mod idiom;
 mod imports;
 mod literal;
+mod operation;
 mod outside;
 mod parameters;
 mod prelude;

@@ -3,7 +3,7 @@
 use ecg_evidence::{Access, Action, Check, Expect, Operation, Outcome, Step, Subject, Value};
 
 use super::assertion::is_async_iterator;
-use super::expression::{Spelling, spelling};
+use super::operation::{Spelling, spelling};
 use super::words;
 use super::writer::{Code, Form, Purpose, Writer};
 use ecg_lang::writing::{Remainder, Script};
