@@ -73,7 +73,9 @@ pub trait Guards {
     fn support(&self, paths: &[&str], read: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)>;
 
     /// Likewise, the files that only some guards need, if these do.
-    fn companions(&self, guards: &[Guard], read: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)>;
+    fn companions(&self, _guards: &[Guard], _read: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)> {
+        Vec::new()
+    }
 
     /// One for each test in a file's text, and for each row of a table.
     fn fingerprints(&self, path: &str, text: &str) -> Vec<Fingerprint>;

@@ -4,6 +4,7 @@
 
 mod batch;
 pub mod catalog;
+pub mod codec;
 pub mod edit;
 mod error;
 mod follow;
@@ -14,6 +15,7 @@ mod outline;
 mod project;
 mod report;
 mod rewrite;
+pub mod select;
 mod service;
 mod session;
 mod snippet;

@@ -4,6 +4,7 @@
 //! `{action, values, signature}`, and a case is a list of steps.
 
 use ecg_evidence::{Action, Big, Case, Check, Real, Step, Symbol, Value};
+use ecg_lang::codec::steps_to_run;
 use num_bigint::{BigInt, Sign};
 use serde::Serialize;
 
@@ -201,14 +202,12 @@ impl Encoder {
         }
     }
 
-    /// Whether a result fits is judged from its description, which is whole only for the last step.
     pub fn case(&mut self, case: &Case) -> &mut Self {
-        let is_judged_here = matches!(case.steps.last(), Some(Step { action: Action::Check(Check::Fits(_)), .. }));
         if case.steps.iter().any(|step| step.twist().is_staged()) {
             // Faults, waits and overlaps cannot be staged here, so such a case says nothing.
             return self.list([&Step::new(Action::Amend, [])], Self::step);
         }
-        self.list(&case.steps[..case.steps.len() - usize::from(is_judged_here)], Self::step)
+        self.list(steps_to_run(case), Self::step)
     }
 
     /// For the fast pass: `{subject, rule, case}`, of which the first two tell kinds of news apart.

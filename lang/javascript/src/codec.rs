@@ -3,7 +3,8 @@
 //! A scalar stands for itself, and any other value is `[kind, inner]`. A step is `[action, operand, positional]`, then
 //! its named arguments if it has any. A case is a list of steps. In a scenario each step has both, and then its twist.
 
-use ecg_evidence::{Action, Big, Case, Check, Name, Real, Step, Symbol, Value};
+use ecg_evidence::{Action, Big, Case, Check, Real, Step, Value};
+use ecg_lang::codec::{Subjects, lone_callee, steps_to_run};
 use serde::Serialize;
 
 #[derive(Default)]
@@ -119,39 +120,24 @@ impl Encoder {
         self.list(steps, |this, step| _ = this.step(step, in_scenario))
     }
 
-    /// Whether a result fits is judged from its description, which is whole only for the last step.
     pub fn case(&mut self, case: &Case) {
-        let is_judged_here = matches!(case.steps.last(), Some(Step { action: Action::Check(Check::Fits(_)), .. }));
-        self.steps(&case.steps[..case.steps.len() - usize::from(is_judged_here)], case.is_scenario());
+        self.steps(steps_to_run(case), case.is_scenario());
     }
 
     /// The two arguments of the fast pass: the cases, and their subjects as `[name, callee]`. Each case is two items
     /// of one flat list: its subject, then its steps, or its arguments if it is a lone call on plain data.
     pub fn batch(&mut self, cases: &[Case]) -> &mut Self {
-        let mut subjects: Vec<(Option<Symbol>, Option<Symbol>, Option<Name>)> = Vec::new();
+        let mut subjects = Subjects::default();
         self.0.reserve(cases.len() * 64);
         self.list(cases, |this, case| {
-            let callee = match case.steps.as_slice() {
-                [step @ Step { action: Action::Call(callee), twist: None, .. }] if step.values().all(is_plain) => {
-                    Some(*callee)
-                }
-                _ => None,
-            };
-            let subject = (case.subject(), callee, case.derivation().map(|it| it.rule.name));
-            let index = subjects.iter().rposition(|known| *known == subject).unwrap_or_else(|| {
-                subjects.push(subject);
-                subjects.len() - 1
-            });
+            let callee = lone_callee(case, is_plain);
+            let index = subjects.number(case, callee);
             this.json(&index).raw(",");
             match callee {
                 Some(_) => this.list(case.steps[0].values(), Self::plain),
                 None => this.steps(&case.steps, case.is_scenario()),
             };
         });
-        self.raw(",").list(subjects, |this, (subject, callee, rule)| {
-            // The worker tells failures under a rule apart by this name, and knows them by the space in it.
-            let name = subject.map_or("", Symbol::as_str);
-            this.json(&(rule.map_or(name.into(), |rule| format!("{name} {rule}")), callee));
-        })
+        self.raw(",").list(subjects.named(), |this, subject| _ = this.json(&subject))
     }
 }

@@ -3,7 +3,8 @@
 //! Plain data stands for itself. Anything that has to be built is `(..., kind, inner)`. A step is
 //! `(action, operand, positional, named)`, and a case is a list of steps. In a scenario each step also has its twist.
 
-use ecg_evidence::{Action, Big, Case, Check, Mishap, Name, Step, Symbol, Twist, Value};
+use ecg_evidence::{Action, Big, Case, Check, Mishap, Step, Symbol, Twist, Value};
+use ecg_lang::codec::{Subjects, lone_callee, steps_to_run};
 use num_bigint::{BigInt, Sign};
 
 #[derive(Default)]
@@ -231,10 +232,9 @@ impl Encoder {
     /// A case as bytes of its own, which the worker decodes anew for each run because a run may change them.
     pub fn sealed(&mut self, case: &Case) -> &mut Self {
         let start = self.counted(b's', 0).0.len();
-        // Whether a result fits is judged from its description, which is whole only for the last step.
-        let is_judged_here = matches!(case.steps.last(), Some(Step { action: Action::Check(Check::Fits(_)), .. }));
-        if is_judged_here {
-            self.steps(&Case { steps: case.steps[..case.steps.len() - 1].to_vec() });
+        let steps = steps_to_run(case);
+        if steps.len() < case.steps.len() {
+            self.steps(&Case { steps: steps.to_vec() });
         } else {
             self.steps(case);
         }
@@ -246,20 +246,11 @@ impl Encoder {
     /// The two arguments of the fast pass. A lone call on plain data needs no interpreting: it is
     /// `(subject, positional, named or None)`. Any other case is `(subject, steps, False)`.
     pub fn batch(&mut self, cases: &[Case]) -> &mut Self {
-        let mut subjects: Vec<(Option<Symbol>, Option<Symbol>, Option<Name>)> = Vec::new();
+        let mut subjects = Subjects::default();
         let mut body = Self(Vec::with_capacity(cases.len() * 64));
         body.list(cases.iter(), |body, case| {
-            let callee = match case.steps.as_slice() {
-                [step @ Step { action: Action::Call(callee), twist: None, .. }] if step.values().all(is_plain) => {
-                    Some(*callee)
-                }
-                _ => None,
-            };
-            let subject = (case.subject(), callee, case.derivation().map(|it| it.rule.name));
-            let index = subjects.iter().rposition(|known| *known == subject).unwrap_or_else(|| {
-                subjects.push(subject);
-                subjects.len() - 1
-            });
+            let callee = lone_callee(case, is_plain);
+            let index = subjects.number(case, callee);
             body.tuple(3).int(index as i64);
             if callee.is_some() {
                 body.arguments(&case.steps[0]);
@@ -267,12 +258,8 @@ impl Encoder {
                 body.steps(case).flag(false);
             }
         });
-        self.list(subjects.into_iter(), |this, (subject, callee, rule)| {
-            // The worker tells failures under a rule apart by this name, and knows them by the space in it.
-            let name = subject.map_or("", Symbol::as_str);
-            this.tuple(2)
-                .text(&rule.map_or(name.into(), |rule| format!("{name} {rule}")))
-                .text(callee.map_or("", Symbol::as_str));
+        self.list(subjects.named(), |this, (name, callee)| {
+            this.tuple(2).text(&name).text(callee.map_or("", Symbol::as_str));
         })
         .raw(&body.0)
     }

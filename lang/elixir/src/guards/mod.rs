@@ -162,10 +162,6 @@ impl Guards for Tests {
         helpers.into_iter().filter(|it| read(it).is_none()).map(|it| (it, "ExUnit.start()\n".to_owned())).collect()
     }
 
-    fn companions(&self, _: &[Guard], _: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)> {
-        Vec::new()
-    }
-
     fn fingerprints(&self, _: &str, text: &str) -> Vec<Fingerprint> {
         fingerprint::fingerprints(text)
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use ecg_evidence::{Selection, nearest};
 use ecg_lang::LangError;
+use ecg_lang::select::{self, is_excluded};
 use ecg_lang::workspace::is_generated;
 use globset::GlobSet;
 
@@ -65,16 +66,7 @@ impl Layout {
     }
 
     fn add(&self, chosen: &mut Vec<Selection>, module: &str, symbol: &str) {
-        let symbols = Vec::from_iter((!symbol.is_empty()).then(|| symbol.to_owned()));
-        match chosen.iter_mut().find(|selection| selection.module == module) {
-            Some(selection) if symbols.is_empty() => selection.symbols.clear(),
-            Some(selection) if selection.symbols.is_empty() => {}
-            Some(selection) => selection.symbols.extend(symbols),
-            None => {
-                let size = self.source_of(module).map_or(USUAL_SIZE, |it| it.text.len() as u64);
-                chosen.push(Selection { symbols, size, ..Selection::module(module) });
-            }
-        }
+        select::add(chosen, module, symbol, || self.source_of(module).map_or(USUAL_SIZE, |it| it.text.len() as u64));
     }
 
     fn find(&self, place: &str, excluded: &GlobSet) -> Result<Vec<String>, LangError> {
@@ -134,10 +126,6 @@ impl Layout {
         named.retain(|it| !it.starts_with("ExUnit") && self.is_installed(it));
         self.choose(&Vec::from_iter(named), &GlobSet::empty())
     }
-}
-
-fn is_excluded(path: &str, excluded: &GlobSet) -> bool {
-    Path::new(path).ancestors().any(|it| excluded.is_match(it))
 }
 
 /// Of a file's modules, those that are not an application or a Mix task.

@@ -211,10 +211,6 @@ impl Guards for Tests {
         Vec::new()
     }
 
-    fn companions(&self, _: &[Guard], _: &dyn Fn(&str) -> Option<String>) -> Vec<(String, String)> {
-        Vec::new()
-    }
-
     fn fingerprints(&self, _: &str, text: &str) -> Vec<Fingerprint> {
         fingerprint::fingerprints(text)
     }

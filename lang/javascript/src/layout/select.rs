@@ -5,6 +5,7 @@ use std::path::Path;
 
 use ecg_evidence::{Selection, nearest};
 use ecg_lang::LangError;
+use ecg_lang::select::{self, is_excluded};
 use globset::GlobSet;
 
 use super::imports::words;
@@ -18,9 +19,7 @@ const PROMINENCE: u64 = 10;
 
 impl Layout {
     pub(super) fn choose(&self, targets: &[String], excluded: &GlobSet) -> Result<Vec<Selection>, LangError> {
-        let allowed = |module: &String| {
-            self.own_path(module).is_none_or(|path| !Path::new(path).ancestors().any(|it| excluded.is_match(it)))
-        };
+        let allowed = |module: &String| self.own_path(module).is_none_or(|path| !is_excluded(path, excluded));
         let mut chosen: Vec<Selection> = Vec::new();
         for target in targets.iter().map(String::as_str).chain(targets.is_empty().then_some(".")) {
             let (place, symbol) = target.split_once(':').unwrap_or((target, ""));
@@ -78,19 +77,10 @@ impl Layout {
     }
 
     fn add(&self, chosen: &mut Vec<Selection>, module: String, symbol: &str) {
-        let symbols = Vec::from_iter((!symbol.is_empty()).then(|| symbol.to_owned()));
-        match chosen.iter_mut().find(|selection| selection.module == module) {
-            Some(selection) if symbols.is_empty() => selection.symbols.clear(),
-            Some(selection) if selection.symbols.is_empty() => {}
-            Some(selection) => selection.symbols.extend(symbols),
-            None => {
-                let size = match self.own_path(&module) {
-                    Some(path) => self.snapshot.root().join(path).metadata().map_or(0, |it| it.len()),
-                    None => self.own_files(&module).iter().map(|it| it.text.len() as u64).sum(),
-                };
-                chosen.push(Selection { symbols, size, ..Selection::module(&module) });
-            }
-        }
+        select::add(chosen, &module, symbol, || match self.own_path(&module) {
+            Some(path) => self.snapshot.root().join(path).metadata().map_or(0, |it| it.len()),
+            None => self.own_files(&module).iter().map(|it| it.text.len() as u64).sum(),
+        });
     }
 
     fn find(&self, place: &str) -> Result<Found, LangError> {

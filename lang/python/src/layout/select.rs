@@ -9,13 +9,14 @@ use super::modules::{self, Module, below, is_props, is_test, within};
 use super::{Layout, props};
 use crate::environment::real;
 use ecg_lang::LangError;
+use ecg_lang::select::{self, is_excluded};
 use ecg_lang::workspace::{VENDORED, is_generated};
 
 /// Top-level files that set up or start a project, rather than offer anything.
 const TOOLING: [&str; 8] = ["asgi", "dodo", "fabfile", "manage", "noxfile", "setup", "versioneer", "wsgi"];
 
 pub fn select(layout: &Layout, targets: &[String], excluded: &GlobSet) -> Result<Vec<Selection>, LangError> {
-    let allowed = |module: &Module| !Path::new(&module.path).ancestors().any(|path| excluded.is_match(path));
+    let allowed = |module: &Module| !is_excluded(&module.path, excluded);
     let mut chosen: Vec<Selection> = Vec::new();
     if targets.is_empty() {
         by_default(&layout.modules, &layout.files).filter(|m| allowed(m)).for_each(|m| add(&mut chosen, m, None));
@@ -24,7 +25,7 @@ pub fn select(layout: &Layout, targets: &[String], excluded: &GlobSet) -> Result
         let (place, symbol) = target.split_once(':').map_or((target.as_str(), None), |(a, b)| (a, Some(b)));
         let (named, inside) = find(layout, place)?;
         match (&named, symbol) {
-            (Some(module), _) => add(&mut chosen, module, symbol.filter(|symbol| !symbol.is_empty())),
+            (Some(module), _) => add(&mut chosen, module, symbol),
             (None, Some(_)) => {
                 return Err(usage(format!("`{place}` is a folder, not a module"), "name a module in it"));
             }
@@ -155,13 +156,7 @@ fn by_path(layout: &Layout, place: &str, path: &Path) -> Result<(Option<Module>,
 }
 
 fn add(chosen: &mut Vec<Selection>, module: &Module, symbol: Option<&str>) {
-    let symbols = Vec::from_iter(symbol.map(str::to_owned));
-    match chosen.iter_mut().find(|selection| selection.module == module.name) {
-        Some(selection) if symbols.is_empty() => selection.symbols.clear(),
-        Some(selection) if selection.symbols.is_empty() => {}
-        Some(selection) => selection.symbols.extend(symbols),
-        None => chosen.push(Selection { symbols, size: size(module), ..Selection::module(&module.name) }),
-    }
+    select::add(chosen, &module.name, symbol.unwrap_or_default(), || size(module));
 }
 
 fn size(module: &Module) -> u64 {
