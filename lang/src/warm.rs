@@ -42,6 +42,11 @@ pub trait Runtime: Send {
     /// The report in the words that all languages share.
     fn observation(&self, report: Self::Report) -> Observation;
 
+    /// Whether a mutant can be switched on. One that does not compile is no fault that a case could catch.
+    fn admits(&mut self, _mutant: &Mutant) -> Result<bool, LangError> {
+        Ok(true)
+    }
+
     fn give_up_at(&mut self, until: Option<Instant>);
     fn overlay(&mut self, files: Vec<(String, String)>);
     fn load(&mut self, selection: &Selection) -> Result<Loaded, LangError>;
@@ -173,6 +178,9 @@ impl<R: Runtime> Session for Warm<R> {
         cases: &[(&Case, u32)],
         trial: Trial,
     ) -> Result<Vec<(usize, Observation)>, LangError> {
+        if !self.runtime.admits(mutant)? {
+            return Ok(Vec::new());
+        }
         let purpose = (trial.switch == Switch::Shared).then_some(Kept::Mutants);
         let reused = purpose.is_some() && self.kept == purpose;
         let answer = match self.run(purpose, Pass::Differ { mutant, cases, trial }, Run::TOGETHER.deadline) {

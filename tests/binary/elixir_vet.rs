@@ -120,3 +120,46 @@ fn tests_are_judged_with_the_application_started_and_the_helper_run() {
     }
     assert!(!project.root().join("tmp").exists());
 }
+
+/// With a larger `@most` the module refuses itself, and with another `@code` a macro fails, which only compiling can show.
+const GAUGE: &str = r#"defmodule Gauge do
+  @most 7
+  if @most > 7, do: raise("a gauge has three bits")
+  @least 2
+  if @least > 7, do: raise("a gauge has three bits")
+  @code 65
+
+  @spec range() :: Range.t()
+  def range, do: @least..@most
+
+  defmacrop letter, do: Map.fetch!(%{65 => "A"}, Module.get_attribute(__CALLER__.module, :code))
+
+  @spec label() :: {integer, String.t()}
+  def label, do: {@code, letter()}
+end
+"#;
+
+#[test]
+fn a_mutant_that_does_not_compile_is_no_kill() {
+    let tests = r#"defmodule GaugeTest do
+  use ExUnit.Case
+  test "range", do: assert(Gauge.range() == 2..7)
+  test "label", do: assert(Gauge.label() == {65, "A"})
+end
+"#;
+    let mix = "defmodule Gauge.MixProject do
+  use Mix.Project
+  def project, do: [app: :gauge, version: \"0.1.0\"]
+end
+";
+    let project = Project::with(&[
+        ("mix.exs", mix),
+        ("lib/gauge.ex", GAUGE),
+        ("test/test_helper.exs", "ExUnit.start()\n"),
+        ("test/gauge_test.exs", tests),
+    ]);
+    let report = project.ecg("vet --json --cases 1 --jobs 1").json();
+    let mutants = report["mutants"]["list"].as_array().unwrap();
+    let is_killed = |code: &str| mutants.iter().find(|it| it["after"] == code).map(|it| it["status"] == "killed");
+    assert_eq!(["@least 3", "@most 8", "@code 66"].map(is_killed), [Some(true), None, Some(false)], "{mutants:#?}");
+}

@@ -1,4 +1,4 @@
-//! Compiles the project and its dependencies in the sandbox. build/compile.exs is the other end.
+//! Compiles the project and its dependencies in the sandbox. build/compile.ex is the other end.
 //!
 //! No Mix task runs, so neither Hex nor a socket is needed, and a file that does not compile costs only itself.
 
@@ -20,9 +20,11 @@ use crate::{Layout, manifest};
 use application::Application;
 pub use cache::Cache;
 
-const SCRIPT: &str = include_str!("build/compile.exs");
+const SCRIPT: &str =
+    concat!(include_str!("build/channel.ex"), include_str!("build/compilers.ex"), include_str!("build/compile.ex"));
 const START: &str = "application:ensure_all_started(elixir), \
-                     'Elixir.Code':eval_string('Elixir.System':get_env(<<\"ECG_SCRIPT\">>)), halt().";
+                     'Elixir.Code':eval_string('Elixir.System':get_env(<<\"ECG_SCRIPT\">>)), \
+                     'Elixir.Ecg.Compile':main(), halt().";
 /// Between two compiled modules.
 const LONGEST_SILENCE: Duration = Duration::from_secs(300);
 
@@ -56,6 +58,13 @@ struct Plan {
 }
 
 impl Compiled {
+    /// Changes with any module, or with the config.
+    pub fn fingerprint(&self) -> blake3::Hash {
+        let mut hasher = blake3::Hasher::new();
+        self.beams.values().for_each(|beam| _ = hasher.update(beam));
+        hasher.update(&self.config).finalize()
+    }
+
     /// An error if any file does not compile.
     pub fn whole(&self) -> Result<(), LangError> {
         self.broken.keys().next().map_or(Ok(()), |path| Err(self.fault(path, path)))

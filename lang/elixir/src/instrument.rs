@@ -53,6 +53,8 @@ struct Fault {
     /// None if it is compiled separately.
     switch: Option<u32>,
     probe: Probe,
+    /// Whether it changes what the module works out while it is compiled.
+    is_doubtful: bool,
 }
 
 /// A file that does not parse goes back unchanged, so that compiling it says why.
@@ -83,6 +85,12 @@ pub fn switching(source: &Source, mutant_id: &str) -> Option<Switching> {
     Some(fault.switch.map(Switching::Number).unwrap_or_else(|| {
         Switching::Text(definitions::fuelled(&Source::new(&source.path, &source.file, &fault.apply(source), 0)))
     }))
+}
+
+/// Whether the compiler may well turn a mutant away. Such a one is compiled before it is offered: to try them all would
+/// cost a compilation for each mutant that no test reaches.
+pub fn is_doubtful(source: &Source, mutant: &Mutant) -> bool {
+    source.instrumented().faults.get(&mutant.id).is_some_and(|fault| fault.is_doubtful)
 }
 
 /// A unified diff that makes the real file behave as the mutant does.
@@ -187,6 +195,7 @@ impl<'s> Splicer<'s> {
             text: text.into(),
             switch,
             probe: self.dominating,
+            is_doubtful: false,
         });
         true
     }

@@ -166,11 +166,7 @@ impl Runtime for Beam<'_> {
 
     fn run<T: DeserializeOwned>(&mut self, pass: Pass, _fresh: bool, deadline: Duration) -> Answer<T> {
         let (switch, changed) = match pass {
-            Pass::Differ { mutant, .. } => match self.switch(mutant) {
-                // The compiler turns it away, so no test passes under it.
-                Err(LangError::Blocked { reason, .. }) => return Ok(Err(Death { why: reason, case: 0 })),
-                switch => switch?,
-            },
+            Pass::Differ { mutant, .. } => self.switch(mutant)?,
             _ => (0, None),
         };
         let mut attempt = |is_careful: bool| {
@@ -189,6 +185,13 @@ impl Runtime for Beam<'_> {
 
     fn observation(&self, report: Report) -> Observation {
         failure::observation(report, self.layout, &self.selection.module)
+    }
+
+    fn admits(&mut self, mutant: &Mutant) -> Result<bool, LangError> {
+        match self.switch(mutant) {
+            Err(LangError::Blocked { .. }) => Ok(false),
+            switch => switch.map(|_| true),
+        }
     }
 
     fn give_up_at(&mut self, until: Option<Instant>) {
@@ -245,10 +248,15 @@ impl Runtime for Beam<'_> {
 
     fn functions(&mut self, path: &str) -> Vec<Function> {
         let probed = self.source_at(path).filter(|_| self.build == Build::Instrumented && !path.ends_with(".exs"));
-        let Some(instrumented) = probed.as_ref().map(|source| source.instrumented()) else { return Vec::new() };
+        let Some(source) = probed else { return Vec::new() };
+        let instrumented = source.instrumented();
         // Another module of the run pins its own functions, even in the same file.
         let is_own = |module: &String| *module == self.selection.module || !self.selection.siblings.contains(module);
         let all = instrumented.functions.iter().zip(&instrumented.modules);
-        all.filter(|it| is_own(it.1)).map(|it| it.0.clone()).collect()
+        let mut own: Vec<Function> = all.filter(|it| is_own(it.1)).map(|it| it.0.clone()).collect();
+        for function in &mut own {
+            function.mutants.retain(|it| !instrument::is_doubtful(&source, it) || self.admits(it).unwrap_or(true));
+        }
+        own
     }
 }

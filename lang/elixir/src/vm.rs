@@ -73,11 +73,7 @@ impl Pool {
         text: &str,
     ) -> Result<Unit, LangError> {
         let compiled = layout.compiled(sandbox)?;
-        let project = self.fingerprint.get_or_init(|| {
-            let mut hasher = blake3::Hasher::new();
-            compiled.beams.values().for_each(|beam| _ = hasher.update(beam));
-            hasher.update(&compiled.config).finalize()
-        });
+        let project = self.fingerprint.get_or_init(|| compiled.fingerprint());
         let file = source.file.to_string_lossy();
         // The snapshot's own path is new in each run, and only code that asks for it holds it.
         let place = if ["__DIR__", "__ENV__"].iter().any(|it| text.contains(it)) { &*file } else { &source.path };

@@ -48,6 +48,9 @@ impl<'s> Splicer<'s> {
         };
         let reads: Vec<_> = functions.iter().map(read).collect();
         let values: Vec<_> = module.statements.iter().filter_map(|it| attribute(source, *it)).collect();
+        let body = module.statements.iter().filter(|it| Clause::of(source, **it).is_none());
+        let in_body = body.flat_map(|it| descendants(*it)).filter_map(|it| attribute(source, it));
+        let read_in_body: BTreeSet<_> = in_body.filter(|it| it.1.is_none()).map(|it| it.0).collect();
         let mut settings = Vec::new();
         for name in reads.iter().flatten().copied().collect::<BTreeSet<_>>() {
             if values.iter().any(|it| it.0 == name) {
@@ -66,11 +69,14 @@ impl<'s> Splicer<'s> {
                 if is_shared {
                     hits.push(setting.probe);
                 }
+                let start = self.open.faults.len();
                 for value in
                     values.iter().filter(|it| it.0 == setting.name && setting.readers[0] == at).flat_map(|it| it.1)
                 {
                     self.under(if is_shared { setting.probe } else { entry }, |this| this.mutate_head(&[value], None));
                 }
+                let is_doubtful = read_in_body.contains(setting.name);
+                self.open.faults[start..].iter_mut().for_each(|fault| fault.is_doubtful = is_doubtful);
             }
             if self.may_refuse(module, clauses) {
                 self.refusal(first, last, &hits);

@@ -92,8 +92,6 @@ impl Ran {
 
 impl<'a> ExUnit<'a> {
     fn new(layout: &'a Layout, sandbox: &'a Sandbox, plan: &SuitePlan) -> Result<Self, LangError> {
-        let (compiled, mut hasher) = (layout.compiled(sandbox)?, blake3::Hasher::new());
-        compiled.beams.values().for_each(|beam| _ = hasher.update(beam));
         Ok(Self {
             layout,
             sandbox,
@@ -102,7 +100,7 @@ impl<'a> ExUnit<'a> {
             vm: None,
             units: Vec::new(),
             probed: Vec::new(),
-            fingerprint: hasher.update(&compiled.config).finalize(),
+            fingerprint: layout.compiled(sandbox)?.fingerprint(),
             until: None,
             patience: PATIENCE,
             collection: Collection::default(),

@@ -10,6 +10,7 @@ use ecg_lang::{Build, Function, LangError};
 use serde_json::{Value, json};
 
 use super::{ExUnit, marks, request};
+use crate::instrument::is_doubtful;
 use crate::link::Link;
 use crate::source::Source;
 use crate::vm::Unit;
@@ -138,15 +139,16 @@ impl ExUnit<'_> {
     }
 
     /// Of the targets' files. Where a target names symbols, only those have mutants.
-    pub(super) fn wanted_functions(&self) -> Vec<Function> {
+    pub(super) fn wanted_functions(&mut self) -> Vec<Function> {
+        let targets = self.plan.targets.clone();
         let mut symbols: BTreeMap<String, Vec<&[String]>> = BTreeMap::new();
-        for target in &self.plan.targets {
+        for target in &targets {
             if let Some(source) = self.layout.source_of(&target.module) {
                 symbols.entry(source.path.clone()).or_default().push(&target.symbols);
             }
         }
         let mut all = Vec::new();
-        for source in &self.probed {
+        for source in self.probed.clone() {
             let is_named = |mutant: &Mutant, name: &String| {
                 mutant.function.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
             };
@@ -154,6 +156,7 @@ impl ExUnit<'_> {
                 function.mutants.retain(|mutant| {
                     symbols[&source.path].iter().any(|it| it.is_empty() || it.iter().any(|it| is_named(mutant, it)))
                 });
+                function.mutants.retain(|it| !is_doubtful(&source, it) || !matches!(self.switch(it), Ok(None)));
                 all.push(function);
             }
         }
