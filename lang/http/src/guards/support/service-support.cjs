@@ -375,7 +375,7 @@ class Service {
       await sleep(100);
       response = await attempt();
     }
-    if (fault) system.fault = undefined;
+    if (fault) system.fault = {};
     return response;
   }
 
@@ -385,7 +385,7 @@ class Service {
    */
   async relay(call, data) {
     const { fault } = this.system;
-    const trouble = fault?.callee === this.name && --fault.call === 0 ? fault.trouble : "";
+    const trouble = fault.callee === this.name && --fault.call === 0 ? fault.trouble : "";
     if (trouble === "drop") return undefined;
     if (trouble === "fail") return new Response(503, {}, "");
     if (trouble.startsWith("delay")) await sleep(Number(trouble.split(" ")[1]));
@@ -513,8 +513,8 @@ class System {
   credentials = new Map();
   /** @type {Set<string>} */
   renewable = new Set();
-  /** @type {Fault | undefined} */
-  fault;
+  /** @type {Fault | Record<string, never>} */
+  fault = {};
   /** @type {Texts} */
   variables = {};
   folder = "";
@@ -527,7 +527,7 @@ class System {
   }
 
   async start() {
-    Object.assign(this, { services: new Map(), fault: undefined, credentials: new Map(), renewable: new Set() });
+    Object.assign(this, { services: new Map(), fault: {}, credentials: new Map(), renewable: new Set() });
     this.folder = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "guard-")));
     if (OWNER.uid) fs.chmodSync(this.folder, 0o711);
     this.project = path.join(this.folder, "project");
