@@ -53,6 +53,9 @@ pub struct Flags {
     /// Exactly this many search cases for each target, in place of a budget
     #[arg(long, global = true, value_name = "N")]
     pub cases: Option<NonZeroU64>,
+    /// For run, explore and diff: take only the Kth of N parts of the targets, and join them with `ecg merge`
+    #[arg(long, global = true, value_name = "K/N")]
+    pub shard: Option<crate::shard::Shard>,
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -144,6 +147,9 @@ pub enum Command {
         /// Write the MCP entry and a guide for agents in its place
         #[arg(long, conflicts_with = "ci")]
         agent: bool,
+        /// Write a Kubernetes Job that runs in shards in its place
+        #[arg(long, conflicts_with_all = ["ci", "agent"])]
+        kubernetes: bool,
     },
     /// Serve an agent over stdio: it proposes, and ecg judges
     Mcp(crate::mcp::Options),

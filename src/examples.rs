@@ -10,6 +10,7 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
             ("ecg run", "the whole project, for 30 seconds"),
             ("ecg run src/cart.py --budget 2m", "one file, for longer"),
             ("ecg run shop.cart:total --cases 5000", "one function, the same way every time"),
+            ("ecg run --shard 2/4", "the second of four machines"),
         ],
     ),
     ("explore", &[("ecg explore shop --budget 10m", "search now, and judge later")]),
@@ -79,7 +80,12 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
     ),
     (
         "init",
-        &[("ecg init", "the settings"), ("ecg init --ci", "a workflow"), ("ecg init --agent", "an agent's set-up")],
+        &[
+            ("ecg init", "the settings"),
+            ("ecg init --ci", "a workflow"),
+            ("ecg init --kubernetes", "a Job that runs in shards"),
+            ("ecg init --agent", "an agent's set-up"),
+        ],
     ),
     ("mcp", &[("ecg mcp -C ~/shop", "what an agent's client starts")]),
     ("doctor", &[("ecg doctor", "when a run will not start")]),

@@ -18,6 +18,7 @@ mod page;
 mod parts;
 mod serve;
 mod served;
+mod shard;
 mod terminal;
 mod workbench;
 

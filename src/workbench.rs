@@ -161,6 +161,7 @@ impl<'a> Workbench<'a> {
             settings,
             stop: &interrupt::STOP,
             overlay: Some(self),
+            rivals: Default::default(),
         }
     }
 

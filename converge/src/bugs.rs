@@ -257,22 +257,11 @@ impl Ledger {
             module.evidence(cause.id(), target, wording::summary(&bug), verdict, Body::Bug(Box::new(bug)));
         evidence.steady_under = (0..agreed).map(worlds::conditions).collect();
         evidence.imported = self.importing;
-        // Other modules can reach the same cause. The best of their packages stands, whichever came first.
-        let merit = |it: &Evidence| (it.verdict, it.bug().map(|bug| (bug.rank, bug.case.weight())), it.target);
-        let _turn = TURN.lock().expect("no panic holds this lock");
-        // One that rests on proposed code gives way, or it would hide this one from the run.
-        let other = module.lab.store.get(&evidence.id).ok().flatten().filter(|it| it.proposed_file().is_none());
-        if !other.is_some_and(|it| {
-            it.target.module() != target.module() && !module.lab.is_stale(&it) && merit(&it) < merit(&evidence)
-        }) {
-            module.lab.record(evidence.clone())?;
-        }
+        module.lab.record_best(evidence.clone())?;
         self.known.insert(cause, evidence);
         Ok(())
     }
 }
-
-static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
 
 /// The case as it fails from fresh state, with the earlier cases that it needs as its first steps.
 pub fn reproduce(index: &Index, session: &mut dyn Session, finding: &Finding) -> Result<Option<Case>, LangError> {

@@ -29,6 +29,7 @@ pub struct Lab<'a> {
     pub stop: &'a AtomicBool,
     /// None while a proposal is on trial, in a project that already holds its code.
     pub overlay: Option<&'a dyn crate::proposal::Overlay>,
+    pub rivals: crate::Rivals,
 }
 
 enum Work<'a> {
@@ -133,6 +134,7 @@ impl<'a> Lab<'a> {
     /// Converges again whatever was gathered in a world that has since changed, and finishes checking pins.
     pub fn refresh(&self, evidence: &[Evidence]) -> Result<(), LabError> {
         let stale: Vec<Evidence> = evidence.iter().filter(|it| self.is_stale(it)).cloned().collect();
+        let stale = self.adopt(stale)?;
         self.converge(&stale)?;
         self.prove_pins(evidence)?;
         // What could not be replayed must not pass for current.

@@ -2,6 +2,7 @@
 //!
 //! This crate knows no language and no test file syntax.
 
+mod adopt;
 pub mod archive;
 pub mod bisect;
 mod budget;
@@ -25,6 +26,7 @@ pub mod proposal;
 pub mod prove;
 mod recorded;
 mod report;
+mod rivals;
 mod scout;
 mod service;
 mod triage;
@@ -37,3 +39,4 @@ pub use jobs::beside;
 pub use lab::{Lab, LabError, Limit, Replay, Settings};
 pub use missing::Missing;
 pub use recorded::RecordedCall;
+pub use rivals::Rivals;

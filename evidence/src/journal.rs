@@ -19,10 +19,13 @@ pub enum Record {
         stable: usize,
         kept: usize,
     },
-    /// The users' rules that a run met. With `all`, the project has no others.
+    /// The users' rules that a run met. With `all`, the project has no others, but for those in the modules that
+    /// were left to other shards.
     Rules {
         rules: Vec<Symbol>,
         all: bool,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        left: Vec<String>,
     },
     /// A bug or a change stood at the end of a command.
     Found {

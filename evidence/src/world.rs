@@ -23,7 +23,18 @@ pub struct World {
 
 impl World {
     pub fn is_elsewhere(&self) -> bool {
-        self.digest == ELSEWHERE
+        self.digest.starts_with(ELSEWHERE)
+    }
+
+    /// Marks it as not yet replayed here, and keeps the digest that it had.
+    pub fn mark_as_elsewhere(&mut self) {
+        if !self.is_elsewhere() {
+            self.digest = format!("{ELSEWHERE} {}", self.digest);
+        }
+    }
+
+    pub fn digest_elsewhere(&self) -> Option<&str> {
+        self.digest.strip_prefix(ELSEWHERE)?.strip_prefix(' ')
     }
 
     /// With what loading the module showed.

@@ -47,6 +47,8 @@ struct Finding {
 struct History<'a> {
     found: BTreeMap<&'a str, Finding>,
     rules: Option<BTreeSet<Symbol>>,
+    /// Modules of rules that were left to other shards.
+    left: &'a [String],
     reviews: BTreeMap<&'a str, bool>,
     guarded: BTreeSet<&'a str>,
     ever_guarded: BTreeSet<&'a str>,
@@ -60,13 +62,15 @@ impl Metrics {
     pub fn of(records: &[Recorded]) -> Self {
         let (mut metrics, mut history) = (Self::default(), History::default());
         records.iter().for_each(|recorded| metrics.hear(&mut history, recorded));
-        let History { found, rules, reviews, guarded, ever_guarded, edited, escaped, mut waits, .. } = history;
+        let History { found, rules, left, reviews, guarded, ever_guarded, edited, escaped, mut waits, .. } = history;
         let accepted = reviews.values().filter(|accepted| **accepted).count();
         add(&mut metrics.reviews_accepted, accepted, reviews.len());
         let has_guard = |rule: &&Symbol| {
             guarded.contains(&*Pins::id(**rule))
                 || found.iter().any(|(id, it)| it.target == **rule && guarded.contains(id))
         };
+        // Until every shard is merged, a count would flatter.
+        let rules = rules.filter(|rules| left.iter().all(|module| rules.iter().any(|rule| rule.module() == module)));
         metrics.contracts = rules.map(|rules| tally(rules.iter().filter(has_guard).count(), rules.len()));
         let is_real = |id: &&&str| reviews.get(**id) != Some(&false);
         metrics.bugs_in_guarded_code = metrics.bugs_in_guarded_code.map(|_| escaped.iter().filter(is_real).count());
@@ -88,9 +92,12 @@ impl Metrics {
                     self.bugs_in_guarded_code = Some(0);
                 }
             }
-            Record::Rules { rules, all } => {
+            Record::Rules { rules, all, left } => {
                 let known = history.rules.get_or_insert_default();
-                known.retain(|_| !all);
+                if *all {
+                    known.retain(|rule| left.iter().any(|module| module == rule.module()));
+                    history.left = left;
+                }
                 known.extend(rules);
             }
             Record::Found { id, kind, target } if !history.found.contains_key(&**id) => {

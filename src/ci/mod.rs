@@ -3,6 +3,7 @@
 mod github;
 pub mod guards;
 mod junit;
+pub mod kubernetes;
 mod markdown;
 mod sarif;
 pub mod workflow;

@@ -32,6 +32,8 @@ struct Report {
 pub fn diff(context: &Context, asked: &Diff) -> Result<Exit> {
     let sides @ Sides { old, new, label, .. } = &Sides::open(context, &asked.against)?;
     let mut modules = new.language.project().select(&asked.targets, &new.config.excluded_paths)?;
+    // Before the affected ones are picked, which depends on the store.
+    let others = crate::shard::split(context, &*new.language, &mut modules)?;
     let (sandbox, old_sandbox) = (new.sandbox()?, old.sandbox_again()?);
     let audience = (!context.flags.json).then_some(&*new.language);
     let progress = Progress::start(audience, new.deadline(&sandbox, USUAL_BUDGET));
@@ -41,8 +43,9 @@ pub fn diff(context: &Context, asked: &Diff) -> Result<Exit> {
         modules = lab.affected(&old_lab, &modules)?;
     }
     let search = || lab.diff(&old_lab, label, &modules);
-    let (mut comparison, surface) = Surface::beside(sides, [&old_lab, &lab], &asked.targets, search)?;
-    if let Surface::Own(interface) = &surface {
+    let (mut comparison, mut surface) = Surface::beside(sides, [&old_lab, &lab], &asked.targets, search)?;
+    if let Surface::Own(interface) = &mut surface {
+        interface.deltas.retain(|it| !others.have(it.symbol.module()));
         lab.record_breaks(interface, label, &|id| progress.stored(id))?
             .iter()
             .for_each(|id| comparison.fixed.retain(|it| it != id));

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use ecg_converge::archive::{Origin, admit};
+use ecg_converge::archive::{Origin, admit, has_module};
 use ecg_evidence::{Evidence, Joined, Package, Shard, StoreError};
+use ecg_lang::Language;
 use serde::Serialize;
 
 use crate::failure::{Exit, Failure, Result};
@@ -42,20 +43,24 @@ pub fn merge(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
             None => return Err(refusal(&path, io::Error::other("it holds no package and no `.ecg`")).into()),
         }
     }
-    let bench = (!singles.is_empty()).then(|| Workbench::new(context)).transpose().unwrap_or_else(|failure| {
-        let message = "the documents stay as their sender wrote them, and may not match the case";
-        Failure::usage(message).cause(failure.message).text("warning").gap().eprint();
-        None
+    let bench = Workbench::new(context).inspect_err(|failure| {
+        if !singles.is_empty() {
+            let message = "the documents stay as their sender wrote them, and may not match the case";
+            Failure::usage(message).cause(&failure.message).text("warning").gap().eprint();
+        }
     });
-    let stranger = Origin::Stranger(bench.as_ref().map(|bench| &*bench.language));
+    let language = bench.as_ref().ok().map(|bench| &*bench.language);
+    let stranger = Origin::Stranger(language);
     let mut sources: Vec<_> = singles.into_iter().map(|path| Source { path, origin: stranger }).collect();
     for shard in &shards {
         sources.extend(shard.packages()?.into_iter().map(|path| Source { path, origin: Origin::Shard }));
     }
 
     let (mut merge, mut joined) = (Merge::default(), Joined::default());
+    let mut modules = BTreeMap::new();
     for source in best_of(&sources, &mut merge, &mut joined.refused) {
         let package = source.read()?.0;
+        modules.entry(package.evidence.target.module()).or_insert_with(|| package.evidence.clone());
         let Evidence { id, imported, .. } = &package.evidence;
         let (id, imported) = (id.clone(), *imported);
         match context.store.offer(package) {
@@ -71,6 +76,9 @@ pub fn merge(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
     shards.iter().try_for_each(|shard| context.store.join(shard, &mut joined))?;
     (merge.cases, merge.records) = (joined.cases, joined.records);
 
+    if let Some(language) = language {
+        warn_of_missing(language, modules.into_values());
+    }
     if joined.torn_records > 0 {
         let message = format!("{} of a journal cannot be read", count(joined.torn_records, "line"));
         Failure::usage(message).cause("a run was killed there").text("warning").gap().eprint();
@@ -85,6 +93,17 @@ pub fn merge(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
         describe(context, &merge, !shards.is_empty()).print();
     }
     Ok(if merge.refused.is_empty() { Exit::Clean } else { Exit::Usage })
+}
+
+/// A store is taken whole, since it may be older than the code, and its documents are not written anew.
+fn warn_of_missing(language: &dyn Language, packages: impl Iterator<Item = Evidence>) {
+    let files: BTreeSet<_> = language.project().files("").into_iter().map(|file| file.module).collect();
+    let unknown = packages.filter(|it| !files.contains(it.target.module()) && !has_module(language, it));
+    let missing: Vec<_> = unknown.map(|it| format!("`{}`", it.target.module())).collect();
+    if !missing.is_empty() {
+        let message = format!("this project has no module {}, so that evidence cannot be replayed", some_of(&missing));
+        Failure::usage(message).hint("merge in a checkout of the code that was run").text("warning").gap().eprint();
+    }
 }
 
 fn best_of<'s, 'a>(sources: &'s [Source<'a>], merge: &mut Merge, refused: &mut Vec<StoreError>) -> Vec<&'s Source<'a>> {

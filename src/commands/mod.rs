@@ -56,7 +56,7 @@ pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
         Command::Vet(asked) => vet::vet(context, &asked),
         Command::Report { markdown, html } => report::report(context, markdown.as_deref(), html.as_deref()),
         Command::Init { agent: true, .. } => agent::init(context),
-        Command::Init { ci, .. } => upkeep::init(context, ci),
+        Command::Init { ci, kubernetes, .. } => upkeep::init(context, ci, kubernetes),
         Command::Mcp(options) => crate::mcp::serve(context, &options),
         Command::Doctor => upkeep::doctor(context),
         Command::Clean => upkeep::clean(context),

@@ -48,6 +48,8 @@ pub fn search(context: &Context, named: &Targets, stages: Stages, model: Option<
     let model = model.filter(|_| !context.flags.served);
     let endpoint = model.map(|it| it.endpoint(bench.config.model.as_ref())).transpose()?.flatten();
     let mut modules = bench.language.project().select(&named.targets, &bench.config.excluded_paths)?;
+    let others = crate::shard::split(context, &*bench.language, &mut modules)?;
+    unused.retain(|target| !others.have(Symbol::from(*target).module()));
     crate::history::favour(&context.store, &mut modules);
     let is_selected = |target: Symbol| {
         !bench.config.excluded_symbols.is_match(target.as_str())
@@ -84,10 +86,10 @@ pub fn search(context: &Context, named: &Targets, stages: Stages, model: Option<
             .eprint();
     }
     report.print(context)?;
-    super::report::record(context, report.rules(named.targets.is_empty() && !interrupt::happened()));
+    super::report::record(context, report.rules(named.targets.is_empty() && !interrupt::happened(), &others));
     let items = || Item::of_search(&*bench.language, report.bugs.iter(), report.targets());
     named.outputs.publish(context, if stages == Stages::Both { "run" } else { "explore" }, items)?;
-    if report.targets().next().is_none() && !interrupt::happened() {
+    if report.targets().next().is_none() && others.modules.is_empty() && !interrupt::happened() {
         let hint = "a target is a public function or class that ecg.ron does not exclude; name a private one to run it";
         return Err(Failure::usage("there is nothing to run: no target was found").hint(hint));
     }
@@ -137,12 +139,13 @@ impl Report {
     }
 
     /// Nothing if a file of rules did not load, because a count without them would flatter.
-    fn rules(&self, all: bool) -> Option<Record> {
+    fn rules(&self, all: bool, others: &crate::shard::Others) -> Option<Record> {
         let targets = self.targets().map(|it| Symbol::from(it.target.as_str()));
         let mut rules: Vec<Symbol> = targets.filter(|it| it.module().ends_with("_props")).collect();
         let is_loaded = rules.iter().all(|it| !it.path().is_empty());
         rules.retain(|it| ["prop_", "invariant_"].iter().any(|start| it.path().starts_with(start)));
-        (is_loaded && (all || !rules.is_empty())).then_some(Record::Rules { rules, all })
+        let left = others.modules.iter().filter(|it| it.ends_with("_props")).cloned().collect();
+        (is_loaded && (all || !rules.is_empty())).then_some(Record::Rules { rules, all, left })
     }
 
     fn targets(&self) -> impl Iterator<Item = &TargetReport> {

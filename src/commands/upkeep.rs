@@ -7,14 +7,18 @@ use ecg_sandbox::{Check, Choice, Enforcer};
 use indicatif::HumanBytes;
 use serde_json::json;
 
-use crate::ci::workflow;
+use crate::ci::{self, workflow};
 use crate::config::{self, TEMPLATE};
 use crate::failure::{Exit, Failure, Result};
 use crate::terminal::{self, FAINT, GOOD, PLAIN, Text, WARY, count};
 use crate::workbench::{Context, Workbench};
 
-pub fn init(context: &Context, ci: bool) -> Result<Exit> {
-    let (path, text) = if ci { workflow::draft(&context.project)? } else { (config::FILE.into(), TEMPLATE.to_owned()) };
+pub fn init(context: &Context, ci: bool, kubernetes: bool) -> Result<Exit> {
+    let (path, text) = match () {
+        () if ci => workflow::draft(&context.project)?,
+        () if kubernetes => ci::kubernetes::draft(),
+        () => (config::FILE.into(), TEMPLATE.to_owned()),
+    };
     let (name, path) = (&*path.to_string_lossy(), context.project.join(&path));
     let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
     let written = folder.and_then(|()| File::create_new(&path)).and_then(|mut file| file.write_all(text.as_bytes()));
@@ -32,6 +36,8 @@ pub fn init(context: &Context, ci: bool) -> Result<Exit> {
         let news = if created && ci {
             "Wrote {}. ecg is in no registry, so set ECG_REPOSITORY and ECG_COMMIT there to a git repository that \
              holds its source. Until then the workflow fails, and says so."
+        } else if created && kubernetes {
+            "Wrote {}. Set its `image` to one that holds ecg, and in /project your code with its dependencies."
         } else if created {
             "Wrote {}. Every setting in it is optional."
         } else {

@@ -13,7 +13,7 @@ const WORKFLOW: &str = ".github/workflows/ecg.yml";
 pub const FEES: &str = "def fee(cents: int) -> int:\n    if cents > 100:\n        return 5\n    return 1\n";
 pub const WORDS: &str = "def initial(name: str) -> str:\n    return name[0]\n";
 
-fn python(project: &Project, script: &str, arguments: &[&str]) -> Value {
+pub fn python(project: &Project, script: &str, arguments: &[&str]) -> Value {
     let mut command = Command::new(project.environment.join("bin/python"));
     Output::of(command.args(["-c", script]).args(arguments).current_dir(project.root())).exits(0).json()
 }
@@ -38,7 +38,7 @@ fn place(result: &Value) -> String {
 
 fn commit(project: &Project) {
     project.git("add -A");
-    project.git("-c user.name=test -c user.email=test@example.invalid commit -qm work");
+    project.git("-c user.name=test -c user.email=test@example.invalid commit --allow-empty -qm work");
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn the_workflow_passes_actionlint_and_installs_what_the_project_uses() {
         assert_eq!(workflow["permissions"], json!({ "contents": "read" }));
         assert_eq!(workflow["defaults"]["run"]["working-directory"], folder);
         assert!(!project.read(WORKFLOW).contains("secrets."));
-        for job in ["pull-request", "night"] {
+        for job in ["pull-request", "night", "merge"] {
             let scripts = scripts(&workflow, job).concat();
             assert!(scripts.contains(install) && !scripts.contains("${{"), "{scripts}");
             assert_eq!(workflow["jobs"][job]["steps"][0]["with"]["persist-credentials"], false);
@@ -133,14 +133,21 @@ fn the_workflow_passes_actionlint_and_installs_what_the_project_uses() {
     }
 }
 
-/// One of the workflow's scripts, as a runner would start it.
-fn step(project: &Project, folder: &Path, script: &str) -> Output {
+/// A shell that finds ecg and the project's environment.
+pub fn shell(project: &Project, program: &str) -> Command {
     let tools = Path::new(env!("CARGO_BIN_EXE_ecg")).parent().unwrap();
-    let mut bash = Command::new("bash");
+    let mut shell = Command::new(program);
+    shell.env("PATH", format!("{}:{}", tools.display(), std::env::var("PATH").unwrap()));
+    shell.env("VIRTUAL_ENV", &project.environment).env("TMPDIR", project.beside("temp"));
+    shell
+}
+
+/// One of the workflow's scripts, as a runner would start it.
+fn step(project: &Project, folder: &Path, script: &str, shard: &str) -> Output {
+    let mut bash = shell(project, "bash");
     bash.args(["--noprofile", "--norc", "-eo", "pipefail", "-c", script]).current_dir(folder);
-    bash.env("PATH", format!("{}:{}", tools.display(), std::env::var("PATH").unwrap()));
-    bash.env("VIRTUAL_ENV", &project.environment).env("GITHUB_STEP_SUMMARY", project.beside("summary.md"));
-    bash.env("RUNNER_TEMP", project.beside("")).env("TMPDIR", project.beside("temp"));
+    bash.env("GITHUB_STEP_SUMMARY", project.beside("summary.md")).env("RUNNER_TEMP", project.beside(""));
+    bash.env("SHARD", shard);
     Output::of(bash.env("GITHUB_RUN_NUMBER", "7").envs([("ECG_REPOSITORY", ""), ("ECG_COMMIT", "")]))
 }
 
@@ -151,7 +158,7 @@ fn the_commands_of_the_workflow_run_in_a_fresh_clone() {
     project.ecg("init --ci").exits(0);
     let workflow = workflow(&project);
     // Commits, and gives the status of each of a job's ecg commands in a new clone. Only the budgets are cut.
-    let job = |name: &str| -> Vec<i32> {
+    let in_shard = |name: &str, shard: &str| -> Vec<i32> {
         let clone = project.beside("clone");
         let _ = fs::remove_dir_all(&clone);
         commit(&project);
@@ -160,13 +167,21 @@ fn the_commands_of_the_workflow_run_in_a_fresh_clone() {
             scripts(&workflow, name).into_iter().filter(|it| it.lines().any(|line| line.trim().starts_with("ecg ")));
         let short = scripts.map(|it| it.replace("--budget 10m", "--cases 200").replace("--budget 2m", "--cases 200"));
         short
-            .map(|script| step(&project, &clone, &script))
+            .map(|script| step(&project, &clone, &script, shard))
             .inspect(|it| eprint!("{}", it.stderr))
             .flat_map(|it| it.status)
             .collect()
     };
-    step(&project, &project.root(), &scripts(&workflow, "night")[0]).exits(1).says("Set ECG_REPOSITORY");
-    assert_eq!(job("night"), [0, 0, 0]);
+    let job = |name: &str| in_shard(name, "");
+    step(&project, &project.root(), &scripts(&workflow, "night")[0], "").exits(1).says("Set ECG_REPOSITORY");
+    assert_eq!(job("merge")[0], 1);
+    fs::create_dir(project.beside("shards")).unwrap();
+    let shards = workflow["jobs"]["night"]["strategy"]["matrix"]["shard"].as_array().unwrap();
+    for shard in shards {
+        assert_eq!(in_shard("night", &format!("{shard}/{}", shards.len())), [0]);
+        fs::rename(project.beside("clone/.ecg"), project.beside(&format!("shards/ecg-shard-{shard}"))).unwrap();
+    }
+    assert_eq!(job("merge"), [0, 0, 0]);
     project.write("README.md", "There are no guards yet.");
     assert_eq!(job("pull-request"), [0, 0]);
     project.git("apply ../guards.patch");

@@ -60,6 +60,7 @@ mod service_rules;
 mod service_search;
 mod service_settings;
 mod service_shop;
+mod shards;
 mod sharing;
 mod snippets;
 mod steadiness;

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use ecg_evidence::{Body, Evidence, Package, Review};
+use ecg_evidence::{Body, Evidence, Package, Review, World};
 use ecg_lang::Language;
 
 use super::{HYPOTHESIS, document, documents, hypothesis, reviewed};
@@ -18,7 +18,7 @@ pub enum Origin<'a> {
 /// The package as it is stored here, and whether a decision on it was dropped.
 pub fn admit(package: Package, origin: Origin) -> Result<(Package, bool), String> {
     let Package { mut evidence, documents: mut texts } = package;
-    evidence.world.digest = ecg_evidence::ELSEWHERE.to_owned();
+    evidence.world.mark_as_elsewhere();
     if let Origin::Stranger(_) = origin {
         (evidence.imported, evidence.requested) = (true, None);
     }
@@ -36,6 +36,10 @@ pub fn admit(package: Package, origin: Origin) -> Result<(Package, bool), String
         }
         // What a reviewer reads must be what would run. The renderers are made for cases that ecg built.
         if let Some(language) = language {
+            if !has_module(language, &evidence) {
+                let (module, runtime) = (evidence.target.module(), &evidence.world.runtime);
+                return Err(format!("it is about `{module}` ({runtime}), and this project has no such module"));
+            }
             texts = catch_unwind(AssertUnwindSafe(|| documents(language, &evidence)))
                 .map_err(|_| "its case is malformed".to_owned())?;
         }
@@ -43,6 +47,16 @@ pub fn admit(package: Package, origin: Origin) -> Result<(Package, bool), String
     texts.retain(|it| it.path != HYPOTHESIS);
     texts.push(document(HYPOTHESIS, hypothesis::render(&evidence)));
     Ok((Package { evidence, documents: texts }, is_dropped))
+}
+
+/// Any other module would be taken for one of the project's first language, and written in its syntax.
+pub fn has_module(language: &dyn Language, evidence: &Evidence) -> bool {
+    let (project, module) = (language.project(), evidence.target.module());
+    let selected = || project.select(&[module.to_owned()], &Default::default()).unwrap_or_default();
+    let runtime = |world: &World| world.runtime.split(' ').next().map(str::to_owned);
+    // Proposed code brings its module with it.
+    (evidence.proposed_file().is_some() || selected().iter().any(|it| it.module == module))
+        && runtime(&project.world(module)) == runtime(&evidence.world)
 }
 
 /// Convergence stores what it finds under these ids, and the mark of an import has to stay with it.

@@ -20,7 +20,7 @@ use ecg_lang::Language;
 pub use crate::wording::ending;
 pub use change::sides;
 pub use hypothesis::render as hypothesis;
-pub use import::{Origin, admit};
+pub use import::{Origin, admit, has_module};
 pub use markdown::{Page, code, lines, printable};
 pub use traces::{aftermath, steps};
 

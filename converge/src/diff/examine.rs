@@ -198,7 +198,7 @@ impl Pair<'_, '_> {
         self.found.lock().expect("no panic holds this lock").insert(id.clone(), grade);
         let body = Body::Change(Box::new(change));
         let evidence = Evidence::new(id, target, summary, (verdict, reason), self.world.clone(), body);
-        self.lab.record(Evidence { steady_under: (0..count).map(worlds::conditions).collect(), ..evidence })?;
+        self.lab.record_best(Evidence { steady_under: (0..count).map(worlds::conditions).collect(), ..evidence })?;
         Ok(true)
     }
 

@@ -161,9 +161,7 @@ impl<'a> Lab<'a> {
         };
         let mut tasks: Vec<_> = modules.iter().zip(self.edits(old, modules)).map(weigh).collect();
         tasks.sort_by(|a, b| b.1.total_cmp(&a.1));
-        // What several modules share goes to the first of them, so a repeatable run takes them in turn.
-        let is_counted = matches!(self.settings.limit, Limit::Cases(_));
-        let jobs = if is_counted { 1 } else { self.settings.jobs / 2 };
+        let jobs = self.settings.jobs / 2;
         let (found, lines, comparison) = Default::default();
         let (apace, stored) = (self.settings.jobs > 1, self.stored_changes()?);
         let shared = Shared { labs: [old, self], label, apace, stored, found, lines, comparison };
@@ -279,6 +277,8 @@ impl<'a> Shared<'a> {
             let seeds = [&catalogs[1 - side].examples[..], &corpus].concat();
             Explorer::new(&indexes[side], &functions[side], job::seed_of(lab, name).wrapping_add(side as u64), &seeds)
         });
+        // A repeatable run looks for each cause in each module, as shards would.
+        let apart = matches!(lab.settings.limit, Limit::Cases(_)).then(Mutex::default);
         let mut pair = Pair {
             lab,
             label: self.label,
@@ -289,7 +289,7 @@ impl<'a> Shared<'a> {
             world,
             edits,
             tallies: vec![(0, 0); edits.all.len()],
-            found: &self.found,
+            found: apart.as_ref().unwrap_or(&self.found),
             aliases: BTreeMap::new(),
             tries: BTreeMap::new(),
             fixed: Vec::new(),
@@ -303,6 +303,7 @@ impl<'a> Shared<'a> {
             if catalogs[NEW].targets.is_empty() { Ok(()) } else { pair.search(&mut search, &mut explorers, budget) }
         });
         lock(&self.comparison).fixed.append(&mut pair.fixed);
+        apart.iter().for_each(|found| lock(&self.found).append(&mut lock(found)));
         self.note_lines(selection, edits, &|probe| search.reached.contains(probe));
         if !matches!(searched, Err(LabError::Lang(LangError::OutOfTime))) {
             searched?;

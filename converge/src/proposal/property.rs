@@ -36,7 +36,7 @@ pub fn weigh(lab: &Lab, trial: &Lab, about: &Selection, file: &ProposedFile, by:
     let budget = Budget { until: lab.until(), stop: lab.stop };
     let mut settings = trial.settings.clone();
     settings.limit = budget.share(0.75).until.map_or(settings.limit, Limit::Until);
-    let reports = Lab { settings, ..*trial }.run(std::slice::from_ref(&selection))?;
+    let reports = Lab { settings, rivals: Default::default(), ..*trial }.run(std::slice::from_ref(&selection))?;
     let targets: Vec<_> = reports.iter().flat_map(|it| &it.targets).collect();
     let found = trial.store.list()?.evidence;
     if found.is_empty() {

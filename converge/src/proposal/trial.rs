@@ -31,7 +31,16 @@ impl Lab<'_> {
             }
         };
         let settings = self.settings.clone();
-        let result = work(&Lab { language, sandbox, store: &store, events: &events, settings, overlay: None, ..*self });
+        let result = work(&Lab {
+            language,
+            sandbox,
+            store: &store,
+            events: &events,
+            settings,
+            overlay: None,
+            rivals: Default::default(),
+            ..*self
+        });
         // What is left is a cache, which `clean` removes.
         _ = std::fs::remove_dir_all(folder);
         result
@@ -40,7 +49,7 @@ impl Lab<'_> {
     /// Stores what a trial found. Its world is named as the project's own, which tells when it is stale.
     pub(super) fn keep(&self, trial: &Lab, evidence: Evidence) -> Result<String, LabError> {
         let id = evidence.id.clone();
-        Lab { language: trial.language, settings: self.settings.clone(), ..*self }
+        Lab { language: trial.language, settings: self.settings.clone(), rivals: Default::default(), ..*self }
             .record(self.adopted(trial, evidence))?;
         Ok(id)
     }

@@ -64,12 +64,20 @@ fn statuses(seen: &Observation) -> String {
 }
 
 pub fn replay<'a>(lab: &Lab<'a>, services: &'a dyn Services, evidence: &Evidence) -> Result<Replay, LangError> {
-    let rig = &mut Rig::start(lab, services, Build::Plain)?;
-    match &evidence.body {
-        Body::Bug(bug) => bugs::replay(rig, evidence, bug),
-        Body::Change(change) => changes::replay(rig, change),
-        Body::Pin(pinned) => pins::replay(rig, pinned),
-    }
+    replayer(lab, services)?(evidence)
+}
+
+/// Starts the services once, for any number of replays.
+pub fn replayer<'a>(
+    lab: &Lab<'a>,
+    services: &'a dyn Services,
+) -> Result<impl FnMut(&Evidence) -> Result<Replay, LangError>, LangError> {
+    let mut rig = Rig::start(lab, services, Build::Plain)?;
+    Ok(move |evidence: &Evidence| match &evidence.body {
+        Body::Bug(bug) => bugs::replay(&mut rig, evidence, bug),
+        Body::Change(change) => changes::replay(&mut rig, change),
+        Body::Pin(pinned) => pins::replay(&mut rig, pinned),
+    })
 }
 
 /// Runs each pin by itself, if that has not been done.

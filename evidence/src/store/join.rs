@@ -9,6 +9,7 @@ use super::{Corpus, FOLDER, JOURNAL, Package, Store, StoreError, absent_is_fine,
 use crate::{Case, Evidence, FORMAT, Journal, Review, Verdict};
 
 const MOST_BYTES: u64 = 256 << 20;
+const MARK: &str = "shard";
 
 /// A `.ecg` folder of any name, which is only read.
 pub struct Shard(PathBuf);
@@ -27,7 +28,7 @@ impl Shard {
     pub fn at(path: &Path) -> Option<Self> {
         let is_store = |folder: &PathBuf| {
             ["evidence", "corpus"].iter().any(|name| folder.join(name).is_dir())
-                || folder.join("journal.jsonl").is_file()
+                || ["journal.jsonl", MARK].iter().any(|name| folder.join(name).is_file())
         };
         let own = path.join(FOLDER);
         let is_named = path.is_dir() && path.ends_with(FOLDER);
@@ -72,6 +73,12 @@ impl Evidence {
 }
 
 impl Store {
+    /// A shard that finds nothing still leaves a store to merge.
+    pub fn mark_as_shard(&self) -> Result<(), StoreError> {
+        let _lock = self.lock()?;
+        self.write(&Path::new(FOLDER).join(MARK), "").map(drop)
+    }
+
     /// Stores a package in place of the one with its id, if that has no decision and comes later in precedence.
     /// Returns the package that stays in its place, if any.
     pub fn offer(&self, package: Package) -> Result<Option<Evidence>, StoreError> {
