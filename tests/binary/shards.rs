@@ -42,10 +42,10 @@ fn figures(project: &Project) -> Value {
 #[test]
 fn four_shards_give_what_one_run_gives() {
     let (single, merged, shards) = (checkout(), checkout(), [(); 4].map(|()| checkout()));
-    single.ecg("run --cases 60 --seed 3 --jobs 3").exits(1);
+    single.ecg("run --cases 200 --seed 3 --jobs 3").exits(1);
     let mut finders = 0;
     for (number, shard) in (1..).zip(&shards) {
-        let run = shard.ecg(&format!("run --cases 60 --seed 3 --jobs {number} --shard {number}/4"));
+        let run = shard.ecg(&format!("run --cases 200 --seed 3 --jobs {number} --shard {number}/4"));
         finders += run.says("1 of 4 modules").status.unwrap();
     }
     assert_eq!(finders, 3);
@@ -98,7 +98,7 @@ fn an_empty_shard_is_no_error_and_an_impossible_one_is() {
 #[test]
 fn evidence_about_a_module_that_is_not_here_is_not_written_in_another_language() {
     let sender = Project::with(&[("words.py", WORDS)]);
-    sender.ecg("run --cases 30").exits(1);
+    sender.ecg("run --cases 200").exits(1);
     let package = sender.root().join(".ecg/evidence").join(sender.id("bug", "words:initial"));
     let node = Project::with(&[("package.json", "{}"), ("words.js", "exports.initial = (name) => name[0];\n")]);
     for here in [node.with_node(), Project::with(&[("fees.py", FEES)])] {
@@ -119,7 +119,7 @@ fn the_last_pod_of_the_job_merges() {
         let container = &pod[kind][0];
         let words: Vec<_> = container["command"].as_array().unwrap().iter().map(text).collect();
         let mut command = shell(&project, words[0]);
-        command.args(words[1..].iter().map(|it| it.replace(r#"--budget "$BUDGET""#, "--cases 30")));
+        command.args(words[1..].iter().map(|it| it.replace(r#"--budget "$BUDGET""#, "--cases 200")));
         let variables = container["env"].as_array().unwrap().iter();
         command.envs(variables.filter_map(|it| Some((text(&it["name"]), it["value"].as_str()?))));
         command.env("RESULTS", &results).env("RUN", "uid").env("INDEX", index.to_string());
