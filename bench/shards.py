@@ -24,7 +24,7 @@ def texts(project: Path, pattern: str) -> dict[str, str]:
     return {str(it.relative_to(project)): it.read_text().replace('digest: "elsewhere ', 'digest: "') for it in files}
 
 
-def main(requirement: str = "toolz==1.0.0", package: str = "toolz", cases: str = "100") -> None:
+def main(requirement: str = "humanize==4.12.3", package: str = "humanize", cases: str = "50") -> None:
     (source,) = environment(requirement).glob(f"lib/*/site-packages/{package}")
     pytest, differing = environment("pytest==8.3.5"), 0
     with tempfile.TemporaryDirectory() as folder:

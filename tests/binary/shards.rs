@@ -43,12 +43,12 @@ fn figures(project: &Project) -> Value {
 fn four_shards_give_what_one_run_gives() {
     let (single, merged, shards) = (checkout(), checkout(), [(); 4].map(|()| checkout()));
     single.ecg("run --cases 200 --seed 3 --jobs 3").exits(1);
-    let mut finders = 0;
     for (number, shard) in (1..).zip(&shards) {
-        let run = shard.ecg(&format!("run --cases 200 --seed 3 --jobs {number} --shard {number}/4"));
-        finders += run.says("1 of 4 modules").status.unwrap();
+        shard.ecg(&format!("run --cases 200 --seed 3 --jobs {number} --shard {number}/4")).says("1 of 4 modules");
     }
-    assert_eq!(finders, 3);
+    let bug = text(&single.evidence()[0]["id"]).to_owned();
+    assert!(bug.starts_with("bug-"));
+    assert_eq!(shards.iter().filter(|it| it.root().join(".ecg/evidence").join(&bug).exists()).count(), 3);
     merged.ecg(&merging([&shards[2], &shards[0]])).exits(0);
     merged.ecg(&merging(shards.iter().rev())).exits(0);
     merged.ecg(&merging(&shards)).exits(0).says("Merged 0 packages");
