@@ -6,6 +6,7 @@ mod shrink;
 use ecg_evidence::{
     Case, Category, Column, Element, Failure, Origin, Shape, Step, Table, TableForm, TableShape, Value,
 };
+use ecg_lang::catalog::parts;
 
 use crate::Index;
 use crate::fit::Fit;
@@ -33,10 +34,6 @@ pub(crate) fn fit(table: &Table, shape: &TableShape) -> Fit {
 /// Whether it goes row by row with the other tables of a call.
 fn is_aligned(table: &Table) -> bool {
     matches!(table.form, TableForm::Array(_) | TableForm::Series)
-}
-
-fn alternatives(shape: &Shape) -> &[Shape] {
-    if let Shape::Union(parts) = shape { parts } else { std::slice::from_ref(shape) }
 }
 
 fn steps(case: &Case) -> Vec<&Step> {
@@ -90,7 +87,7 @@ pub(crate) fn guess(index: &Index, case: &Case, error: Category) -> Option<&'sta
 fn shapes_for<'i>(index: &'i Index, step: &Step, at: usize, table: &Table) -> Vec<&'i TableShape> {
     let known = index.parameter(step, at).into_iter().flat_map(|(_, it)| &it.shapes);
     let tables = known
-        .flat_map(|it| alternatives(&it.shape))
+        .flat_map(|it| parts(&it.shape))
         .filter_map(|it| if let Shape::Table(it) = it { Some(&**it) } else { None });
     tables.filter(|it| it.is_kind_of(&table.form)).collect()
 }

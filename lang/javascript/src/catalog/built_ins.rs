@@ -1,6 +1,8 @@
 //! How to build the language's own values, and the awkward ones that it allows.
 
-use ecg_evidence::{Action, Basis, Catalog, Known, Parameter, Passing, Shape, Signature, Symbol, Value};
+use ecg_evidence::{Action, Basis, Catalog, Known, Parameter, Shape, Signature, Symbol, Value};
+use ecg_lang::catalog::texts;
+pub use ecg_lang::catalog::{required, signature};
 
 pub const TYPED_ARRAYS: [(&str, i64, i64); 8] = [
     ("Int8Array", -128, 127),
@@ -43,26 +45,12 @@ pub fn number() -> Shape {
     Shape::Union(vec![Shape::INT, Shape::FLOAT])
 }
 
-fn texts(texts: &[&str]) -> Shape {
-    Shape::OneOf(texts.iter().map(|text| Value::text(*text)).collect())
-}
-
 pub fn code(expressions: &[&str]) -> Vec<Value> {
     expressions.iter().map(|it| Value::Code((*it).into())).collect()
 }
 
 pub fn lone_surrogates() -> Shape {
     Shape::OneOf(code(&[r#""\ud800""#, r#""a\udc00""#]))
-}
-
-pub fn required(name: &str, shape: Shape) -> Parameter {
-    let shapes = if shape == Shape::Any { Vec::new() } else { vec![Known::new(shape, Basis::Declared)] };
-    Parameter { name: name.into(), passing: Passing::Position, required: true, shapes, values: Vec::new() }
-}
-
-pub fn signature(symbol: Symbol, action: Action, parameters: Vec<Parameter>) -> Signature {
-    let (raises, doc) = Default::default();
-    Signature { symbol, action, parameters, receiver: None, owner: None, returns: None, raises, doc, location: None }
 }
 
 fn class(catalog: &mut Catalog, name: &str, callee: &str, parameters: Vec<Parameter>) {

@@ -4,16 +4,13 @@ use ecg_evidence::{
     Action, Argument, Basis, Catalog, Known, Parameter, Passing, Shape, Signature, Step, Symbol, Value,
 };
 pub use ecg_lang::catalog::between;
+pub use ecg_lang::catalog::{required, signature, texts};
 
 const FILE: &str = "made:file";
 const ERRORS: [&str; 6] = ["ValueError", "TypeError", "KeyError", "RuntimeError", "OSError", "Exception"];
 
 pub fn instance(class: &str) -> Shape {
     Shape::Instance(class.into())
-}
-
-pub fn texts(texts: &[&str]) -> Shape {
-    Shape::OneOf(texts.iter().map(|text| Value::text(*text)).collect())
 }
 
 pub fn named(symbols: &[&str]) -> Vec<Value> {
@@ -25,22 +22,12 @@ pub fn path_text() -> Shape {
     Shape::Union(vec![Shape::Made(FILE.into()), texts(&["data.txt", "out/report.csv", "archive.tar.gz", "."])])
 }
 
-pub fn required(name: &str, shape: Shape) -> Parameter {
-    let shapes = if shape == Shape::Any { Vec::new() } else { vec![Known::new(shape, Basis::Declared)] };
-    Parameter { name: name.into(), passing: Passing::Position, required: true, shapes, values: Vec::new() }
-}
-
 pub fn keyword(name: &str, shape: Shape) -> Parameter {
     Parameter { passing: Passing::Name, ..required(name, shape) }
 }
 
 pub fn optional(parameter: Parameter) -> Parameter {
     Parameter { required: false, ..parameter }
-}
-
-pub fn signature(symbol: Symbol, action: Action, parameters: Vec<Parameter>) -> Signature {
-    let (raises, doc) = Default::default();
-    Signature { symbol, action, parameters, receiver: None, owner: None, returns: None, raises, doc, location: None }
 }
 
 pub fn call(symbol: &str, arguments: impl IntoIterator<Item = Value>) -> Value {
