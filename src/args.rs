@@ -209,6 +209,9 @@ pub struct Targets {
     /// Start from the recorded calls in this folder's .jsonl files
     #[arg(long, value_name = "DIR")]
     pub corpus: Option<PathBuf>,
+    /// Also explore the modules that are unchanged and have given all their news
+    #[arg(long)]
+    pub again: bool,
     #[command(flatten)]
     pub outputs: crate::ci::Outputs,
 }

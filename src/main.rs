@@ -3,6 +3,7 @@
 mod args;
 mod base;
 mod ci;
+mod circumstances;
 mod commands;
 mod config;
 mod corpus;

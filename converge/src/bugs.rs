@@ -28,6 +28,8 @@ pub struct Ledger {
     proofs: Vec<Evidence>,
     /// While an imported case is judged, whatever comes of it is imported too.
     importing: bool,
+    /// Whether the budget ended before a finding was judged.
+    pub has_postponed: bool,
 }
 
 /// The breach, if `case` shows this cause.
@@ -50,7 +52,7 @@ impl Ledger {
             .filter(|(_, it)| !searching || it.verdict != Verdict::Fixed)
             .map(|(cause, _)| cause.clone())
             .collect();
-        Self { known: known.into_iter().collect(), due, proofs, importing: false }
+        Self { known: known.into_iter().collect(), due, proofs, importing: false, has_postponed: false }
     }
 
     pub fn ids(&self) -> BTreeSet<&str> {
@@ -108,6 +110,7 @@ impl Ledger {
 
     fn postpone(&mut self, module: &Module, finding: Finding) -> Result<(), LabError> {
         let Finding { breach, observation, .. } = finding;
+        self.has_postponed = true;
         // Running out of fuel once is too little to keep.
         if self.known.contains_key(&breach.cause) || breach.cause.oracle == Oracle::Hang {
             return Ok(());
@@ -257,6 +260,7 @@ impl Ledger {
             module.evidence(cause.id(), target, wording::summary(&bug), verdict, Body::Bug(Box::new(bug)));
         evidence.steady_under = (0..agreed).map(worlds::conditions).collect();
         evidence.imported = self.importing;
+        evidence.id = module.lab.store.free_id(&evidence);
         module.lab.record_best(evidence.clone())?;
         self.known.insert(cause, evidence);
         Ok(())

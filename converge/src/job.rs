@@ -21,6 +21,8 @@ const SEARCH_SHARE: f64 = 0.55;
 const PATIENCE: Duration = Duration::from_secs(4);
 /// About what it takes to reach one target and pin it.
 const FIRST_TURN: Duration = Duration::from_millis(25);
+/// Cases in one module's stored corpus.
+const MOST_KEPT: usize = 5000;
 
 pub struct Task {
     pub selection: Selection,
@@ -129,6 +131,17 @@ pub fn seed_of(lab: &Lab, module: &str) -> u64 {
     module.bytes().fold(lab.settings.seed, |seed, byte| (seed ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }
 
+/// The simplest cases, in their order.
+fn bounded<'c>(cases: impl Iterator<Item = &'c Case>) -> Vec<Case> {
+    let mut cases: Vec<_> = cases.enumerate().collect();
+    if cases.len() > MOST_KEPT {
+        cases.sort_by_cached_key(|(_, case)| case.weight());
+        cases.truncate(MOST_KEPT);
+        cases.sort_by_key(|(at, _)| *at);
+    }
+    cases.into_iter().map(|(_, case)| case.clone()).collect()
+}
+
 /// Running out of time ends a stage, and is no error.
 fn until_out_of_time(result: Result<(), LabError>) -> Result<(), LabError> {
     if matches!(result, Err(LabError::Lang(LangError::OutOfTime))) { Ok(()) } else { result }
@@ -188,7 +201,7 @@ pub fn work(
     if task.search && !counted {
         // Cases of targets that were not selected this time stay.
         let others = corpus.iter().filter(|case| !task.selection.symbols.is_empty() && index.target_of(case).is_none());
-        lab.store.save_corpus(name, &others.chain(&searched.corpus).cloned().collect::<Vec<_>>())?;
+        lab.store.save_corpus(name, &bounded(others.chain(&searched.corpus)))?;
     }
 
     stage(Stage::Converging);
@@ -198,6 +211,7 @@ pub fn work(
     let settled = ledger.settle(&module, worlds, &mut generator, searched.findings.clone(), for_bugs);
     worlds.probed.give_up_at(lab.until());
     settled?;
+    let are_bugs_settled = for_bugs.lasts() && !ledger.has_postponed;
 
     let earlier: Vec<&Evidence> = task.stored.iter().filter(|it| it.pins().is_some()).collect();
     let wanted: Vec<bool> =
@@ -215,7 +229,9 @@ pub fn work(
     crate::machine::attach(&index, machines, &mut pinned.targets);
     store_pins(&module, &pinned, &earlier)?;
     pins::unsteady::store_unsteady(&module, &pinned)?;
-    Ok(report::of_module(&module, name, &searched, &pinned, &ledger, &wanted))
+    let are_pins_settled = pinned.complete && pinned.funnel.not_rewritten == 0 && budget.lasts();
+    let is_finished = task.converge && searched.is_dry && are_bugs_settled && are_pins_settled;
+    Ok(ModuleReport { is_finished, ..report::of_module(&module, name, &searched, &pinned, &ledger, &wanted) })
 }
 
 fn search<'m>(

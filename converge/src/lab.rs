@@ -1,11 +1,11 @@
 //! The commands of the engine, and how modules are shared among jobs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use ecg_evidence::{Event, Events, Evidence, ModuleReport, Selection, Store, StoreError, Verdict};
+use ecg_evidence::{Event, Events, Evidence, Kind, ModuleReport, Selection, Store, StoreError, Verdict};
 use ecg_lang::{LangError, Language, Services};
 use ecg_sandbox::Sandbox;
 use globset::GlobSet;
@@ -36,6 +36,9 @@ enum Work<'a> {
     Module(Task),
     System(&'a dyn Services, Vec<Task>),
 }
+
+/// Completes a task just before its turn.
+type Prepare<'p> = &'p (dyn Fn(&mut Task) + Sync);
 
 #[derive(Clone)]
 pub struct Settings {
@@ -74,37 +77,40 @@ pub enum LabError {
 
 impl<'a> Lab<'a> {
     pub fn run(&self, modules: &[Selection]) -> Result<Vec<ModuleReport>, LabError> {
-        self.search(modules, true)
+        self.search(modules, modules, true)
     }
 
     /// Leaves its evidence `pending`.
     pub fn explore(&self, modules: &[Selection]) -> Result<Vec<ModuleReport>, LabError> {
-        self.search(modules, false)
+        self.search(modules, modules, false)
     }
 
-    fn search(&self, modules: &[Selection], converge: bool) -> Result<Vec<ModuleReport>, LabError> {
-        let (changed, stored): (Vec<_>, Vec<_>) = self
-            .store
-            .list()?
-            .evidence
-            .into_iter()
-            .filter(|it| !self.needs_overlay(it))
-            .partition(|it| self.is_library_change(it));
-        let is_selected = |it: &Evidence| modules.iter().any(|selection| selection.module == it.target.module());
-        changes::converge(
-            self,
-            changed.iter().filter(|it| converge && it.survives() && is_selected(it) && self.is_stale(it)),
-        )?;
-        let task = |selection: &Selection| {
-            let own = |it: &&Evidence| it.target.module() == selection.module && selection.includes(it.target.path());
-            Task {
-                selection: selection.clone(),
-                stored: stored.iter().filter(own).cloned().collect(),
-                search: true,
-                converge,
+    /// Searches those that are `due`. The stored changes of all are kept current.
+    pub(crate) fn search(
+        &self,
+        modules: &[Selection],
+        due: &[Selection],
+        converge: bool,
+    ) -> Result<Vec<ModuleReport>, LabError> {
+        let (mut pins, mut findings) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        let selected: HashSet<&str> = modules.iter().map(|it| it.module.as_str()).collect();
+        let mut changed = Vec::new();
+        for summary in self.store.summaries()?.0.into_iter().filter(|it| selected.contains(it.target.module())) {
+            if summary.kind == Kind::Pin {
+                pins.entry(summary.target.module()).or_default().push(summary.id);
+            } else if let Some(evidence) = self.readable(&summary.id) {
+                match self.is_library_change(&evidence) {
+                    true => changed.push(evidence),
+                    false => findings.entry(summary.target.module()).or_default().push(evidence),
+                }
             }
+        }
+        changes::converge(self, changed.iter().filter(|it| converge && it.survives() && self.is_stale(it)))?;
+        let task = |selection: &Selection| {
+            let stored = findings.remove(selection.module.as_str()).unwrap_or_default();
+            Task { selection: selection.clone(), stored, search: true, converge }
         };
-        let mut tasks: Vec<Task> = modules.iter().map(task).collect();
+        let mut tasks: Vec<Task> = due.iter().map(task).collect();
         if let Some(left) = self.until().map(|until| until.saturating_duration_since(Instant::now())) {
             // Small modules leave time over for large ones. If there is none to leave, large ones repay a load best.
             let is_ample = left.mul_f64(self.settings.jobs as f64) > SHORTEST_SHARE * 2 * tasks.len() as u32;
@@ -113,7 +119,16 @@ impl<'a> Lab<'a> {
                 (waited, if is_ample { selection.size } else { u64::MAX - selection.size })
             });
         }
-        self.share(tasks)
+        // Pins are many and large, so they are read only when their module has its turn.
+        self.share(tasks, &|Task { selection, stored, .. }| {
+            stored.extend(pins.get(selection.module.as_str()).into_iter().flatten().filter_map(|id| self.readable(id)));
+            stored.retain(|it| selection.includes(it.target.path()));
+        })
+    }
+
+    /// Listing reports a package that cannot be read.
+    fn readable(&self, id: &str) -> Option<Evidence> {
+        self.store.get(id).ok().flatten().filter(|it| !self.needs_overlay(it))
     }
 
     pub fn converge(&self, evidence: &[Evidence]) -> Result<Vec<ModuleReport>, LabError> {
@@ -128,7 +143,7 @@ impl<'a> Lab<'a> {
             search: false,
             converge: true,
         };
-        self.share(by_module.into_values().map(task).collect())
+        self.share(by_module.into_values().map(task).collect(), &|_| {})
     }
 
     /// Converges again whatever was gathered in a world that has since changed, and finishes checking pins.
@@ -234,7 +249,7 @@ impl<'a> Lab<'a> {
         if let Limit::Until(until) = self.settings.limit { Some(until) } else { None }
     }
 
-    fn share(&self, tasks: Vec<Task>) -> Result<Vec<ModuleReport>, LabError> {
+    fn share(&self, tasks: Vec<Task>, prepare: Prepare) -> Result<Vec<ModuleReport>, LabError> {
         (self.events)(Event::Started { modules: tasks.len() });
         let size = |task: &Task| (task.selection.size as f64 + 1500.0).powf(0.7);
         let (systems, tasks) = self.by_system(tasks, |it| &it.selection.module);
@@ -244,21 +259,22 @@ impl<'a> Lab<'a> {
         let systems = systems.into_iter().map(|(services, tasks)| (Work::System(services, tasks), weight));
         let queue = Queue::new(systems.chain(tasks.into_iter().map(Work::Module).zip(sizes)), self.settings.jobs);
         let scouts = (self.settings.jobs / queue.jobs).saturating_sub(1);
-        let reports = in_parallel(queue.jobs, || self.work(&queue, scouts))?;
+        let reports = in_parallel(queue.jobs, || self.work(&queue, scouts, prepare))?;
         let mut reports: Vec<ModuleReport> = reports.into_iter().flatten().collect();
         reports.sort_by(|a, b| a.module.cmp(&b.module));
         Ok(reports)
     }
 
-    fn work(&self, queue: &Queue<Work<'a>>, scouts: usize) -> Result<Vec<ModuleReport>, LabError> {
+    fn work(&self, queue: &Queue<Work<'a>>, scouts: usize, prepare: Prepare) -> Result<Vec<ModuleReport>, LabError> {
         let (mut reports, mut worlds) = (Vec::new(), None);
         let whole = Budget { until: self.until(), stop: self.stop };
         while let Some((work, fraction)) = queue.next() {
             let least = whole.left().map_or(0.0, |left| SHORTEST_SHARE.div_duration_f64(left).min(1.0));
             let budget = whole.share(fraction.max(least));
-            let task = match work {
+            let mut task = match work {
                 Work::Module(task) => task,
-                Work::System(services, tasks) => {
+                Work::System(services, mut tasks) => {
+                    tasks.iter_mut().for_each(prepare);
                     let worked = service::work(self, services, &tasks, budget);
                     let modules = tasks.iter().map(|it| it.selection.module.as_str());
                     let done = worked.or_else(|error| all_blocked(modules, error, whole))?;
@@ -274,6 +290,7 @@ impl<'a> Lab<'a> {
                     Some(worlds) => worlds,
                     None => worlds.insert(Worlds::start(self, whole.until)?),
                 };
+                prepare(&mut task);
                 job::work(self, worlds, &task, budget, scouts)
             } else {
                 Err(LangError::OutOfTime.into())

@@ -12,6 +12,7 @@ mod changes;
 pub mod consult;
 pub mod context;
 pub mod diff;
+pub mod finished;
 mod flake;
 pub mod interface;
 mod job;

@@ -123,7 +123,8 @@ fn hunt(
     let mut offered: BTreeMap<&String, String> = BTreeMap::new();
     for (target, found) in catalog.targets.iter().zip(&pinned.targets).filter(|(_, it)| !it.killed.is_empty()) {
         if offer(&module, *target, found, &pinned)? {
-            offered.extend(found.killed.iter().map(|mutant| (&mutant.id, Pins::id(*target))));
+            let id = module.lab.store.pins_of(*target)?.map_or_else(|| Pins::id(*target), |it| it.id);
+            offered.extend(found.killed.iter().map(|mutant| (&mutant.id, id.clone())));
         }
     }
     let missing = |(mutant, fate): &(Mutant, Option<Fate>)| {
@@ -141,10 +142,10 @@ fn hunt(
 fn offer(module: &Module, target: Symbol, found: &Pins, pinned: &Pinned) -> Result<bool, LabError> {
     let (lab, id) = (module.lab, Pins::id(target));
     let is_due = |it: &Evidence| lab.is_stale(it) || it.verdict == Verdict::Pending;
-    if let Some(due) = lab.store.get(&id)?.filter(is_due) {
+    if let Some(due) = lab.store.pins_of(target)?.filter(is_due) {
         lab.converge(&[due])?;
     }
-    let earlier = lab.store.get(&id)?;
+    let earlier = lab.store.pins_of(target)?;
     if earlier.as_ref().is_some_and(|it| it.verdict == Verdict::Rejected || lab.is_stale(it) && it.survives()) {
         return Ok(false);
     }

@@ -53,6 +53,8 @@ pub fn of_module(
         mutants_left_out: module.functions.iter().map(|function| function.left_out).sum(),
         funnel: pinned.funnel,
         seconds_to_finding: searched.first_finding.map(|it| it.as_secs_f64()),
+        bugs: bugs.ids().into_iter().map(str::to_owned).collect(),
+        ..ModuleReport::default()
     }
 }
 

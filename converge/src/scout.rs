@@ -16,6 +16,8 @@ pub struct Searched {
     pub findings: Vec<Finding>,
     pub targets: Vec<TargetState>,
     pub first_finding: Option<Duration>,
+    /// Whether it ended for want of news.
+    pub is_dry: bool,
 }
 
 /// `urgent` may deal with a finding at once, or hand it back for later.
@@ -27,7 +29,7 @@ pub fn search<'w>(
     effort: Effort,
     mut urgent: impl FnMut(&mut Worlds<'w>, &mut Generator, Finding) -> Result<Option<Finding>, LabError>,
 ) -> Result<Searched, LabError> {
-    let (mut findings, started, mut first_finding) = (Vec::new(), Instant::now(), None);
+    let (mut findings, started, mut first_finding, mut is_dry) = (Vec::new(), Instant::now(), None, false);
     while !lab.stop.load(std::sync::atomic::Ordering::Relaxed) {
         let progress = match explorer.advance(&mut *worlds.probed, effort) {
             Err(LangError::OutOfTime) => break,
@@ -44,10 +46,11 @@ pub fn search<'w>(
             findings.extend(urgent(worlds, explorer.generator(), finding)?);
         }
         if progress.finished {
+            is_dry = explorer.is_dry();
             break;
         }
     }
-    Ok(Searched { corpus: explorer.corpus(), findings, targets: explorer.targets().to_vec(), first_finding })
+    Ok(Searched { corpus: explorer.corpus(), findings, targets: explorer.targets().to_vec(), first_finding, is_dry })
 }
 
 pub fn scout(

@@ -21,7 +21,7 @@ pub struct Worlds<'a> {
     until: Option<Instant>,
     /// What the last new world took to start and load.
     pub cost: Duration,
-    /// Whether a world has been slow to start, as one that sets an application up is. Then more stay warm.
+    /// Whether a world has been slow to start, or has served several modules. Then more stay warm.
     is_dear: bool,
 }
 
@@ -52,6 +52,7 @@ impl<'a> Worlds<'a> {
 
     /// Says which module the plain worlds are to hold.
     pub fn select(&mut self, selection: &Selection) {
+        self.is_dear |= !self.selection.module.is_empty() && self.selection.module != selection.module;
         self.selection = selection.clone();
         self.plain.iter_mut().for_each(|(.., loaded)| *loaded = false);
     }

@@ -13,7 +13,7 @@ pub struct Selection {
     /// Only these symbol paths and their members. Empty means every public one.
     pub symbols: Vec<String>,
     /// The other modules of this run. A re-exported name is left to the one that defines it.
-    pub siblings: Vec<String>,
+    pub siblings: crate::Siblings,
     /// Bytes of source, to share the budget by.
     pub size: u64,
 }
@@ -158,7 +158,7 @@ impl Signature {
 
 impl Selection {
     pub fn module(module: &str) -> Self {
-        Self { module: module.to_owned(), symbols: Vec::new(), siblings: Vec::new(), size: 0 }
+        Self { module: module.to_owned(), symbols: Vec::new(), siblings: Default::default(), size: 0 }
     }
 
     /// Whether a symbol path in this module was asked for.

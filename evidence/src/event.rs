@@ -1,6 +1,6 @@
 //! The one event stream. The engine reports facts here, and each front end words them.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Evidence, MutantReport, Tally};
 
@@ -35,7 +35,7 @@ pub enum Stage {
 /// Where events go. It is called from every job's thread.
 pub type Events<'a> = &'a (dyn Fn(Event) + Sync);
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ModuleReport {
     pub module: String,
     pub cases: u64,
@@ -50,10 +50,16 @@ pub struct ModuleReport {
     pub funnel: Funnel,
     /// From the start of the search to the first finding that is likely to stand.
     pub seconds_to_finding: Option<f64>,
+    /// The ids of the bugs that it has met. Another module may hold the package.
+    pub bugs: Vec<String>,
+    /// Whether the search ran dry, and the budget cut no stage short.
+    pub is_finished: bool,
+    /// Whether this is the report of an earlier run, since which nothing has changed.
+    pub was_left_alone: bool,
 }
 
 /// How many candidates for pins passed each stage of convergence.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Funnel {
     pub candidates: usize,
     pub ran: usize,
@@ -79,7 +85,7 @@ impl std::iter::Sum for Funnel {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TargetReport {
     pub target: String,
     pub status: Status,
@@ -93,7 +99,7 @@ pub struct TargetReport {
     pub pins: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Explored,

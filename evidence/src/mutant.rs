@@ -1,5 +1,6 @@
 //! A mutant, and how it fared.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -35,13 +36,13 @@ pub enum Fate {
 }
 
 /// A mutant and its fate, as the JSON of a run gives them.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MutantReport {
     pub id: String,
     pub location: Location,
     pub function: String,
     pub diff: String,
-    pub fate: &'static str,
+    pub fate: Cow<'static, str>,
     /// How many cases found no difference.
     pub cases: Option<u64>,
 }
@@ -57,7 +58,7 @@ impl MutantReport {
             Some(Fate::NoDifference { cases }) => ("no-difference", Some(cases)),
         };
         let Mutant { id, location, function, .. } = mutant.clone();
-        Self { id, location, function, diff: mutant.diff(), fate, cases }
+        Self { id, location, function, diff: mutant.diff(), fate: fate.into(), cases }
     }
 }
 

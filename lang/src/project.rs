@@ -25,6 +25,11 @@ pub trait Project {
     /// The world that `module` is in now, without the dependencies that only loading it reveals.
     fn world(&self, module: &str) -> World;
 
+    /// Changes with any file or package that can change what a search of it finds. Nothing if that cannot be known.
+    fn inputs(&self, _selection: &Selection) -> Option<String> {
+        None
+    }
+
     /// The source files that count as the project for `module`, without tests, and those that state rules.
     fn files(&self, module: &str) -> Vec<SourceFile>;
 

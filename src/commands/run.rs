@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ecg_converge::consult::Consulted;
+use ecg_converge::finished::Request;
 use ecg_converge::{Lab, LabError};
 use ecg_evidence::{Evidence, Funnel, Kind, ModuleReport, Record, Status, Symbol, TargetReport, Verdict};
 use ecg_sandbox::Enforcer;
@@ -63,13 +64,23 @@ pub fn search(context: &Context, named: &Targets, stages: Stages, model: Option<
                 consulted = Some(model);
                 reports
             }),
-            None if stages == Stages::Both => lab.run(&modules),
-            None => lab.explore(&modules),
+            None => {
+                let circumstances = &crate::circumstances::digest(context, &bench, lab.sandbox);
+                lab.search_due(
+                    &modules,
+                    &Request { converge: stages == Stages::Both, again: named.again, circumstances },
+                )
+            }
         }
     };
     let usual = if endpoint.is_some() { USUAL_BUDGET * 2 } else { USUAL_BUDGET };
     let report = Report::gather(context, &bench, stages, Some(usual), work, |bug| is_selected(bug.target))?;
     let report = Report { model: consulted, ..report };
+    if named.targets.is_empty() {
+        let files = bench.language.project().files("");
+        context.store.keep_corpus_of(files.iter().map(|it| &*it.module).chain(modules.iter().map(|it| &*it.module)));
+    }
+    context.store.trim();
     report.targets().for_each(|target| _ = unused.remove(target.target.as_str()));
     if let Some(first) = unused.first().filter(|_| named.targets.is_empty() && !interrupt::happened()) {
         let message = format!("the corpus calls {} that did not run, such as `{first}`", count(unused.len(), "target"));
@@ -134,7 +145,10 @@ impl Report {
         super::report::found(context, &report.bugs);
         let converged =
             |Funnel { candidates, ran, stable, kept, .. }| Record::Converged { candidates, ran, stable, kept };
-        super::report::record(context, report.funnel().filter(|_| !report.modules.is_empty()).map(converged));
+        super::report::record(
+            context,
+            report.funnel().filter(|_| report.left_alone().count() < report.modules.len()).map(converged),
+        );
         Ok(report)
     }
 
@@ -150,6 +164,10 @@ impl Report {
 
     fn targets(&self) -> impl Iterator<Item = &TargetReport> {
         self.modules.iter().flat_map(|module| &module.targets)
+    }
+
+    fn left_alone(&self) -> impl Iterator<Item = &ModuleReport> {
+        self.modules.iter().filter(|module| module.was_left_alone)
     }
 
     fn targets_that_are(&self, status: Status) -> usize {
@@ -193,7 +211,7 @@ impl Report {
             let module = |report: &ModuleReport| {
                 let ModuleReport { module, cases, branches, mutants, mutants_left_out, .. } = report;
                 json!({
-                    "module": module, "cases": cases, "branches": branches,
+                    "module": module, "cases": cases, "branches": branches, "finished": report.is_finished,
                     "seconds_to_finding": report.seconds_to_finding,
                     "fates": report.fates, "mutants": mutants, "mutants_left_out": mutants_left_out,
                 })
@@ -204,6 +222,7 @@ impl Report {
                 "cases": self.cases(),
                 "funnel": self.funnel(),
                 "model": self.model.as_ref().map(model::json),
+                "left_alone": self.left_alone().map(|it| &it.module).collect::<Vec<_>>(),
                 "interrupted": interrupt::happened(),
                 "bugs": self.bugs.iter().map(Entry::from).collect::<Vec<_>>(),
                 "changes": self.changes.iter().map(Entry::from).collect::<Vec<_>>(),
@@ -252,16 +271,22 @@ impl Report {
         let mut rest = if facts.is_empty() { String::new() } else { facts.join(", ") + ". " };
 
         let seconds = context.started.elapsed().as_secs_f64();
-        let targets = count(self.targets_that_are(Status::Explored), "target");
+        let resting = self.left_alone().flat_map(|it| &it.targets).filter(|it| it.status == Status::Explored).count();
+        let targets = count(self.targets_that_are(Status::Explored) - resting, "target");
         rest += &match self.stages {
             Stages::Converge if self.modules.is_empty() => "Nothing was pending.".to_owned(),
             Stages::Converge => format!("Converged {targets} in {seconds:.1} s."),
+            _ if self.left_alone().count() == self.modules.len() && resting > 0 => "Nothing has changed.".to_owned(),
             _ => format!("Ran {} on {targets} in {seconds:.1} s.", count(self.cases(), "case")),
         };
         if open > 0 && interrupt::happened() {
             rest += " Interrupted before the end.";
         }
         text.labelled(style, &format!("{headline}. "), &rest);
+        if let left @ 1.. = self.left_alone().count() {
+            let why = format!("{}, unchanged and with no more news. `--again` explores all.", count(left, "module"));
+            text.labelled(PLAIN, "Left alone: ", &why);
+        }
         if let Some(funnel) = self.funnel().filter(|it| it.candidates > 0) {
             let Funnel { candidates, ran, stable, not_over_bound, not_rewritten, added_strength, kept } = funnel;
             let untried = if not_rewritten > 0 { format!(" ({not_rewritten} not measured)") } else { String::new() };

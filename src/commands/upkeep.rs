@@ -110,14 +110,13 @@ fn print_diagnosis(facts: &[(String, String)], checks: &[Check], chosen: Option<
 pub fn clean(context: &Context) -> Result<Exit> {
     let caches = context.store.clean()?;
     let mut cleaned = ecg_sandbox::clean();
-    cleaned.bytes += caches;
+    cleaned.bytes += caches + ecg_lang::user_cache::clear();
     if context.flags.json {
         terminal::print_json(&cleaned)?;
     } else {
         let (freed, folders) = (HumanBytes(cleaned.bytes), count(cleaned.folders, "folder"));
         let (containers, images) = (count(cleaned.containers, "container"), count(cleaned.images, "image"));
-        let news =
-            format!("Freed {freed}: the project's caches, {containers}, {images} and {folders} left by dead runs.");
+        let news = format!("Freed {freed}: the caches, {containers}, {images} and {folders} left by dead runs.");
         Text::default().paragraph(&news).paragraph("The evidence is untouched.").print();
     }
     Ok(Exit::Clean)

@@ -1,5 +1,7 @@
 //! The table by target, and the reasons for what is missing from it.
 
+use std::collections::BTreeSet;
+
 use ecg_evidence::{Evidence, ModuleReport, Status, Tally, TargetReport};
 
 use super::{BAD, FAINT, PLAIN, STRONG, Text, WARY, clip, count, some_of, width};
@@ -12,7 +14,8 @@ const HEADINGS: [&str; 5] = ["target", "status", "branches", "mutants killed", "
 pub fn table(text: &mut Text, modules: &[ModuleReport], open_bugs: &[&Evidence]) {
     let is_brief = modules.len() > 1 && modules.iter().map(|module| module.targets.len()).sum::<usize>() > MOST_ROWS;
     let mut rows = vec![(FAINT, HEADINGS.map(str::to_owned).to_vec())];
-    for module in modules.iter().filter(|module| !module.targets.is_empty()) {
+    let (shown, folded) = most_telling(modules, open_bugs);
+    for module in shown {
         let explored = module.targets.iter().filter(|target| target.status == Status::Explored).count();
         let status = match explored {
             0 => "blocked".to_owned(),
@@ -51,10 +54,28 @@ pub fn table(text: &mut Text, modules: &[ModuleReport], open_bugs: &[&Evidence])
     let room = width().saturating_sub((1..HEADINGS.len()).map(column).sum());
     rows.iter_mut().for_each(|(_, row)| row[0] = clip(&row[0], room));
     text.table(rows, 2);
+    if folded > 0 {
+        text.line(FAINT, &format!("And {}, with no open bug.", count(folded, "more module")));
+    }
     if is_brief {
         text.line(FAINT, "Name one module, or add --json, to see each of its targets.");
     }
     text.gap();
+}
+
+/// The modules that get a row, and how many do not. Those with a bug always do, and then those with the most pins.
+fn most_telling<'m>(modules: &'m [ModuleReport], open_bugs: &[&Evidence]) -> (Vec<&'m ModuleReport>, usize) {
+    let buggy: BTreeSet<&str> = open_bugs.iter().map(|bug| bug.target.module()).collect();
+    let mut shown: Vec<_> = modules.iter().filter(|module| !module.targets.is_empty()).collect();
+    let all = shown.len();
+    if all > MOST_ROWS {
+        let pins = |module: &ModuleReport| module.targets.iter().map(|target| target.pins).sum::<usize>();
+        shown.sort_by_key(|module| std::cmp::Reverse((buggy.contains(&*module.module), pins(module))));
+        shown.truncate(buggy.len().max(MOST_ROWS / 2));
+        shown.sort_by_key(|module| &module.module);
+    }
+    let folded = all - shown.len();
+    (shown, folded)
 }
 
 fn row(name: &str, status: &str, figures: Option<(Option<Tally>, Option<Tally>, usize)>) -> Vec<String> {

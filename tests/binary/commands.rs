@@ -280,7 +280,9 @@ fn clean_frees_the_corpus_and_keeps_the_evidence() {
     project.ecg("run --budget 4s").exits(1);
     let evidence = project.files(".ecg/evidence");
     assert!(!project.files(".ecg/corpus").is_empty());
+    std::fs::create_dir_all(project.beside("cache/ecg/elixir")).unwrap();
     assert_ne!(project.ecg("clean --json").exits(0).json()["bytes"], 0);
+    assert!(project.beside("cache").exists() && !project.beside("cache/ecg").exists());
     assert!(project.files(".ecg/corpus").is_empty());
     assert_eq!(project.files(".ecg/evidence"), evidence);
 }

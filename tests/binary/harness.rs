@@ -129,6 +129,10 @@ impl Project {
         let mut command = Command::new(env!("CARGO_BIN_EXE_ecg"));
         command.args(shlex::split(arguments).unwrap()).current_dir(self.root()).stdin(Stdio::null());
         command.env("TMPDIR", self.beside("temp")).env_remove("CLICOLOR_FORCE").envs(self.variables.clone());
+        // The real cache is the developer's, and other tests are using it.
+        if arguments.starts_with("clean") {
+            command.env("XDG_CACHE_HOME", self.beside("cache"));
+        }
         command
     }
 

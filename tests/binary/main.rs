@@ -37,6 +37,7 @@ mod javascript_usage;
 mod javascript_vet;
 mod javascript_worker;
 mod javascript_world;
+mod large;
 mod laws;
 mod model;
 mod mutation;

@@ -67,5 +67,5 @@ fn check(evidence: &Evidence) -> Result<(), String> {
         (Body::Bug(bug), _) if bug.broke_in.is_none() => bug.cause.id(),
         _ => return Ok(()),
     };
-    if id == evidence.id { Ok(()) } else { Err(format!("it is called `{}`, but holds `{id}`", evidence.id)) }
+    if evidence.goes_by(&id) { Ok(()) } else { Err(format!("it is called `{}`, but holds `{id}`", evidence.id)) }
 }

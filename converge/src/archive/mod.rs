@@ -29,10 +29,14 @@ pub const REPRODUCE: &str = "reproduce.md";
 
 /// Stores a package with its documents, keeping an earlier review. Returns what it stored.
 pub fn record(store: &Store, language: &dyn Language, evidence: Evidence) -> Result<Evidence, StoreError> {
+    let placed = Evidence { id: store.free_id(&evidence), ..evidence.clone() };
     // Rendered before the store is locked, so that jobs do not wait for each other's rendering.
-    let mut documents = documents(language, &evidence);
-    store.update(&evidence.id.clone(), |earlier| {
-        let mut evidence = evidence;
+    let mut documents = documents(language, &placed);
+    let stored = store.update(&placed.id.clone(), |earlier| {
+        let mut evidence = placed;
+        if earlier.as_ref().is_some_and(|it| it.is_namesake_of(&evidence)) {
+            return Err(StoreError::Ambiguous { prefix: evidence.id, matches: Vec::new() });
+        }
         if let Some(earlier) = earlier.as_ref().filter(|it| it.target == evidence.target) {
             evidence.proposed = evidence.proposed.or_else(|| earlier.proposed.clone());
             evidence.requested.clone_from(&earlier.requested);
@@ -47,7 +51,9 @@ pub fn record(store: &Store, language: &dyn Language, evidence: Evidence) -> Res
         let evidence = reviewed(evidence, review);
         documents.push(document(HYPOTHESIS, hypothesis::render(&evidence)));
         Ok((evidence, documents))
-    })
+    });
+    // Another job took the id meanwhile.
+    if matches!(stored, Err(StoreError::Ambiguous { .. })) { record(store, language, evidence) } else { stored }
 }
 
 /// All but the hypothesis.

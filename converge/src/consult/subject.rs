@@ -79,10 +79,10 @@ fn subject(lab: &Lab, module: &ModuleReport, report: &TargetReport, files: &[Fil
     let is_missed = |at: &u32| near.clone().filter(|it| it.location.line == *at).all(|it| it.fate == "not-reached");
     let missed: BTreeSet<u32> = near.clone().map(|it| it.location.line).filter(is_missed).collect();
     let clipped = |text: &str| text.trim().chars().take(LONGEST_LINE).collect::<String>();
-    let survivors = near.filter(|it| matches!(it.fate, "survived" | "no-difference"));
+    let survivors = near.filter(|it| matches!(&*it.fate, "survived" | "no-difference"));
 
     let syntax = lab.language.syntax(target.module());
-    let pinned = lab.store.get(&Pins::id(target)).ok().flatten().filter(Evidence::survives);
+    let pinned = lab.store.pins_of(target).ok().flatten().filter(Evidence::survives);
     let first = pinned.as_ref().and_then(|it| it.pins()?.cases.first());
     let short = |example: &String| example.len() <= LONGEST_EXAMPLE;
     let test = pinned.clone().zip(first).map(|(evidence, pin)| {

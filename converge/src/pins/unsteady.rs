@@ -102,7 +102,7 @@ pub fn store_unsteady(module: &Module, pinned: &Pinned) -> Result<(), StoreError
     for (target, pins) in index.catalog.targets.iter().zip(&pinned.targets).filter(|(_, pins)| pins.cases.is_empty()) {
         let Some(flake) = &pins.flake else { continue };
         // A short run must not replace what a longer one found in the same world.
-        let before = lab.store.get(&Pins::id(*target)).ok().flatten().filter(|it| !lab.is_stale(it));
+        let before = lab.store.pins_of(*target).ok().flatten().filter(|it| !lab.is_stale(it));
         let is_named = flake.cause != Unsteadiness::NotMeasured;
         if before.is_some_and(|it| it.survives() || it.verdict == Verdict::Flaky && !is_named) {
             continue;

@@ -78,7 +78,7 @@ pub fn weigh(lab: &Lab, trial: &Lab, selection: &Selection, code: &str, by: &str
                 let flaw = if reason == pins::OVER_BOUND { Flaw::OverBound } else { Flaw::NotMeasured };
                 why_not = Some(Judged::away(flaw, reason));
             }
-            let earlier = lab.store.get(&Pins::id(*target))?;
+            let earlier = lab.store.pins_of(*target)?;
             if pins.cases.is_empty() || earlier.as_ref().is_some_and(|it| it.verdict == Verdict::Rejected) {
                 continue;
             }

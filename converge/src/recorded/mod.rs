@@ -29,6 +29,10 @@ pub struct RecordedCall {
 }
 
 impl RecordedCall {
+    pub(crate) fn digest(&self) -> String {
+        blake3::hash(format!("{:?}", (self.target, &self.args, &self.kwargs)).as_bytes()).to_string()
+    }
+
     /// The call without its values, if the run found that its target cannot take it.
     pub fn misfit(&self) -> Option<String> {
         let named = self.kwargs.keys().map(|name| format!("{name}=_"));

@@ -6,6 +6,8 @@
 mod bundle;
 mod index;
 mod join;
+mod namesakes;
+mod trim;
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};

@@ -151,6 +151,11 @@ impl<'c> Explorer<'c> {
         &self.targets
     }
 
+    /// Whether more time would be of no use.
+    pub fn is_dry(&self) -> bool {
+        self.next_unit(Effort::Until(Instant::now() + std::time::Duration::from_secs(3600))).is_none()
+    }
+
     pub fn corpus(&self) -> Vec<Case> {
         self.entries.iter().map(|entry| entry.case.clone()).collect()
     }

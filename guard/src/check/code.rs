@@ -31,7 +31,7 @@ impl Sources {
         let whole = |file: &SourceFile| Selection {
             module: file.module.clone(),
             symbols: Vec::new(),
-            siblings: Vec::new(),
+            siblings: Default::default(),
             size: 0,
         };
         self.all().into_values().map(whole).collect()

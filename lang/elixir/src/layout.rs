@@ -32,6 +32,7 @@ pub struct Layout {
     installed: OnceLock<Shelf>,
     packages: OnceLock<Vec<Package>>,
     digest: OnceLock<String>,
+    everything: OnceLock<u128>,
     pub(crate) cache: Cache,
     builds: Builds,
 }
@@ -95,6 +96,7 @@ impl Layout {
             installed: OnceLock::new(),
             packages: OnceLock::new(),
             digest: OnceLock::new(),
+            everything: OnceLock::new(),
             builds: Builds::default(),
         }
     }

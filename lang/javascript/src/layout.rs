@@ -5,6 +5,7 @@ mod entries;
 mod files;
 mod imports;
 pub mod kinds;
+mod links;
 mod project;
 mod resolve;
 mod runner;
@@ -45,6 +46,7 @@ pub struct Layout {
     imports: Memo<PathBuf, Arc<Imports>>,
     systems: Memo<PathBuf, Format>,
     digests: Memo<String, String>,
+    inputs: ecg_lang::inputs::Inputs,
     plans: crate::rewrite::Plans,
 }
 
@@ -84,6 +86,7 @@ impl Layout {
             imports: Memo::new(),
             systems: Memo::new(),
             digests: Memo::new(),
+            inputs: Default::default(),
             plans: Default::default(),
         }
     }

@@ -1,5 +1,6 @@
 //! Which modules a project has, where they are imported from, and which files count as its own.
 
+mod links;
 mod modules;
 mod props;
 mod runner;
@@ -45,6 +46,9 @@ pub struct Layout {
     distributions: OnceLock<Vec<String>>,
     plans: super::rewrite::Plans,
     application: OnceLock<Application>,
+    directory: OnceLock<links::Directory>,
+    inputs: ecg_lang::inputs::Inputs,
+    pub(super) vocabulary: super::catalog::Vocabulary,
 }
 
 impl Layout {
@@ -70,6 +74,9 @@ impl Layout {
             compiled: Default::default(),
             plans: Default::default(),
             application: OnceLock::new(),
+            directory: OnceLock::new(),
+            inputs: Default::default(),
+            vocabulary: Default::default(),
             root,
             environment,
             snapshot,
@@ -181,7 +188,9 @@ impl Layout {
 
     /// The installed package that `module` is in, unless the project itself has that module.
     fn installed_for(&self, module: &str) -> Option<Arc<Vec<Module>>> {
-        if self.modules.iter().any(|own| modules::within(&own.name, module)) {
+        if self.directory().by_name.contains_key(module)
+            || self.modules.iter().any(|own| modules::within(&own.name, module))
+        {
             return None;
         }
         let (base, top) = self.import_folders().find_map(|base| Some((base, modules::top_level(base, module)?)))?;
@@ -258,6 +267,13 @@ impl Project for Layout {
         let mut digests = self.digests.lock().unwrap_or_else(PoisonError::into_inner);
         let digest = digests.entry(key).or_insert_with(|| self.digest(installed.as_deref().unwrap_or(&self.modules)));
         World { digest: digest.clone(), runtime: self.runtime(), ..World::default() }
+    }
+
+    fn inputs(&self, selection: &Selection) -> Option<String> {
+        let own = self.directory().by_name.get(&selection.module).map(|found| &*self.modules[found[0]].file);
+        // An application's set-up imports whatever its settings name.
+        let digest = self.inputs.digest(self, selection, own.filter(|_| !self.application().has_setup()));
+        Some(if own.is_some() { digest } else { digest + &self.world(&selection.module).digest })
     }
 
     fn files(&self, module: &str) -> Vec<ecg_lang::SourceFile> {

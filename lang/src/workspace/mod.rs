@@ -56,6 +56,9 @@ impl Workspace {
     }
 
     fn owner(&self, module: &str) -> usize {
+        if self.parts.len() == 1 {
+            return 0;
+        }
         if let Some(at) = self.runner(module).filter(|_| !module.is_empty()) {
             return at;
         }

@@ -149,6 +149,10 @@ impl Project for Workspace {
         self.part(module).project().world(module)
     }
 
+    fn inputs(&self, selection: &Selection) -> Option<String> {
+        self.part(&selection.module).project().inputs(selection)
+    }
+
     fn files(&self, module: &str) -> Vec<SourceFile> {
         let parts = if module.is_empty() { &self.parts[..] } else { std::slice::from_ref(self.part(module)) };
         let of = |part: &Part| {

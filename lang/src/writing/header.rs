@@ -54,8 +54,9 @@ fn stance(id: &str, side: Side) -> String {
 fn entry(line: &str) -> Option<Vec<&str>> {
     let words: Vec<_> = line.strip_prefix('#').or_else(|| line.strip_prefix("//"))?.split_whitespace().collect();
     let (kind, hash) = words.first()?.split_once('-')?;
-    let is_id =
-        kind.bytes().all(|b| b.is_ascii_lowercase()) && hash.len() == 8 && hash.bytes().all(|b| b.is_ascii_hexdigit());
+    let is_id = kind.bytes().all(|b| b.is_ascii_lowercase())
+        && matches!(hash.len(), 8 | 16)
+        && hash.bytes().all(|b| b.is_ascii_hexdigit());
     is_id.then_some(words)
 }
 

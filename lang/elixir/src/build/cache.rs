@@ -30,8 +30,7 @@ impl Cache {
     }
 
     fn file(&self, key: &str, is_shared: bool) -> Option<PathBuf> {
-        let named = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
-        let users = named.or_else(|| Some(std::env::home_dir()?.join(".cache"))).map(|it| it.join("ecg/elixir"));
+        let users = ecg_lang::user_cache::folder().map(|it| it.join("elixir"));
         let own = self.folder.clone()?;
         let folder = users.filter(|it| is_shared && fs::create_dir_all(it).is_ok()).unwrap_or(own);
         Some(folder.join(&blake3::hash(format!("{}\0{key}", self.runtime).as_bytes()).to_hex()[..32]))

@@ -57,6 +57,12 @@ impl Project for Layout {
         World { digest, runtime: self.environment.runtime.name.clone(), ..World::default() }
     }
 
+    /// Protocols, macros and the application's settings reach modules that no file names.
+    fn inputs(&self, selection: &Selection) -> Option<String> {
+        let files = self.everything.get_or_init(|| ecg_lang::inputs::of_everything(self.snapshot.top()));
+        Some(format!("{files:x}{}{:?}", self.world(&selection.module).digest, selection.siblings))
+    }
+
     fn files(&self, module: &str) -> Vec<SourceFile> {
         let shelf = self.shelf(module);
         let is_own = std::ptr::eq(shelf, &self.files);

@@ -68,7 +68,13 @@ impl Layout {
             let output = output.map(|it| root.join(it)).filter(|it| !root.starts_with(it));
             let is_written = |path: &&String| {
                 let file = root.join(path);
-                let has_source = |it: &&str| self.has(&format!("{}{it}", kinds::stem(path)));
+                let stem = kinds::stem(path);
+                // A compiler that mirrors src/ into the package's own folder leaves declarations beside its output.
+                let is_declared =
+                    || [".d.ts", ".d.mts", ".d.cts"].iter().any(|it| root.join(format!("{stem}{it}")).is_file());
+                let has_source = |it: &&str| {
+                    self.has(&format!("{stem}{it}")) || self.has(&format!("src/{stem}{it}")) && is_declared()
+                };
                 let is_built = output.as_ref().is_some_and(|it| file.starts_with(it))
                     || !kinds::is_typescript(path) && [".ts", ".tsx", ".mts", ".cts"].iter().any(has_source)
                     || ignored.iter().any(|it| it.matched_path_or_any_parents(&file, false).is_ignore());

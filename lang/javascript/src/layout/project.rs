@@ -59,6 +59,12 @@ impl Project for Layout {
         World { digest, runtime: self.runtime(), ..World::default() }
     }
 
+    fn inputs(&self, selection: &Selection) -> Option<String> {
+        let own = self.own_path(&selection.module).map(|path| self.snapshot.root().join(path));
+        let digest = self.inputs.digest(self, selection, own.as_deref());
+        Some(if own.is_some() { digest } else { digest + &self.world(&selection.module).digest })
+    }
+
     fn files(&self, module: &str) -> Vec<SourceFile> {
         let file = |it: &std::sync::Arc<Source>| {
             let module = self.module_at(&it.file, module)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use ecg_evidence::{Selection, nearest};
+use ecg_evidence::{Selection, Siblings, nearest};
 use ecg_lang::LangError;
 use ecg_lang::select::{self, is_excluded};
 use globset::GlobSet;
@@ -32,10 +32,10 @@ impl Layout {
             }
         }
         let code = chosen.iter().filter(|it| it.symbols.is_empty() && !is_props(&it.module));
-        let whole: Vec<_> = code.map(|it| it.module.clone()).collect();
+        let whole: Siblings = code.map(|it| it.module.clone()).collect();
         let offered = &self.interface().offered;
         for selection in chosen.iter_mut().filter(|it| !is_props(&it.module)) {
-            selection.siblings = whole.iter().filter(|it| **it != selection.module).cloned().collect();
+            selection.siblings = whole.without(&selection.module);
             if self.own_path(&selection.module).is_some_and(|path| offered.contains(path)) {
                 selection.size = selection.size.max(4000) * PROMINENCE;
             }

@@ -29,6 +29,7 @@ mod surroundings;
 mod tables;
 mod types;
 mod usage;
+mod vocabulary;
 mod web;
 
 use std::collections::HashMap;
@@ -50,6 +51,7 @@ use facts::{Export, Facts, Type};
 use literals::Literals;
 use snippets::Script;
 use usage::Usage;
+pub use vocabulary::Vocabulary;
 
 const REFLECTION_DEADLINE: Duration = Duration::from_secs(20);
 const REPRODUCER_PATIENCE: Duration = Duration::from_secs(5);

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use ecg_lang::inputs::word_hash;
 use ruff_python_ast::Stmt;
 use serde::Serialize;
 
@@ -91,15 +92,16 @@ pub fn documents(layout: &Layout, module: &str, names: &[&str]) -> Vec<Script> {
 /// The test files that use most of `names`.
 pub fn tests(layout: &Layout, module: &str, names: &[&str]) -> Vec<Script> {
     let package = module.split('.').next().unwrap_or_default();
-    let read = |(name, file): (String, std::path::PathBuf)| {
-        let text = fs::read_to_string(&file).ok().filter(|text| text.len() <= LARGEST_FILE)?;
-        let is_near = text.contains(package) || name.split('.').next() == Some(package);
-        let score = Some(mentions(&text, names)).filter(|score| *score > 0 && is_near)?;
-        Some((score, Script { pieces: vec![text], test: Some((name, file.display().to_string())), doc: String::new() }))
-    };
-    let mut scored: Vec<_> = layout.test_files(module).into_iter().filter_map(read).collect();
+    let read = |file: &std::path::Path| fs::read_to_string(file).ok().filter(|text| text.len() <= LARGEST_FILE);
+    let mut scored = layout.vocabulary.counts(layout.test_files(module), names, |file| {
+        words(&read(file).unwrap_or_default()).map(word_hash).collect()
+    });
     scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
-    scored.into_iter().take(MOST_TEST_FILES).map(|(_, script)| script).collect()
+    let script = |(_, (name, file)): (u32, (String, std::path::PathBuf))| {
+        let text = read(&file).filter(|text| text.contains(package) || name.split('.').next() == Some(package))?;
+        Some(Script { pieces: vec![text], test: Some((name, file.display().to_string())), doc: String::new() })
+    };
+    scored.into_iter().filter(|(score, _)| *score > 0).filter_map(script).take(MOST_TEST_FILES).collect()
 }
 
 /// `names` is sorted.

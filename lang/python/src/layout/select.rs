@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ecg_evidence::{Selection, nearest};
+use ecg_evidence::{Selection, Siblings, nearest};
 use globset::GlobSet;
 
 use super::modules::{self, Module, below, is_props, is_test, within};
@@ -53,10 +53,10 @@ pub fn select(layout: &Layout, targets: &[String], excluded: &GlobSet) -> Result
             "name a file or a module, or the project's folder with `-C DIR`; tests, scripts, generated code and excluded paths are left out",
         ));
     }
-    let names: Vec<String> = chosen.iter().filter(|s| s.symbols.is_empty()).map(|s| s.module.clone()).collect();
+    let names: Siblings = chosen.iter().filter(|s| s.symbols.is_empty()).map(|s| s.module.clone()).collect();
     // Rules leave nothing to other modules: their guards cover the code that they run, wherever it is.
     for selection in chosen.iter_mut().filter(|it| !it.module.ends_with("_props")) {
-        selection.siblings = names.iter().filter(|name| **name != selection.module).cloned().collect();
+        selection.siblings = names.without(&selection.module);
     }
     crate::facade::favour(layout, &mut chosen);
     Ok(chosen)

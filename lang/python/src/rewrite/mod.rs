@@ -9,7 +9,7 @@ mod survey;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ecg_evidence::Selection;
 use ruff_python_ast::Stmt;
@@ -34,6 +34,8 @@ struct File {
 pub struct Plan {
     /// Each file's path, its text, and the edits of each rewrite.
     files: Vec<(String, String, BTreeMap<Rewrite, Edits>)>,
+    /// What all of them together give, which every module asks for.
+    whole: OnceLock<Vec<(String, String)>>,
 }
 
 /// By the files that count as the project, and the symbols that are named.
@@ -114,7 +116,7 @@ impl Plan {
             edits.retain(|_, edits| !edits.is_empty());
             (file.path.clone(), file.text.clone(), edits)
         };
-        Self { files: files.iter().enumerate().map(plan).collect() }
+        Self { files: files.iter().enumerate().map(plan).collect(), whole: OnceLock::new() }
     }
 
     pub fn rewrites(&self) -> Vec<Rewrite> {
@@ -124,6 +126,11 @@ impl Plan {
 
     /// The files that change.
     pub fn rewrite(&self, rewrites: &[Rewrite]) -> Vec<(String, String)> {
+        let applied = || self.applied(&rewrites.iter().collect());
+        if rewrites == self.rewrites() { self.whole.get_or_init(applied).clone() } else { applied() }
+    }
+
+    fn applied(&self, rewrites: &BTreeSet<&Rewrite>) -> Vec<(String, String)> {
         let file = |(path, text, edits): &(String, String, BTreeMap<Rewrite, Edits>)| {
             let (moves, in_place): (Vec<_>, Vec<_>) =
                 edits.iter().filter(|(it, _)| rewrites.contains(it)).partition(|it| *it.0 == Rewrite::DefinitionOrder);
