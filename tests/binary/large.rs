@@ -22,21 +22,21 @@ fn a_change_reruns_what_it_can_affect_and_only_that() {
         ("computed.py", "BASE = __import__('_ba' + 'se')\n\ndef step() -> int:\n    return BASE.STEP\n"),
         ("reader.py", "RATE = open(__file__[:-9] + 'rate.txt').read()\n\ndef rate() -> str:\n    return RATE\n"),
         ("rate.txt", "3"),
-        ("apart.py", "def share(people: int) -> int:\n    return 100 // people\n"),
+        ("apart.py", "def initial(name: str) -> str:\n    return name.split()[0]\n"),
     ]);
     let after = |flags: &str| left_alone(&project.ecg(&format!("{RUN} {flags}")).exits(1).json()).join(" ");
     assert_eq!(after(""), "");
-    project.ecg("run --budget 10m").exits(1).says("Left alone: 4 modules").says("ZeroDivisionError");
+    project.ecg("run --budget 10m").exits(1).says("Left alone: 4 modules").says("IndexError");
     project.write("_base.py", "STEP = 2\n");
     assert_eq!(after(""), "apart reader");
     project.write("rate.txt", "4");
     assert_eq!(after(""), "apart direct");
 
-    let bug = project.id("bug", "apart:share");
+    let bug = project.id("bug", "apart:initial");
     project.write(&format!(".ecg/evidence/{bug}/evidence.ron"), "(");
     fs::remove_dir_all(project.root().join(".ecg/evidence").join(Pins::id("direct:step".into()))).unwrap();
     assert_eq!(after(""), "computed reader");
-    assert_eq!(project.id("bug", "apart:share"), bug);
+    assert_eq!(project.id("bug", "apart:initial"), bug);
 
     let corpus = project.files(".ecg/corpus").len();
     fs::remove_file(project.root().join("computed.py")).unwrap();
