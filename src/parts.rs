@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ecg_lang::workspace::{Part, Workspace, survey};
-use ecg_lang::{LangError, Language};
+use ecg_lang::{LangError, Language, Linux};
 use ecg_sandbox::{Snapshot, Source};
 
 use crate::config::Config;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::terminal::{FAINT, Text};
 
 /// The first is also that of a project in which none is seen.
@@ -41,6 +41,9 @@ trait Kind {
     fn installed(&self, _project: &Path, _files: &[String]) -> Vec<PathBuf> {
         Vec::new()
     }
+
+    /// The official image for its runtime.
+    fn image(&self, top: &Path, project: &Path, named: Option<&Path>) -> String;
 
     fn open(&self, place: &Place, folders: &[String]) -> Result<Box<dyn Runtime>, LangError>;
 
@@ -75,9 +78,7 @@ struct Place<'a> {
     project: &'a Path,
     files: &'a [String],
     named: Option<&'a Path>,
-    config: &'a Config,
-    /// Makes a folder in the project's cache.
-    cache: &'a dyn Fn() -> Option<PathBuf>,
+    linux: &'a Linux<'a>,
 }
 
 pub struct Parts {
@@ -88,6 +89,8 @@ pub struct Parts {
     runtimes: Vec<(Vec<String>, Box<dyn Runtime>)>,
     /// If there are services.
     host: Option<http::Host>,
+    /// The one in the settings, or the default on a system that needs one.
+    pub image: Option<String>,
 }
 
 impl Parts {
@@ -98,10 +101,18 @@ impl Parts {
         let top = tops.min_by_key(|top| top.iter().count()).unwrap_or_else(|| project.to_owned());
         let is_claimed = named.is_some_and(|path| KINDS.iter().any(|kind| kind.is_environment(path)));
         let cache = || context.store.cache_folder("environments").ok();
+        let say = |note: &str| Text::default().line(FAINT, note).eprint();
+        let mut image = config.image.clone();
+        if image.is_none() && !cfg!(target_os = "linux") {
+            let chosen = default_image(&kinds.iter().map(|it| it.0.image(&top, project, named)).collect::<Vec<_>>())?;
+            say(&format!("image: {chosen} (`image` in ecg.ron names another)"));
+            image = Some(chosen);
+        }
+        let linux = &Linux { image: image.as_deref(), cache: &cache, say: &say };
         let (mut runtimes, mut refusals) = (Vec::new(), Vec::new());
         for (kind, folders) in kinds {
             let named = named.filter(|path| !is_claimed || kind.is_environment(path));
-            match kind.open(&Place { top: &top, project, files: &files, named, config, cache: &cache }, &folders) {
+            match kind.open(&Place { top: &top, project, files: &files, named, linux }, &folders) {
                 Ok(runtime) => runtimes.push((folders, runtime)),
                 Err(refusal) if named.is_some() => return Err(refusal.into()),
                 Err(refusal) => refusals.push((kind.name(), refusal)),
@@ -112,19 +123,25 @@ impl Parts {
             project,
             files: &files,
             named: named.filter(|it| python::Kind.is_environment(it)),
-            config,
-            cache: &cache,
+            linux,
         };
-        let host = (!config.services.services.is_empty()).then(|| http::host(&place, &mut runtimes)).transpose()?;
+        let mut has_services = !config.services.services.is_empty();
+        if has_services && !cfg!(target_os = "linux") {
+            say(
+                "the services are left out: their worker is ecg itself, so ecg must run on Linux, as in a dev container",
+            );
+            has_services = false;
+        }
+        let host = has_services.then(|| http::host(&place, &mut runtimes)).transpose()?;
         if runtimes.is_empty() && host.is_none() {
             return Err(refusals.remove(0).1.into());
         }
         for (name, refusal) in refusals {
             let hint = refusal.hint().map(|hint| format!("; {hint}")).unwrap_or_default();
-            Text::default().line(FAINT, &format!("the project's {name} is left out: {refusal}{hint}")).eprint();
+            say(&format!("the project's {name} is left out: {refusal}{hint}"));
         }
         let installed = KINDS.iter().flat_map(|kind| kind.installed(project, &files)).collect();
-        Ok(Self { project: project.to_owned(), top, installed, runtimes, host })
+        Ok(Self { project: project.to_owned(), top, installed, runtimes, host, image })
     }
 
     /// Upgrades `NAME@VERSION` wherever it is installed.
@@ -134,9 +151,7 @@ impl Parts {
             refusals.extend(runtime.upgrade(wanted, cache, &starting)?.err());
         }
         match refusals.len() {
-            _ if self.runtimes.is_empty() => {
-                Err(crate::failure::Failure::usage("the project has no packages to upgrade"))
-            }
+            _ if self.runtimes.is_empty() => Err(Failure::usage("the project has no packages to upgrade")),
             all if all == self.runtimes.len() => Err(refusals.remove(0).into()),
             _ => Ok(()),
         }
@@ -168,6 +183,21 @@ impl Parts {
             parts.push(http::part(&parts, host, snapshot, config));
         }
         Ok(Workspace::of(parts))
+    }
+}
+
+/// For a system whose own runtime cannot run in a container. `images` has one for each of the project's languages.
+fn default_image(images: &[String]) -> Result<String> {
+    match images {
+        [only] => Ok(only.clone()),
+        _ => Err(Failure::usage(
+            "on this system ecg needs a Docker image, and no official one has all of the project's languages",
+        )
+        .hint(format!(
+            "put `image: \"NAME\"` in ecg.ron, for an image with the runtimes of {}; or run ecg with `-C` in a \
+                 folder that has one language",
+            images.join(" and ")
+        ))),
     }
 }
 

@@ -107,6 +107,7 @@ impl<'a> Workbench<'a> {
         snapshot: impl FnOnce(&Source) -> Result<Snapshot>,
     ) -> Result<Self> {
         let snapshot = Arc::new(snapshot(&parts.source())?);
+        let image = parts.image.clone();
         let language = parts.language(&snapshot, &config)?;
         let needs = language.project().needs();
         needs.notes.iter().for_each(|note| Text::default().line(FAINT, note).eprint());
@@ -119,7 +120,7 @@ impl<'a> Workbench<'a> {
             variables: needs.variables.into_iter().chain(config.variables.clone()).collect(),
             has_server: needs.has_server,
             limits,
-            image: config.image.clone(),
+            image,
             ..Policy::new(snapshot)
         };
         Ok(Self { context, config, language, policy })

@@ -37,10 +37,14 @@ impl super::Kind for Kind {
         manifest::packages(project, files)
     }
 
+    fn image(&self, _: &Path, _: &Path, _: Option<&Path>) -> String {
+        "elixir:slim".to_owned()
+    }
+
     fn open(&self, place: &Place, folders: &[String]) -> Result<Box<dyn Runtime>, LangError> {
         let of = |folder: &String| {
-            let (package, in_image) = (place.project.join(folder), place.config.image.is_some());
-            Ok((folder.clone(), Environment::find(place.top, &package, place.named, in_image, (place.cache)())?))
+            let (package, in_image) = (place.project.join(folder), place.linux.image.is_some());
+            Ok((folder.clone(), Environment::find(place.top, &package, place.named, in_image, (place.linux.cache)())?))
         };
         Ok(Box::new(Environments(folders.iter().map(of).collect::<Result<_, LangError>>()?)))
     }

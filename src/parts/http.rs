@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ecg_http::Http;
 use ecg_http::probes::Prober;
 use ecg_lang::workspace::Part;
-use ecg_lang::{Language, Needs};
+use ecg_lang::{Language, Linux, Needs};
 use ecg_sandbox::Snapshot;
 
 use super::{Kind, Place, Runtime, python};
@@ -42,8 +42,8 @@ pub fn host(place: &Place, runtimes: &mut Vec<(Vec<String>, Box<dyn Runtime>)>) 
         return Ok(Host::Own(runtimes.len() - 1));
     }
     // With an image, nothing is looked for on the machine.
-    let config = Config { image: Some(String::new()), ..Config::default() };
-    Ok(Host::Absent(python::Kind.open(&Place { config: &config, named: None, ..*place }, &root)?))
+    let linux = &Linux { image: Some(""), ..*place.linux };
+    Ok(Host::Absent(python::Kind.open(&Place { linux, named: None, ..*place }, &root)?))
 }
 
 pub fn part(parts: &[Part], host: Box<dyn Language>, snapshot: &Snapshot, config: &Config) -> Part {

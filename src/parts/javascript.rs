@@ -47,12 +47,22 @@ impl super::Kind for Kind {
         ecg_javascript::stores(project, files)
     }
 
+    fn image(&self, _: &Path, project: &Path, _: Option<&Path>) -> String {
+        format!("node:{}-slim", install::version(project).trim_end_matches("/*"))
+    }
+
     fn open(&self, place: &Place, _: &[String]) -> Result<Box<dyn Runtime>, LangError> {
         let around = (place.top != place.project).then(|| survey(place.top));
         let files = around.as_deref().unwrap_or(place.files);
-        let found =
-            Environment::find(place.top, place.project, files, place.named, place.config.image.is_some(), place.cache);
-        Ok(Box::new(Arc::new(found?)))
+        let found = Environment::find(
+            place.top,
+            place.project,
+            files,
+            place.named,
+            place.linux.image.is_some(),
+            place.linux.cache,
+        );
+        Ok(Box::new(Arc::new(found?.for_linux(place.linux)?)))
     }
 
     fn workflow_steps(&self, project: &Path, folders: &[String], top: &Path) -> String {

@@ -45,10 +45,13 @@ impl super::Kind for Kind {
         ecg_python::packages(project, files)
     }
 
+    fn image(&self, top: &Path, project: &Path, named: Option<&Path>) -> String {
+        Environment::image(top, project, named)
+    }
+
     fn open(&self, place: &Place, folders: &[String]) -> Result<Box<dyn Runtime>, LangError> {
         let of = |folder: &String| {
-            let found =
-                Environment::within(place.top, &place.project.join(folder), place.named, place.config.image.is_some());
+            let found = Environment::for_linux(place.top, &place.project.join(folder), place.named, place.linux);
             Ok((folder.clone(), found?))
         };
         Ok(Box::new(Environments(folders.iter().map(of).collect::<Result<_, LangError>>()?)))

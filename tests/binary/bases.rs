@@ -178,7 +178,7 @@ fn the_api_delta_shows_each_difference_by_a_call() {
 const UNITS_1: &str = "def scale(n: int, by: int = 2):\n    return n * by\n\ndef half(n: int):\n    return n // 2\n";
 const UNITS_2: &str = "from factors import BY\n\ndef scale(n: int, by: int = BY):\n    return n * by\n";
 
-fn unpack(site: &Path, name: &str, version: &str, requires: &str, files: &[(&str, &str)]) {
+pub fn unpack(site: &Path, name: &str, version: &str, requires: &str, files: &[(&str, &str)]) {
     let info = format!("{name}-{version}.dist-info");
     let about = [
         (format!("{info}/METADATA"), format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requires}")),
@@ -194,7 +194,7 @@ fn unpack(site: &Path, name: &str, version: &str, requires: &str, files: &[(&str
 }
 
 /// Packs a folder's content as a wheel or a source archive, by the name's ending.
-fn publish(project: &Project, folder: &Path, name: &str) {
+pub fn publish(project: &Project, folder: &Path, name: &str) {
     let mut command = Command::new(project.environment.join("bin/python"));
     command.args(["-I", "-S", "-m", if name.ends_with(".whl") { "zipfile" } else { "tarfile" }, "-c"]);
     command.arg(project.beside("index").join(name)).current_dir(folder);
@@ -202,7 +202,7 @@ fn publish(project: &Project, folder: &Path, name: &str) {
 }
 
 /// Python that leaves a mark if it runs outside the sandbox.
-fn marking(project: &Project) -> String {
+pub fn marking(project: &Project) -> String {
     format!("import os; os.access({0:?}, os.W_OK) and os.mkdir({0:?} + '/ran')\n", project.beside("index"))
 }
 

@@ -23,7 +23,7 @@ fn project(files: &[(&str, &str)]) -> Project {
     project
 }
 
-fn install(folder: &Path, name: &str, version: &str, code: &str) {
+pub fn install(folder: &Path, name: &str, version: &str, code: &str) {
     fs::create_dir_all(folder).unwrap();
     fs::write(folder.join("package.json"), json!({ "name": name, "version": version }).to_string()).unwrap();
     fs::write(folder.join("index.js"), code).unwrap();
@@ -235,13 +235,8 @@ fn an_installed_package_is_compared_across_environments_and_upgrades_without_pyt
     let manifest = json!({ "name": "twice", "version": "2.0.0", "scripts": scripts });
     fs::write(project.beside("package/package.json"), manifest.to_string()).unwrap();
     Output::of(Command::new("tar").args(["czf", "twice.tgz", "package"]).current_dir(project.beside(""))).exits(0);
-    let registry = serve(manifest, fs::read(project.beside("twice.tgz")).unwrap());
-    let cache = project.beside("npm").display().to_string();
-    let settings =
-        [("npm_config_registry", registry), ("npm_config_cache", cache), ("npm_config_noproxy", "127.0.0.1".into())];
-    for (name, value) in settings {
-        project.variables.extend([(name.to_uppercase(), value.clone()), (name.to_owned(), value)]);
-    }
+    let archive = fs::read(project.beside("twice.tgz")).unwrap();
+    use_registry(&mut project, manifest, archive);
     fs::remove_dir_all(project.root().join(".ecg")).unwrap();
     project.write("package.json", r#"{"dependencies": {"twice": "1"}}"#);
     project.write("index.js", "const { twice } = require('twice');\nexports.four = () => twice(2);\n");
@@ -252,12 +247,24 @@ fn an_installed_package_is_compared_across_environments_and_upgrades_without_pyt
     project.ecg("diff --env ../old --upgrade twice@file:../package").exits(2).says("is not a package and a version");
 }
 
+pub fn use_registry(project: &mut Project, manifest: serde_json::Value, archive: Vec<u8>) {
+    let cache = project.beside("npm").display().to_string();
+    let settings = [
+        ("npm_config_registry", serve(manifest, archive)),
+        ("npm_config_cache", cache),
+        ("npm_config_noproxy", "127.0.0.1".into()),
+    ];
+    for (name, value) in settings {
+        project.variables.extend([(name.to_uppercase(), value.clone()), (name.to_owned(), value)]);
+    }
+}
+
 /// A registry of one version of one package, until the tests end.
 fn serve(mut manifest: serde_json::Value, archive: Vec<u8>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}", listener.local_addr().unwrap());
-    manifest["dist"] = json!({ "tarball": format!("{address}/twice.tgz") });
-    let listing = json!({ "name": "twice", "versions": { "2.0.0": manifest } }).to_string();
+    manifest["dist"]["tarball"] = json!(format!("{address}/twice.tgz"));
+    let listing = json!({ "name": manifest["name"], "versions": { "2.0.0": manifest } }).to_string();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             let head: Vec<_> =

@@ -37,6 +37,7 @@ mod javascript_usage;
 mod javascript_vet;
 mod javascript_worker;
 mod javascript_world;
+mod laptops;
 mod large;
 mod laws;
 mod model;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ecg_lang::{LangError, Needs, Package};
+use ecg_lang::{LangError, Needs, Package, is_foreign_binary};
 
 use crate::manifest::{self, Manifest};
 pub use runtime::{Runtime, wanted};
@@ -71,7 +71,15 @@ impl Environment {
     pub fn needs(&self) -> Needs {
         let deps = Some(self.deps.clone()).filter(|it| it.is_dir());
         let readable = self.runtime.folders().into_iter().chain(deps).chain(self.built().into_values());
-        Needs { readable: readable.chain(archives()).collect(), programs: self.runtime.programs(), ..Needs::default() }
+        let is_foreign = |build: &Path| entries(&build.join("priv")).iter().any(|it| is_foreign_binary(it));
+        let notes = self.built().into_iter().filter(|(_, build)| is_foreign(build)).map(|(name, _)| {
+            format!(
+                "the native code of `{name}` was compiled for another system, so it cannot be loaded; \
+                 run `mix deps.compile` in a copy on Linux, and name that with `--env`"
+            )
+        });
+        let (readable, programs) = (readable.chain(archives()).collect(), self.runtime.programs());
+        Needs { readable, programs, notes: notes.collect(), ..Needs::default() }
     }
 
     pub(crate) fn packages(&self) -> Vec<Package> {

@@ -1,5 +1,6 @@
 //! Node and the installed packages, found without running project or package code.
 
+mod foreign;
 mod installed;
 mod node;
 mod pnp;
@@ -40,6 +41,8 @@ pub struct Environment {
     places: BTreeMap<PathBuf, BTreeMap<String, PathBuf>>,
     /// The real node_modules folders.
     stores: BTreeSet<PathBuf>,
+    /// Those that a Linux twin stands in for.
+    originals: BTreeSet<PathBuf>,
     /// The folders of packages that `--upgrade` replaced, and what replaced them.
     pub(crate) replaced: Vec<(PathBuf, PathBuf)>,
 }
@@ -65,6 +68,7 @@ impl Environment {
             top: top.to_owned(),
             places: BTreeMap::from([(PathBuf::new(), BTreeMap::new())]),
             stores: BTreeSet::new(),
+            originals: BTreeSet::new(),
             replaced: Vec::new(),
         };
         let inner = project.strip_prefix(top).unwrap_or(Path::new(""));
@@ -87,7 +91,7 @@ impl Environment {
 
     /// What is mounted, and so need not be copied.
     pub fn mounted(&self) -> Vec<PathBuf> {
-        self.stores.iter().cloned().chain(pnp::FILES.map(|it| self.top.join(it))).collect()
+        self.stores.iter().chain(&self.originals).cloned().chain(pnp::FILES.map(|it| self.top.join(it))).collect()
     }
 
     pub fn needs(&self) -> Needs {

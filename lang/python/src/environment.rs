@@ -1,9 +1,11 @@
 //! The interpreter and the installed packages, found without running project or package code.
 
 mod editable;
+mod foreign;
 mod installer;
 mod locate;
 mod packages;
+mod requirement;
 mod upgrade;
 
 use std::collections::BTreeMap;
@@ -108,43 +110,37 @@ impl Environment {
     /// An environment's folder, or the interpreter in one.
     fn at(path: &Path, in_image: bool) -> Result<Self, LangError> {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        let folder = real(if path.is_file() { prefix_of(&path) } else { &path });
+        let folder = folder_of(&path);
         let interpreter =
             ["bin/python3", "bin/python"].map(|name| folder.join(name)).into_iter().find(|file| file.is_file());
-        match (fs::read_to_string(folder.join("pyvenv.cfg")), interpreter) {
-            (Ok(config), Some(interpreter)) => Ok(Self::virtual_environment(folder, interpreter, &config)),
+        match (folder.join("pyvenv.cfg").is_file(), interpreter) {
+            (true, Some(interpreter)) => Ok(Self::virtual_environment(folder, interpreter)),
             _ if in_image && folder.is_dir() => Ok(Self { sites: sites_under(&folder, None), ..Self::bare("") }),
-            (Ok(_), None) => Err(LangError::Usage {
+            (true, None) => Err(LangError::Usage {
                 message: format!("the virtual environment `{}` has no working bin/python", folder.display()),
                 hint: Some("its interpreter may have been moved or removed: create the environment again".to_owned()),
             }),
-            (Err(_), _) if path.is_file() => Self::installation(&path),
-            (Err(_), Some(interpreter)) => Self::installation(&interpreter),
-            (Err(_), None) => Err(LangError::Usage {
+            (false, _) if path.is_file() => Self::installation(&path),
+            (false, Some(interpreter)) => Self::installation(&interpreter),
+            (false, None) => Err(LangError::Usage {
                 message: format!("`{}` is not a Python environment: it has no bin/python", path.display()),
                 hint: Some("give `--env` the folder that `python3 -m venv`, uv, Poetry or conda made".to_owned()),
             }),
         }
     }
 
-    fn virtual_environment(folder: PathBuf, interpreter: PathBuf, config: &str) -> Self {
-        let setting = |key: &str| {
-            config
-                .lines()
-                .filter_map(|line| line.split_once('='))
-                .find(|(name, _)| name.trim() == key)
-                .map(|s| s.1.trim())
-        };
+    fn virtual_environment(folder: PathBuf, interpreter: PathBuf) -> Self {
+        let setting = |key| configured(&folder, key);
         let version = setting("version_info").or_else(|| setting("version"));
         let version = version.map(|text| text.split('.').take(3).collect::<Vec<_>>().join("."));
         let minor = version.as_deref().and_then(minor_version);
         let base = prefix_of(&real(&interpreter)).to_owned();
         let mut sites = sites_under(&folder, minor);
-        if setting("include-system-site-packages") == Some("true") {
+        if setting("include-system-site-packages").is_some_and(|it| it == "true") {
             sites.extend(sites_under(&base, minor));
         }
         // The interpreter is a link, and may pass through another name for the installation.
-        let home = setting("home").and_then(|home| Path::new(home).parent()).map(Path::to_owned);
+        let home = setting("home").and_then(|home| Path::new(&home).parent().map(Path::to_owned));
         let prefixes = [Some(folder), Some(base), home].into_iter().flatten().collect();
         Self { interpreter, version, sites, prefixes, ..Self::bare("") }
     }
@@ -221,6 +217,19 @@ fn sites_under(prefix: &Path, minor: Option<(u32, u32)>) -> Vec<PathBuf> {
 fn minor_version(version: &str) -> Option<(u32, u32)> {
     let mut parts = version.split('.').map(str::parse);
     Some((parts.next()?.ok()?, parts.next()?.ok()?))
+}
+
+/// An environment's real folder, from that or the interpreter in it.
+fn folder_of(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    real(if path.is_file() { prefix_of(&path) } else { &path })
+}
+
+/// A value in a virtual environment's pyvenv.cfg.
+fn configured(folder: &Path, key: &str) -> Option<String> {
+    let config = fs::read_to_string(folder.join("pyvenv.cfg")).ok()?;
+    let mut settings = config.lines().filter_map(|line| line.split_once('='));
+    settings.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim().to_owned())
 }
 
 fn prefix_of(interpreter: &Path) -> &Path {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-const REQUIREMENTS: [&str; 7] = [
+pub(crate) const REQUIREMENTS: [&str; 7] = [
     "requirements.txt",
     "requirements-dev.txt",
     "requirements-test.txt",

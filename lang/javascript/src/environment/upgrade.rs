@@ -42,7 +42,9 @@ impl Environment {
         }
         if !folder.is_dir() {
             starting();
-            self.fetch(&format!("{name}@{version}"), cache, &folder)?;
+            let hint = "check that this version exists and that the registry can be reached, or make the second \
+                        environment yourself and compare with `--base-env OLD --env NEW`";
+            self.fetch(&[format!("{name}@{version}")], &[], hint, cache, &folder)?;
         }
         let store = folder.join(MODULES).canonicalize().map_err(unwritable)?;
         let new = store.join(name);
@@ -57,7 +59,14 @@ impl Environment {
         Ok(upgraded)
     }
 
-    fn fetch(&self, wanted: &str, cache: &Path, folder: &Path) -> Result<(), LangError> {
+    pub(super) fn fetch(
+        &self,
+        wanted: &[String],
+        flags: &[String],
+        hint: &str,
+        cache: &Path,
+        folder: &Path,
+    ) -> Result<(), LangError> {
         let draft = tempfile::tempdir_in(cache).map_err(unwritable)?;
         let place = draft.path().join("new");
         installed::write(&place.join(crate::manifest::FILE), b"{}").map_err(unwritable)?;
@@ -68,34 +77,39 @@ impl Environment {
         fs::write(place.join(".npmrc"), settings.join("\n")).map_err(unwritable)?;
         let beside = Some(self.node.program.with_file_name("npm")).filter(|npm| npm.is_absolute() && npm.is_file());
         let mut npm = Command::new(beside.unwrap_or_else(|| "npm".into()));
-        npm.args(INSTALL).arg("--prefix").arg(&place).arg(wanted).current_dir("/").stdin(Stdio::null());
+        npm.args(INSTALL).arg("--prefix").arg(&place).args(flags).args(wanted).current_dir("/").stdin(Stdio::null());
         let said = match npm.output() {
             Ok(output) if output.status.success() => {
                 fs::remove_file(place.join(".npmrc")).map_err(unwritable)?;
-                // Another run may have made the same one meanwhile.
-                let moved = fs::rename(&place, folder);
-                return moved.or_else(|it| folder.is_dir().then_some(()).ok_or(it)).map_err(unwritable);
+                return keep(&place, folder);
             }
             Ok(output) => String::from_utf8_lossy(&output.stderr).into_owned(),
             Err(error) => format!("cannot run npm: {error}"),
         };
         let said: Vec<_> = said.lines().map(str::trim).filter(|line| !line.is_empty()).take(MOST_LINES).collect();
-        let hint = "check that this version exists and that the registry can be reached, or make the second \
-                    environment yourself and compare with `--base-env OLD --env NEW`";
-        Err(usage(format!("cannot get {wanted}\n{}", said.join("\n")), hint))
+        Err(usage(format!("cannot get {}\n{}", wanted.join(", "), said.join("\n")), hint))
+    }
+}
+
+/// Another run may have made the same one meanwhile.
+pub(super) fn keep(draft: &Path, folder: &Path) -> Result<(), LangError> {
+    fs::rename(draft, folder).or_else(|it| folder.is_dir().then_some(()).ok_or(it)).map_err(unwritable)
+}
+
+fn is_word(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.+".contains(letter))
+}
+
+pub(super) fn is_name(name: &str) -> bool {
+    match name.strip_prefix('@') {
+        Some(scoped) => scoped.split_once('/').is_some_and(|(scope, name)| is_word(scope) && is_word(name)),
+        None => is_word(name),
     }
 }
 
 /// Nothing passes that npm could take for an option, a path or an address.
 fn parse(wanted: &str) -> Result<(&str, &str), LangError> {
-    let is_word = |text: &str| {
-        text.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.+".contains(letter))
-    };
-    let is_name = |name: &str| match name.strip_prefix('@') {
-        Some(scoped) => scoped.split_once('/').is_some_and(|(scope, name)| is_word(scope) && is_word(name)),
-        None => is_word(name),
-    };
     let is_version = |it: &str| {
         let is_archive = [".tgz", ".tar", ".gz"].iter().any(|ending| it.ends_with(ending));
         is_word(it) && it.starts_with(|first: char| first.is_ascii_digit()) && !is_archive
@@ -106,6 +120,6 @@ fn parse(wanted: &str) -> Result<(&str, &str), LangError> {
     })
 }
 
-fn unwritable(error: std::io::Error) -> LangError {
-    usage(format!("cannot write the upgraded environment: {error}"), "check the space and the rights in `.ecg`")
+pub(super) fn unwritable(error: std::io::Error) -> LangError {
+    usage(format!("cannot write an environment in the cache: {error}"), "check the space and the rights in `.ecg`")
 }

@@ -187,6 +187,9 @@ impl Writer<'_> {
             _ => None,
         };
         let mut variables: Vec<_> = effects.iter().filter_map(variable).collect();
+        // Windows would otherwise take the real home.
+        let home = variables.iter().find(|it| it.0 == "HOME").map(|it| ("USERPROFILE".to_owned(), it.1.clone()));
+        variables.extend(home);
         variables.extend(
             start.filter(|it| !it.zone.starts_with("UTC")).map(|it| ("TZ".to_owned(), literal::text(&it.zone))),
         );

@@ -19,6 +19,14 @@ pub(super) fn normal(name: &str) -> String {
 }
 
 impl Distribution {
+    /// Of two with one name, the one that an import finds.
+    pub fn all(sites: &[PathBuf]) -> Vec<Self> {
+        let mut all: Vec<_> = sites.iter().flat_map(|site| entries(site)).filter_map(Self::at).collect();
+        all.sort_by(|a, b| a.name.cmp(&b.name));
+        all.dedup_by(|later, first| later.name == first.name);
+        all
+    }
+
     fn at(folder: PathBuf) -> Option<Self> {
         let files = match file_name(&folder).rsplit_once('.')?.1 {
             "dist-info" => vec![folder.join("METADATA")],
@@ -45,6 +53,11 @@ impl Distribution {
         }
     }
 
+    /// Its files and its metadata folder.
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.files().into_iter().map(PathBuf::from).chain([file_name(&self.folder).into()])
+    }
+
     /// Its outermost public modules. In a namespace that it shares, those are its own packages there.
     fn modules(&self) -> Vec<String> {
         let site = self.folder.parent().unwrap_or(Path::new(""));
@@ -62,12 +75,8 @@ impl Distribution {
 }
 
 impl Environment {
-    /// Of two with one name, the one that an import finds.
     pub(super) fn distributions(&self) -> Vec<Distribution> {
-        let mut all: Vec<_> = self.sites.iter().flat_map(|site| entries(site)).filter_map(Distribution::at).collect();
-        all.sort_by(|a, b| a.name.cmp(&b.name));
-        all.dedup_by(|later, first| later.name == first.name);
-        all
+        Distribution::all(&self.sites)
     }
 
     pub(crate) fn packages(&self) -> Vec<Package> {

@@ -48,7 +48,7 @@ impl Environment {
         let folder = cache.join(format!("{name}-{version}-{}", &key[..12]));
         if !folder.is_dir() {
             starting();
-            let draft = Draft(cache.join(format!("draft-{}", std::process::id())));
+            let draft = Draft::within(cache);
             let threading = if file_name(&real(&self.interpreter)).ends_with('t') { "t" } else { "" };
             let site = draft.0.join(format!("lib/python{major}.{minor}{threading}/site-packages"));
             self.outline(&draft.0, &site, &installed).map_err(unwritable)?;
@@ -57,8 +57,7 @@ impl Environment {
                 return Err(unchanged());
             }
             self.fill(&site, &installed).map_err(unwritable)?;
-            // Another run may have made the same one meanwhile.
-            fs::rename(&draft.0, &folder).or_else(|it| folder.is_dir().then_some(()).ok_or(it)).map_err(unwritable)?;
+            draft.keep_as(&folder)?;
         }
         let mut upgraded = Self::find(&self.project, Some(&folder), false)?;
         upgraded.prefixes.extend(self.prefixes.iter().chain(&self.sites).cloned());
@@ -67,12 +66,10 @@ impl Environment {
 
     /// A value in its pyvenv.cfg.
     pub(super) fn configured(&self, key: &str) -> Option<String> {
-        let config = fs::read_to_string(prefix_of(&self.interpreter).join("pyvenv.cfg")).ok()?;
-        let mut settings = config.lines().filter_map(|line| line.split_once('='));
-        settings.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim().to_owned())
+        super::configured(prefix_of(&self.interpreter), key)
     }
 
-    fn outline(&self, folder: &Path, site: &Path, installed: &[Distribution]) -> io::Result<()> {
+    pub(super) fn outline(&self, folder: &Path, site: &Path, installed: &[Distribution]) -> io::Result<()> {
         let _ = fs::remove_dir_all(folder);
         let (program, version) = (real(&self.interpreter), self.version.as_deref().unwrap_or_default());
         let home = self.configured("home").map_or_else(|| prefix_of(&program).join("bin"), PathBuf::from);
@@ -104,15 +101,14 @@ impl Environment {
             if stub.join(STUB).exists() {
                 fs::remove_dir_all(stub)?;
             } else {
-                replaced.extend(distribution.files().into_iter().map(PathBuf::from));
-                replaced.insert(file_name(&distribution.folder).into());
+                replaced.extend(distribution.paths());
             }
         }
         self.sites.iter().try_for_each(|from| link(from, site, Path::new(""), &replaced))
     }
 }
 
-fn link(from: &Path, site: &Path, within: &Path, replaced: &BTreeSet<PathBuf>) -> io::Result<()> {
+pub(super) fn link(from: &Path, site: &Path, within: &Path, replaced: &BTreeSet<PathBuf>) -> io::Result<()> {
     for entry in entries(&from.join(within)) {
         let relative = within.join(entry.file_name().unwrap_or_default());
         let place = site.join(&relative);
@@ -150,7 +146,18 @@ fn parse(wanted: &str) -> Result<(String, &str), LangError> {
 }
 
 /// A folder that goes unless it was renamed.
-struct Draft(PathBuf);
+pub(super) struct Draft(pub PathBuf);
+
+impl Draft {
+    pub fn within(cache: &Path) -> Self {
+        Self(cache.join(format!("draft-{}", std::process::id())))
+    }
+
+    /// Another run may have made the same one meanwhile.
+    pub fn keep_as(self, folder: &Path) -> Result<(), LangError> {
+        fs::rename(&self.0, folder).or_else(|it| folder.is_dir().then_some(()).ok_or(it)).map_err(unwritable)
+    }
+}
 
 impl Drop for Draft {
     fn drop(&mut self) {
@@ -162,6 +169,6 @@ pub(super) fn usage(message: String, hint: &str) -> LangError {
     LangError::Usage { message, hint: Some(hint.to_owned()) }
 }
 
-fn unwritable(error: io::Error) -> LangError {
-    usage(format!("cannot write the upgraded environment: {error}"), "check the space and the rights in `.ecg`")
+pub(super) fn unwritable(error: io::Error) -> LangError {
+    usage(format!("cannot write an environment in the cache: {error}"), "check the space and the rights in `.ecg`")
 }

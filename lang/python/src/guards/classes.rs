@@ -103,6 +103,10 @@ fn method(function: &Function, name: &str, imports: &mut Imports) -> String {
         let reason = reason(&function.guard).replace(char::is_control, " ");
         mark = format!("# {reason}\n@{}.expectedFailure\n", imports.module("unittest"));
     }
+    if function.is_posix_only {
+        let skip = format!("{}.skipIf", imports.module("unittest"));
+        mark += &format!("{}\n", super::portable::mark(&skip, imports));
+    }
     indented(&format!("{mark}def {name}(self):\n{}", indented(&body)))
 }
 

@@ -10,7 +10,7 @@ use super::parameters::Parameters;
 use super::style::Style;
 use super::support::Helper;
 use super::writer::{Code, Form, Hole, Purpose, Scope, Writer};
-use super::{change, literal};
+use super::{change, literal, portable};
 use crate::layout::is_rule;
 use ecg_lang::writing::claim::{asserted, reason, warning};
 use ecg_lang::{Claim, Guard, TestEnding};
@@ -38,6 +38,7 @@ pub struct Function<'a> {
     pub error: Option<String>,
     /// What is done with warnings.
     pub warnings: Option<&'static str>,
+    pub is_posix_only: bool,
 }
 
 impl<'a> Function<'a> {
@@ -47,7 +48,14 @@ impl<'a> Function<'a> {
         let alone = Self::write(guard, writer, failing, style).alone;
         let mut writer = Writer::new(imports, parameters, Purpose::Test);
         writer.tabular = matches!(guard.claim, Claim::Pin(_));
-        Self { alone, ..Self::write(guard, writer, failing, style) }
+        let mut function = Self { alone, ..Self::write(guard, writer, failing, style) };
+        let source = || parameters.source(guard.evidence.target.module());
+        if matches!(guard.claim, Claim::Pin(pin) if portable::is_posix_only(pin, source)) {
+            let skip = format!("{}.mark.skipif", imports.module("pytest"));
+            function.outline.decorators.push(portable::mark(&skip, imports));
+            function.is_posix_only = true;
+        }
+        function
     }
 
     fn write(guard: Guard<'a>, mut writer: Writer, failing: bool, style: &Style) -> Self {
@@ -105,7 +113,18 @@ impl<'a> Function<'a> {
         let uses_database = guard.claim.observations().any(|seen| seen.effects.contains(&Effect::Database));
         let outline = Outline { decorators, fixtures, uses_database, body: writer.lines.join("\n") };
         let Writer { holes, scope, helpers, .. } = writer;
-        Self { guard, alone: outline.body.clone(), outline, holes, scope, helpers, ending, error: raised, warnings }
+        Self {
+            guard,
+            alone: outline.body.clone(),
+            outline,
+            holes,
+            scope,
+            helpers,
+            ending,
+            error: raised,
+            warnings,
+            is_posix_only: false,
+        }
     }
 }
 
@@ -180,6 +199,10 @@ fn surroundings(writer: &mut Writer, claim: Claim) -> BTreeSet<&'static str> {
             Effect::Scratch => "chdir(tmp_path)".to_owned(),
             Effect::Variable(name, seen) => match (literal::text(name, false), seen) {
                 (quoted, Some(_)) if ["HOME", "TMPDIR"].contains(&name.as_str()) => {
+                    if name == "HOME" {
+                        // Windows would otherwise take the real home.
+                        writer.lines.push("monkeypatch.setenv(\"USERPROFILE\", str(tmp_path))".to_owned());
+                    }
                     format!("setenv({quoted}, str(tmp_path))")
                 }
                 (quoted, Some(value)) => format!("setenv({quoted}, {})", literal::text(value, true)),

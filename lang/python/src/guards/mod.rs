@@ -16,6 +16,7 @@ mod literal;
 mod operation;
 mod outside;
 mod parameters;
+mod portable;
 mod prelude;
 mod repin;
 mod rows;

@@ -17,6 +17,7 @@ pub struct Parameters {
     layout: Option<Arc<Layout>>,
     known: Mutex<HashMap<Symbol, Vec<String>>>,
     files: Mutex<HashMap<String, Signatures>>,
+    sources: Mutex<HashMap<String, String>>,
 }
 
 impl Parameters {
@@ -33,6 +34,18 @@ impl Parameters {
         };
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         known.entry(symbol).or_insert_with(|| self.find(symbol).unwrap_or_default()).get(position).cloned()
+    }
+
+    /// The text of a module's own file, or none.
+    pub fn source(&self, module: &str) -> String {
+        let read = || {
+            let own = module.replace('.', "/");
+            let is_own = |path: &str| [".py", "/__init__.py"].iter().any(|it| path.ends_with(&format!("{own}{it}")));
+            let files = self.layout.as_ref()?.own_files(module).into_iter().filter(|(path, _)| is_own(path));
+            fs::read_to_string(files.min_by_key(|(path, _)| path.len())?.1).ok()
+        };
+        let mut sources = self.sources.lock().unwrap_or_else(PoisonError::into_inner);
+        sources.entry(module.to_owned()).or_insert_with(|| read().unwrap_or_default()).clone()
     }
 
     /// Looks in the symbol's own module first, then in those that it may have been imported from.

@@ -184,6 +184,8 @@ def fake_clock(start, zone, packages):
     import datetime as dates
     import time as clocks
 
+    if not hasattr(clocks, "tzset"):
+        pytest.skip("needs to set the time zone")
     began, passed = dates.datetime.fromisoformat(start).timestamp(), []
     monotonic = clocks.monotonic
 

@@ -528,6 +528,7 @@ class System {
 
   async start() {
     Object.assign(this, { services: new Map(), fault: {}, credentials: new Map(), renewable: new Set() });
+    if (process.platform === "win32") throw new Error("These guards need process groups: run them in WSL 2.");
     this.folder = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "guard-")));
     if (OWNER.uid) fs.chmodSync(this.folder, 0o711);
     this.project = path.join(this.folder, "project");

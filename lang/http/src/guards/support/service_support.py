@@ -27,6 +27,7 @@ import sys
 import tempfile
 import threading
 import time
+import unittest
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -75,7 +76,8 @@ sockets.connect = function (...given) {
 NOT_COPIED = [".git", ".ecg", ".env", ".env.*", "*.env", "*.pem", "*.key", "__pycache__"]
 HOP_BY_HOP = {"connection", "content-length", "keep-alive", "transfer-encoding"}
 # PostgreSQL refuses to run as root.
-OWNER: dict[str, Any] = {"user": 65534} if os.geteuid() == 0 else {}
+IS_ROOT = os.name == "posix" and os.geteuid() == 0
+OWNER: dict[str, Any] = {"user": 65534} if IS_ROOT else {}
 NOTHING: Any = object()
 racing = threading.local()
 
@@ -509,6 +511,8 @@ class System:
         self.cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> System:  # noqa: PYI034
+        if os.name != "posix":
+            raise unittest.SkipTest("needs process groups to stop the services")
         self.services: dict[str, Service] = {}
         self.fault: dict[str, Any] = {}
         self.credentials: dict[str, dict[str, str]] = {}
