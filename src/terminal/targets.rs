@@ -55,7 +55,7 @@ pub fn table(text: &mut Text, modules: &[ModuleReport], open_bugs: &[&Evidence])
     rows.iter_mut().for_each(|(_, row)| row[0] = clip(&row[0], room));
     text.table(rows, 2);
     if folded > 0 {
-        text.line(FAINT, &format!("And {}, with no open bug.", count(folded, "more module")));
+        text.line(FAINT, &format!("And {}, explored or blocked, with no open bug.", count(folded, "more module")));
     }
     if is_brief {
         text.line(FAINT, "Name one module, or add --json, to see each of its targets.");
@@ -70,6 +70,8 @@ fn most_telling<'m>(modules: &'m [ModuleReport], open_bugs: &[&Evidence]) -> (Ve
     let all = shown.len();
     if all > MOST_ROWS {
         let pins = |module: &ModuleReport| module.targets.iter().map(|target| target.pins).sum::<usize>();
+        let has_run = |module: &ModuleReport| module.targets.iter().any(|target| target.status == Status::Explored);
+        shown.retain(|module| has_run(module) || buggy.contains(&*module.module));
         shown.sort_by_key(|module| std::cmp::Reverse((buggy.contains(&*module.module), pins(module))));
         shown.truncate(buggy.len().max(MOST_ROWS / 2));
         shown.sort_by_key(|module| &module.module);
