@@ -14,7 +14,7 @@ from typing import Any
 
 from . import django_site, effects, names, reflect_routes, reflect_sessions, rows
 from .reflect_hints import Namespace, Reader, bounds, hints_of, literal, text
-from .reflect_scope import Looker, layers, names_in, own_function, place
+from .reflect_scope import Looker, is_unready, layers, names_in, own_function, place
 
 # Depth counts the calls and mentions between a target and what it leads to.
 DEEPEST_CODE, DEEPEST_CLASS, MOST_CODE, MOST_CLASSES = 5, 3, 700, 60
@@ -237,6 +237,8 @@ class Reflection:
 
 def _home(name: str, value: Any, module: str) -> str | None:
     """The module that defines a value, if it is the project's code or an instance of it."""
+    if is_unready(value):
+        return None
     if isinstance(value, type):
         return value.__module__ if _file(value) else None
     function = own_function(value, name)

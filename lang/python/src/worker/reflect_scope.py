@@ -18,8 +18,19 @@ _CONTAINERS = (list, tuple, set, frozenset)
 _MISSING = object()
 
 
+def is_unready(value: Any) -> bool:
+    """Whether it is a lazy proxy that cannot make its object, so that even `isinstance` raises."""
+    try:
+        isinstance(value, tuple)
+    except Exception:
+        return True
+    return False
+
+
 def static(holder: Any, name: str) -> Any:
     """An attribute, without running a property or `__getattr__`."""
+    if is_unready(holder):
+        return _MISSING
     if isinstance(holder, tuple) and name in getattr(type(holder), "_fields", ()):
         return getattr(holder, name)
     if isinstance(holder, enum.EnumMeta):
@@ -35,7 +46,7 @@ def static(holder: Any, name: str) -> Any:
 def layers(thing: Any, name: str = "") -> list[Any]:
     """A callable, then each one that it wraps."""
     found = [thing]
-    while len(found) < 10:
+    while len(found) < 10 and not is_unready(thing):
         inner = static(thing, "__wrapped__")
         if isinstance(thing, (staticmethod, classmethod, MethodType)):
             inner = thing.__func__
@@ -91,6 +102,8 @@ class Looker:
 
     def thing(self, value: Any, name: str) -> Any:
         kind = type(value)
+        if is_unready(value):
+            return "Other"
         if issubclass(kind, type):
             self.found(value)
             return {"Class": names.symbol_of(value)}
