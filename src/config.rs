@@ -19,6 +19,9 @@ use serde::Deserialize;
 use crate::failure::{Failure, Result};
 
 pub const FILE: &str = "ecg.ron";
+const MOST_MIB: u64 = 4;
+/// Of a line that is shown, on each side of a mistake.
+const MOST_SHOWN: usize = 200;
 pub const TEMPLATE: &str = include_str!("template.ron");
 
 /// The settings, checked and ready to use.
@@ -83,7 +86,7 @@ struct Caps {
 
 impl Config {
     pub fn load(project: &Path) -> Result<Self> {
-        let config = match fs::read_to_string(project.join(FILE)) {
+        let config = match ecg_lang::text::read(&project.join(FILE), MOST_MIB) {
             Ok(text) => Source(&normalised(&text)).parse(project)?,
             Err(error) if error.kind() == ErrorKind::NotFound => Self::default(),
             Err(error) => {
@@ -226,6 +229,7 @@ impl Source<'_> {
             Error::ExpectedArray if is_about("command:") => {
                 ("expected a list of words".into(), r#"a command looks like `["python3", "app.py"]`"#.into())
             }
+            Error::ExceededRecursionLimit => ("it nests too deep".into(), usual.into()),
             Error::ExpectedAttribute => ("unexpected `#`".into(), "a comment starts with `//`".into()),
             Error::ExpectedInteger | Error::IntegerOutOfBounds | Error::InvalidValueForType { .. }
                 if is_about("port:") =>
@@ -257,8 +261,10 @@ impl Source<'_> {
 
     fn at(self, line: usize, column: usize, message: String) -> Failure {
         let text = self.0.lines().nth(line - 1).unwrap_or_default().replace('\t', " ");
+        let skipped = column.saturating_sub(MOST_SHOWN);
+        let (text, place) = (String::from_iter(text.chars().skip(skipped).take(2 * MOST_SHOWN)), column - skipped);
         let margin = " ".repeat(line.to_string().len());
-        let excerpt = vec![format!("  {line} | {text}"), format!("  {margin} | {:>column$}", "^")];
+        let excerpt = vec![format!("  {line} | {text}"), format!("  {margin} | {:>place$}", "^")];
         Failure { excerpt, ..Failure::usage(format!("{FILE}:{line}:{column}: {message}")) }
     }
 }

@@ -7,6 +7,7 @@ use ecg_converge::RecordedCall;
 
 use crate::failure::{Failure, Result};
 
+const MOST_MIB: u64 = 256;
 const FORMAT: &str =
     r#"each line of a .jsonl file is one call: {"target": "shop.cart:total", "args": [], "kwargs": {}}"#;
 
@@ -21,8 +22,8 @@ pub fn read(folder: &Path) -> Result<Vec<RecordedCall>> {
     files.sort();
     let mut calls = Vec::new();
     for file in files {
-        let text = fs::read_to_string(&file).map_err(|error| unreadable(&file, error))?;
-        let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
+        let text = ecg_lang::text::read(&file, MOST_MIB).map_err(|error| unreadable(&file, error))?;
+        let lines = text.lines().zip(1..);
         for (line, number) in lines.filter(|(line, _)| !line.trim().is_empty()) {
             let bad = |why| Failure::usage(format!("{}:{number} is not a recorded call", file.display())).cause(why);
             calls.push(call(line).map_err(|why| bad(why).hint(FORMAT))?);
@@ -36,8 +37,11 @@ pub fn read(folder: &Path) -> Result<Vec<RecordedCall>> {
 
 /// The reason never quotes the line, which may hold a secret.
 fn call(line: &str) -> std::result::Result<RecordedCall, String> {
-    let json: serde_json::Value =
-        serde_json::from_str(line).map_err(|error| format!("it is not JSON, at column {}", error.column()))?;
+    let json: serde_json::Value = serde_json::from_str(line).map_err(|error| {
+        let is_deep = error.to_string().starts_with("recursion limit");
+        let why = if is_deep { "it nests over the limit of 127 levels" } else { "it is not JSON" };
+        format!("{why}, at column {}", error.column())
+    })?;
     if !json["target"].as_str().is_some_and(|target| target.contains(':')) {
         return Err("it needs a `target` of the form module:symbol".to_owned());
     }

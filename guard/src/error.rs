@@ -13,6 +13,8 @@ pub enum GuardError {
     Edited { path: PathBuf },
     #[error("cannot read `ecg.lock`: {0}")]
     Lock(String),
+    #[error("`ecg.lock` has version {version}, and this ecg reads up to {known}")]
+    NewerLock { version: u32, known: u32 },
     #[error("`{0}` names no guard in `ecg.lock`")]
     NoSuchGuard(String),
     #[error("cannot change `{}`: {why}", path.display())]
@@ -24,6 +26,10 @@ pub enum GuardError {
 impl GuardError {
     pub fn hint(&self) -> Option<String> {
         match self {
+            Self::Unwritable { source, .. } if source.kind() == io::ErrorKind::StorageFull => {
+                Some("make room on its disk, and run the command again".to_owned())
+            }
+            Self::NewerLock { .. } => Some("upgrade ecg; until then the guards are left as they are".to_owned()),
             Self::Unwritable { .. } => Some("check that its folder is one that you may write to".to_owned()),
             Self::Edited { .. } => Some("run the command again".to_owned()),
             Self::Lock(_) => Some("restore it from git; after a conflict, keep the lines of both sides".to_owned()),

@@ -122,11 +122,18 @@ impl Lock {
         Self::parse(&text.unwrap_or_default())
     }
 
-    pub fn write(&self, project: &Path) -> Result<(), GuardError> {
-        files::write(&project.join(Self::FILE), &self.text())
+    /// The change that writes it.
+    pub(crate) fn change(&self, project: &Path) -> Result<files::Change, GuardError> {
+        let before = files::read(project, Self::FILE).map_err(|error| GuardError::Lock(error.to_string()))?;
+        Ok(files::Change { path: Self::FILE.to_owned(), before, after: self.text() })
     }
 
     pub fn parse(text: &str) -> Result<Self, GuardError> {
+        // After a merge, the line may stand anywhere, and twice.
+        let versions = text.lines().filter_map(|line| line.trim().strip_prefix("version ")?.parse().ok());
+        if let Some(version) = versions.max().filter(|version| *version > VERSION) {
+            return Err(GuardError::NewerLock { version, known: VERSION });
+        }
         let mut lock = Self::default();
         for (at, line) in text.lines().enumerate() {
             let line = line.trim_start_matches('\u{feff}').trim();

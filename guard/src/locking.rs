@@ -54,7 +54,7 @@ pub(crate) fn changes(project: &Path, mut lock: Lock, entries: Vec<Entry>) -> Re
     let read = |path: &str| {
         files::read(project, path).map_err(|source| GuardError::Unwritable { path: project.join(path), source })
     };
-    let mut changes = vec![Change { path: Lock::FILE.to_owned(), before: read(Lock::FILE)?, after: lock.text() }];
+    let mut changes = vec![lock.change(project)?];
     let before = read(ATTRIBUTES)?;
     let text = before.as_deref().unwrap_or_default();
     if !text.lines().any(|line| line.contains(Lock::FILE) && line.contains("merge")) {

@@ -83,8 +83,8 @@ pub fn retire(
     }
     lock.guards = kept;
     lock.retired.extend(retired.iter().map(|entry| Retirement::of(entry, who, why)));
+    changes.push(lock.change(project)?);
     files::apply(project, &changes)?;
-    lock.write(project)?;
     Ok(retired)
 }
 

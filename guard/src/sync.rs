@@ -173,7 +173,6 @@ impl Plan {
             let before = self.files.iter().find(|file| file.path == *path).map(|file| file.before.clone());
             Change { path: path.clone(), before, after: after.clone() }
         };
-        files::apply(project, &texts.iter().map(change).collect::<Vec<_>>())?;
-        lock.write(project)
+        files::apply(project, &Vec::from_iter(texts.iter().map(change).chain([lock.change(project)?])))
     }
 }

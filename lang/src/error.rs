@@ -1,6 +1,6 @@
 //! Why a language could not do its job. A fault in the code under test is never one of these.
 
-use ecg_sandbox::SandboxError;
+use ecg_sandbox::{SandboxError, WorkerError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LangError {
@@ -16,6 +16,16 @@ pub enum LangError {
     Worker(String),
     #[error(transparent)]
     Sandbox(#[from] SandboxError),
+}
+
+/// A failed worker costs its module. A lost engine ends the command.
+impl From<WorkerError> for LangError {
+    fn from(error: WorkerError) -> Self {
+        match error {
+            WorkerError::EngineLost => SandboxError::EngineLost.into(),
+            error => Self::Worker(error.to_string()),
+        }
+    }
 }
 
 impl LangError {

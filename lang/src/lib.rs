@@ -23,6 +23,7 @@ mod session;
 mod snippet;
 mod suite;
 pub mod testing;
+pub mod text;
 pub mod user_cache;
 mod warm;
 pub mod workspace;

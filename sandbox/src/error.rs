@@ -23,12 +23,17 @@ pub enum SandboxError {
     Spawn(Refusal),
     #[error("the sandbox has been shut down")]
     ShutDown,
+    #[error("the container engine stopped answering")]
+    EngineLost,
 }
 
 impl SandboxError {
     /// The next step for the user.
     pub fn hint(&self) -> Option<String> {
         match self {
+            Self::File { source, .. } if source.kind() == io::ErrorKind::StorageFull => {
+                Some(format!("make room in `{}`, or name another folder in TMPDIR", std::env::temp_dir().display()))
+            }
             Self::File { path, .. } => {
                 Some(format!("check that `{}` exists, who owns it, and that its disk has room", path.display()))
             }
@@ -39,6 +44,9 @@ impl SandboxError {
                 Some(hints.join("; or "))
             }
             Self::Spawn(refusal) => Some(refusal.hint.clone()),
+            Self::EngineLost => {
+                Some("start it again, or use `--sandbox local`, and repeat the command; what was stored is kept".into())
+            }
             Self::NotAllowed(_) | Self::BadVariable(_) | Self::ShutDown => None,
         }
     }
@@ -99,4 +107,7 @@ pub enum WorkerError {
     /// The worker has been ended, because nothing that follows in its stream can be trusted.
     #[error("a message of {size} bytes is over the output cap of {limit} bytes")]
     Oversized { size: u64, limit: u64 },
+    /// Nothing is known of the worker, so this says nothing of the code that it ran.
+    #[error("the container engine stopped answering")]
+    EngineLost,
 }

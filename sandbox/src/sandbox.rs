@@ -54,6 +54,9 @@ pub(crate) trait Backend: Send + Sync {
     fn accompany(&self, _: &Policy, _: &Worker, _: &Image) -> Result<Companion, Refusal> {
         Err(Promise { to: "run an image", hint: "start Docker, and use `--sandbox docker`" }.broken("only Docker does"))
     }
+    fn has_lost_engine(&self) -> bool {
+        false
+    }
     /// Returns once every worker has ended.
     fn shutdown(&self);
 }
@@ -144,13 +147,17 @@ impl Sandbox {
     pub fn spawn(&self, command: &Command) -> Result<Worker, SandboxError> {
         self.policy.admit(command)?;
         let _open = self.is_open.read().ok().filter(|open| **open).ok_or(SandboxError::ShutDown)?;
-        self.backend.spawn(&self.policy, command).map_err(SandboxError::Spawn)
+        self.backend.spawn(&self.policy, command).map_err(|refusal| self.refused(refusal))
     }
 
     /// Starts an image on the worker's loopback, with caps of its own.
     pub fn accompany(&self, worker: &Worker, image: &Image) -> Result<Companion, SandboxError> {
         let _open = self.is_open.read().ok().filter(|open| **open).ok_or(SandboxError::ShutDown)?;
-        self.backend.accompany(&self.policy, worker, image).map_err(SandboxError::Spawn)
+        self.backend.accompany(&self.policy, worker, image).map_err(|refusal| self.refused(refusal))
+    }
+
+    fn refused(&self, refusal: Refusal) -> SandboxError {
+        if self.backend.has_lost_engine() { SandboxError::EngineLost } else { SandboxError::Spawn(refusal) }
     }
 
     /// Ends every worker now, from any thread. Calls that wait on one return `WorkerError::Ended`.

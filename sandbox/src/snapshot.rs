@@ -13,6 +13,8 @@ use crate::policy::MIB;
 
 /// Larger files are left out, unless they are native code.
 const FILE_LIMIT: u64 = 16 * MIB;
+/// A browser's recording holds every picture and script of its pages.
+const RECORDING_LIMIT: u64 = 256 * MIB;
 /// Past this, the heaviest folders lose their largest files.
 const TOTAL_LIMIT: u64 = 512 * MIB;
 /// Creating a file costs about as much as copying this many bytes.
@@ -329,7 +331,7 @@ fn is_hidden_file(name: &str, path: &Path, size: u64) -> bool {
     is_secret(name)
         || is_journal
         || (size >= 512 && size.is_multiple_of(512) && is_database())
-        || (size > FILE_LIMIT && !is_native_library(name))
+        || (size > if name.ends_with(".har") { RECORDING_LIMIT } else { FILE_LIMIT } && !is_native_library(name))
         || (name.ends_with(".pem") && holds_key())
 }
 

@@ -19,6 +19,11 @@ pub(crate) trait Channel: Send {
     /// After `Progress::Closed`: ends the worker, and says why it stopped.
     fn last_words(&mut self) -> String;
 
+    /// After `Progress::Closed`: whether it closed because the engine went away.
+    fn has_lost_engine(&self) -> bool {
+        false
+    }
+
     /// The id of its container, if it has one.
     fn container(&self) -> Option<&str> {
         None
@@ -103,6 +108,10 @@ impl Worker {
             Progress::TimedOut => Err(WorkerError::TimedOut),
             Progress::Closed => {
                 let stderr = channel.last_words();
+                if channel.has_lost_engine() {
+                    self.channel = Err(WorkerError::EngineLost);
+                    return Err(WorkerError::EngineLost);
+                }
                 Err(self.end(stderr))
             }
         }
@@ -157,6 +166,49 @@ impl fmt::Display for Ending {
             #[cfg(target_os = "linux")]
             Self::DiskCap(bytes) => write!(f, "hit the disk cap of {} MiB", bytes / MIB),
             Self::Stopped => write!(f, "stopped by the sandbox"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    struct Pieces(std::vec::IntoIter<Vec<u8>>);
+
+    impl Channel for Pieces {
+        fn exchange(&mut self, _: &[IoSlice<'_>], inbox: Option<&mut Vec<u8>>, _: Instant) -> Progress {
+            let Some(piece) = self.0.next() else { return Progress::Closed };
+            inbox.expect("a worker reads on until a frame is whole").extend(piece);
+            Progress::Moved(0)
+        }
+
+        fn last_words(&mut self) -> String {
+            String::new()
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn frames_arrive_whole_however_they_are_cut_and_whatever_follows(
+            frames in vec(vec(any::<u8>(), 0..=32), 0..6),
+            noise in vec(prop_oneof![Just(0), 0..40_u8, any::<u8>()], 0..40),
+            size in 1..50_usize,
+        ) {
+            let framed = frames.iter().flat_map(|frame| [&(frame.len() as u32).to_le_bytes()[..], frame].concat());
+            let stream: Vec<u8> = framed.chain(noise).collect();
+            let pieces = Vec::from_iter(stream.chunks(size).map(<[u8]>::to_vec));
+            let mut worker = Worker::new(Box::new(Pieces(pieces.into_iter())), 32);
+            let received = Vec::from_iter(std::iter::from_fn(|| worker.receive(Duration::ZERO).ok()));
+            prop_assert!(received.starts_with(&frames) && received.iter().all(|frame| frame.len() <= 32));
+            let has_ended = matches!(worker.receive(Duration::ZERO), Err(WorkerError::Ended { .. }));
+            prop_assert!(has_ended);
         }
     }
 }

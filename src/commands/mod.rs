@@ -31,6 +31,7 @@ use crate::failure::{Exit, Failure, Result};
 use crate::workbench::Context;
 
 pub fn dispatch(context: &Context, command: Command) -> Result<Exit> {
+    let _turn = crate::turns::take(&context.project, &command);
     match command {
         Command::Run { named, model } => run::search(context, &named, run::Stages::Both, Some(&model)),
         Command::Explore(named) => run::search(context, &named, run::Stages::Explore, None),

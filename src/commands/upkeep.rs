@@ -108,15 +108,21 @@ fn print_diagnosis(facts: &[(String, String)], checks: &[Check], chosen: Option<
 }
 
 pub fn clean(context: &Context) -> Result<Exit> {
-    let caches = context.store.clean()?;
+    let clear = |_turn| context.store.clean().map(|freed| freed + ecg_lang::user_cache::clear());
+    let caches = crate::turns::alone(&context.project).map(clear).transpose()?;
     let mut cleaned = ecg_sandbox::clean();
-    cleaned.bytes += caches + ecg_lang::user_cache::clear();
+    cleaned.bytes += caches.unwrap_or_default();
+    if caches.is_none() {
+        let busy = Failure::usage("the caches stay, since another ecg is using them");
+        busy.hint("clean again when it has ended").text("warning").gap().eprint();
+    }
     if context.flags.json {
         terminal::print_json(&cleaned)?;
     } else {
         let (freed, folders) = (HumanBytes(cleaned.bytes), count(cleaned.folders, "folder"));
         let (containers, images) = (count(cleaned.containers, "container"), count(cleaned.images, "image"));
-        let news = format!("Freed {freed}: the caches, {containers}, {images} and {folders} left by dead runs.");
+        let caches = if caches.is_some() { "the caches, " } else { "" };
+        let news = format!("Freed {freed}: {caches}{containers}, {images} and {folders} left by dead runs.");
         Text::default().paragraph(&news).paragraph("The evidence is untouched.").print();
     }
     Ok(Exit::Clean)

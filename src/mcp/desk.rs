@@ -16,7 +16,6 @@ use crate::failure::{Exit, Failure, Result};
 use crate::workbench::{Context, Workbench};
 
 const TICK: Duration = Duration::from_millis(50);
-const STACK: usize = 16 << 20;
 
 /// Gives whether the desk is still fit for use.
 type Job = Box<dyn FnOnce(Result<&mut Desk>) -> bool + Send>;
@@ -120,7 +119,7 @@ fn hand_over(call: &Call, job: Job) -> Result<()> {
         None => job,
     };
     let (context, (sender, queue)) = (call.context(&[])?, mpsc::channel());
-    let thread = std::thread::Builder::new().stack_size(STACK).spawn(move || {
+    let thread = std::thread::Builder::new().spawn(move || {
         let mut waiting = Some(job);
         while let Some(job) = waiting.take().or_else(|| queue.recv().ok()) {
             waiting = sit(&context, job, &queue);

@@ -34,7 +34,7 @@ pub fn serve(context: &Context, options: &Options) -> Result<Exit> {
         let hint = "an MCP client starts it and speaks on stdin; `ecg init --agent` sets one up";
         Failure::new(Exit::Broken, "cannot serve the agent").cause(error).hint(hint)
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(8 << 20).build();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(crate::STACK).build();
     let runtime = runtime.map_err(|error| broken(&error))?;
     let served = runtime.block_on(async {
         match Server(session.clone()).serve(rmcp::transport::stdio()).await {

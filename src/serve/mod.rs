@@ -69,7 +69,8 @@ pub fn serve(context: &Context, port: Option<u16>) -> Result<Exit> {
     let app = app.layer(from_fn_with_state(server.clone(), door::admit)).with_state(server.clone());
 
     let mut runtime = tokio::runtime::Builder::new_current_thread();
-    let runtime = runtime.enable_all().max_blocking_threads(16).thread_stack_size(8 << 20).build().map_err(broken)?;
+    let runtime =
+        runtime.enable_all().max_blocking_threads(16).thread_stack_size(crate::STACK).build().map_err(broken)?;
     interrupt::listen()?;
     runtime.block_on(async {
         listener.set_nonblocking(true).map_err(broken)?;

@@ -63,6 +63,7 @@ pub fn run(
             Err(WorkerError::TimedOut) if stop.load(Ordering::Relaxed) => return Err(LangError::OutOfTime),
             Err(WorkerError::TimedOut) if Instant::now() < until => {}
             Err(WorkerError::TimedOut) => break Ran { timed_out: true, ..Ran::default() },
+            Err(error @ WorkerError::EngineLost) => return Err(error.into()),
             Err(error) => break Ran { error: Some(error.to_string()), ..Ran::default() },
         }
     };

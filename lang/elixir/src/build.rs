@@ -143,6 +143,7 @@ fn compile(
                 let last: Vec<_> = stderr.lines().rev().filter(|it| !it.trim().is_empty()).take(3).collect();
                 return stopped(format!("the compiler ended ({})", Vec::from_iter(last.into_iter().rev()).join("; ")));
             }
+            Err(error @ WorkerError::EngineLost) => return Err(error.into()),
             Err(error) => return stopped(error.to_string()),
         };
         let mut fields = frame.splitn(3, |it| *it == 0);

@@ -186,7 +186,7 @@ impl Raised {
     }
 
     /// `is_own` if the innermost frame is the project's.
-    fn origin(&self, is_own: bool, frames: &[Frame]) -> Origin {
+    pub(crate) fn origin(&self, is_own: bool, frames: &[Frame]) -> Origin {
         let category = self.category();
         // An Erlang library raises a reason of its own where an Elixir one would raise an exception.
         let is_deliberate = self.is("ErlangError") && category == Category::Other && !is_own;

@@ -5,6 +5,8 @@ mod catalog;
 mod codec;
 mod environment;
 mod failure;
+#[cfg(test)]
+mod fuzz;
 mod guards;
 mod instrument;
 mod layout;

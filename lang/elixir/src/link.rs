@@ -91,9 +91,9 @@ impl Link {
         // Finding the processes that a case left takes time in proportion to the size of their table.
         command.args.splice(0..0, ["+P", "16384"].map(String::from));
         let mut worker = sandbox.spawn(&command)?;
-        worker.send(&Encoder::default().tagged(form, 1).binary(boot).0).map_err(failed)?;
+        worker.send(&Encoder::default().tagged(form, 1).binary(boot).0)?;
         // The first frame is read alone, so the next waits for a sign of life.
-        worker.receive(LONGEST_SILENCE).map_err(failed)?;
+        worker.receive(LONGEST_SILENCE)?;
         Ok(Self { worker, until: None, is_gone: false })
     }
 
@@ -156,7 +156,7 @@ impl Link {
         read: &Reading<T>,
     ) -> Answer<T> {
         self.is_gone = true;
-        self.worker.send(&request.0).map_err(failed)?;
+        self.worker.send(&request.0)?;
         let mut case = 0;
         let answer = loop {
             let left = self.until.map(|until| until.saturating_duration_since(Instant::now()));
@@ -165,7 +165,7 @@ impl Link {
                 Err(WorkerError::TimedOut) if left.is_some() => return Err(LangError::OutOfTime),
                 Err(WorkerError::TimedOut) => return Ok(Err(Death { why: "stalled".to_owned(), case })),
                 Err(WorkerError::Ended { stderr }) => return Ok(Err(Death { why: why_it_ended(&stderr), case })),
-                reply => reply.map_err(failed)?,
+                reply => reply?,
             };
             match read(&reply)? {
                 Message::Told(news) => hear(news),
@@ -219,8 +219,4 @@ fn why_it_ended(last_words: &str) -> String {
     } else {
         format!("ended its VM ({})", last_words.lines().last().unwrap_or_default())
     }
-}
-
-fn failed(error: WorkerError) -> LangError {
-    LangError::Worker(error.to_string())
 }

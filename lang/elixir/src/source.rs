@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use ecg_evidence::Location;
+use ecg_lang::text::{DEEPEST, Depth};
 use tree_sitter::{Node, Parser, Tree};
 
 use crate::instrument::{self, Instrumented};
@@ -26,11 +27,15 @@ impl Source {
         Self { path: path.to_owned(), file: file.to_owned(), text, index, tree, instrumented }
     }
 
+    /// What nests too deep has an empty tree.
     pub fn root(&self) -> Node<'_> {
         let parse = || {
             let mut parser = Parser::new();
             parser.set_language(&tree_sitter_elixir::LANGUAGE.into()).expect("the grammar suits the library");
-            parser.parse(&self.text, None).expect("nothing cancels the parser")
+            let mut parse = |text: &str| parser.parse(text, None).expect("nothing cancels the parser");
+            let (tree, mut depth) = (parse(&self.text), Depth::default());
+            gauge(tree.root_node(), &mut depth);
+            if depth.is_exceeded { parse("") } else { tree }
         };
         self.tree.get_or_init(parse).root_node()
     }
@@ -45,5 +50,12 @@ impl Source {
 
     pub fn instrumented(&self) -> &Instrumented {
         self.instrumented.get_or_init(|| instrument::instrument(self))
+    }
+}
+
+/// A part with few nodes cannot add much depth, so it is not entered.
+fn gauge(node: Node, depth: &mut Depth) {
+    if node.descendant_count() > DEEPEST / 50 {
+        depth.descend(|depth| node.children(&mut node.walk()).for_each(|child| gauge(child, depth)));
     }
 }

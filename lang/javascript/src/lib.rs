@@ -5,6 +5,8 @@ mod codec;
 mod compile;
 mod environment;
 mod failure;
+#[cfg(test)]
+mod fuzz;
 mod guards;
 pub mod install;
 mod instrument;

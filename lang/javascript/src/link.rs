@@ -96,7 +96,7 @@ impl Link {
             "conditions": conditions,
             "granted": policy.variables.keys().chain(needs.variables.keys()).collect::<Vec<_>>(),
         });
-        worker.send(json!({ "sources": sources, "settings": settings }).to_string().as_bytes()).map_err(failed)?;
+        worker.send(json!({ "sources": sources, "settings": settings }).to_string().as_bytes())?;
         Ok(Self { worker, has_started: false, until: None, is_careful: false, is_gone: false, knows_the_case: false })
     }
 
@@ -109,7 +109,7 @@ impl Link {
         let mut frame = Encoder::default();
         let head = (request.name, request.deadline.as_millis(), request.fresh, self.is_careful);
         frame.raw("[").json(&head).raw(",").0.extend_from_slice(&request.arguments);
-        self.worker.send(&frame.raw("]").0).map_err(failed)?;
+        self.worker.send(&frame.raw("]").0)?;
         let mut case = 0;
         loop {
             let patience = self.until.map_or(LONGEST_SILENCE, |until| until.saturating_duration_since(Instant::now()));
@@ -119,14 +119,14 @@ impl Link {
                     (self.is_gone, self.knows_the_case) = (true, self.is_careful);
                     return Ok(Err(Death { why: why_it_ended(&stderr), case }));
                 }
-                reply => reply.map_err(failed)?,
+                reply => reply?,
             };
             match serde_json::from_slice(&reply).map_err(|error| LangError::Worker(error.to_string()))? {
                 Message::Ready(()) => self.has_started = true,
                 Message::Done(answer) => return Ok(Ok(answer)),
                 Message::At(next) => case = next,
                 Message::Asks(question) => {
-                    self.worker.send(respond(question).to_string().as_bytes()).map_err(failed)?;
+                    self.worker.send(respond(question).to_string().as_bytes())?;
                 }
                 Message::Died(death) => return Ok(Err(death)),
                 Message::Gone(death) => {
@@ -147,8 +147,4 @@ fn why_it_ended(last_words: &str) -> String {
     } else {
         format!("ended its process ({})", last_words.lines().last().unwrap_or_default())
     }
-}
-
-fn failed(error: WorkerError) -> LangError {
-    LangError::Worker(error.to_string())
 }

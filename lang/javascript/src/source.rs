@@ -4,7 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use ecg_evidence::Location;
+use ecg_lang::text::{DEEPEST, Depth, overwhelms_a_parser};
 use oxc::allocator::Allocator;
+use oxc::ast::ast::{Expression, Statement, TSType};
+use oxc::ast_visit::{Visit, walk};
+use oxc::diagnostics::OxcDiagnostic;
 use oxc::parser::{ParseOptions, Parser, ParserReturn};
 use oxc::span::SourceType;
 
@@ -19,6 +23,7 @@ pub struct Source {
     /// Its place among the files that count as the project, which keeps its probes apart from theirs.
     pub index: u32,
     line_starts: Vec<u32>,
+    is_too_deep: OnceLock<bool>,
     instrumented: OnceLock<Instrumented>,
     pub(crate) places: OnceLock<crate::places::Places>,
 }
@@ -33,6 +38,7 @@ impl Source {
             text,
             index,
             line_starts,
+            is_too_deep: OnceLock::new(),
             instrumented: OnceLock::new(),
             places: OnceLock::new(),
         }
@@ -43,10 +49,27 @@ impl Source {
         by_name.with_jsx(by_name.is_javascript() || by_name.is_jsx())
     }
 
+    /// What nests too deep is an empty program with an error.
     pub fn parse<'a>(&'a self, allocator: &'a Allocator) -> ParserReturn<'a> {
         let options =
             ParseOptions { allow_return_outside_function: true, preserve_parens: false, ..Default::default() };
-        Parser::new(allocator, &self.text, self.source_type()).with_options(options).parse()
+        let parse = |text| Parser::new(allocator, text, self.source_type()).with_options(options).parse();
+        let mut parsed = None;
+        let is_too_deep = self.is_too_deep.get_or_init(|| {
+            let mut depth = Depth::default();
+            let is_overwhelming = overwhelms_a_parser(&self.text);
+            if !is_overwhelming && self.text.len() > DEEPEST {
+                Gauge(&mut depth).visit_program(&parsed.insert(parse(&self.text)).program);
+            }
+            is_overwhelming || depth.is_exceeded
+        });
+        if !is_too_deep {
+            return parsed.unwrap_or_else(|| parse(&self.text));
+        }
+        let mut refused = parse("");
+        refused.panicked = true;
+        refused.diagnostics.push(OxcDiagnostic::error(format!("it nests over ecg's limit of {DEEPEST} levels")));
+        refused
     }
 
     /// From 1, for an offset in bytes.
@@ -60,5 +83,21 @@ impl Source {
 
     pub fn instrumented(&self) -> &Instrumented {
         self.instrumented.get_or_init(|| instrument::instrument(self))
+    }
+}
+
+struct Gauge<'d>(&'d mut Depth);
+
+impl<'a> Visit<'a> for Gauge<'_> {
+    fn visit_statement(&mut self, it: &Statement<'a>) {
+        self.0.descend(|depth| walk::walk_statement(&mut Gauge(depth), it));
+    }
+
+    fn visit_expression(&mut self, it: &Expression<'a>) {
+        self.0.descend(|depth| walk::walk_expression(&mut Gauge(depth), it));
+    }
+
+    fn visit_ts_type(&mut self, it: &TSType<'a>) {
+        self.0.descend(|depth| walk::walk_ts_type(&mut Gauge(depth), it));
     }
 }

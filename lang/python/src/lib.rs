@@ -8,6 +8,8 @@ mod codec;
 mod environment;
 mod facade;
 mod failure;
+#[cfg(test)]
+mod fuzz;
 mod guards;
 pub mod install;
 mod instrument;

@@ -151,7 +151,7 @@ impl Link {
                 None => first.text(&name).text(&String::from_utf8_lossy(&source.data)),
             };
         }
-        worker.send(&first.raw(b"0").text(&settings.to_string()).0).map_err(failed)?;
+        worker.send(&first.raw(b"0").text(&settings.to_string()).0)?;
         Ok(Self { worker, compiled: layout.compiled.clone(), depth: 0, until: None, parts: Vec::new() })
     }
 
@@ -159,7 +159,7 @@ impl Link {
     pub fn leave_to(&mut self, depth: u8) -> Result<(), LangError> {
         const LEAVE: u8 = 3;
         while self.depth > depth {
-            self.worker.send(&[self.depth, LEAVE]).map_err(failed)?;
+            self.worker.send(&[self.depth, LEAVE])?;
             self.depth -= 1;
         }
         Ok(())
@@ -173,21 +173,21 @@ impl Link {
     ) -> Result<Result<T, Death>, LangError> {
         let mut frame = Encoder(vec![self.depth, request.place as u8]);
         frame.tuple(4).int(request.deadline.as_millis() as i64).raw(request.load.unwrap_or(b"N"));
-        self.worker.send(&frame.text(request.name).raw(&request.arguments).0).map_err(failed)?;
+        self.worker.send(&frame.text(request.name).raw(&request.arguments).0)?;
         self.depth += u8::from(request.place == Place::Stay);
         loop {
             let patience = self.until.map_or(LONGEST_SILENCE, |until| until.saturating_duration_since(Instant::now()));
             let reply = match self.worker.receive(patience) {
                 Err(WorkerError::TimedOut) if self.until.is_some() => return Err(LangError::OutOfTime),
-                reply => reply.map_err(failed)?,
+                reply => reply?,
             };
             match serde_json::from_slice(&reply).map_err(|error| LangError::Worker(error.to_string()))? {
                 Message::Done(answer) => return Ok(Ok(answer)),
                 Message::Part(part) => self.parts.push(part),
-                Message::Source(wanted) => self.worker.send(instrument(wanted).as_bytes()).map_err(failed)?,
-                Message::Code(key) => self.worker.send(&self.compiled.get(&key).unwrap_or_default()).map_err(failed)?,
+                Message::Source(wanted) => self.worker.send(instrument(wanted).as_bytes())?,
+                Message::Code(key) => self.worker.send(&self.compiled.get(&key).unwrap_or_default())?,
                 Message::Compiled(key) => {
-                    let code = self.worker.receive(LONGEST_SILENCE).map_err(failed)?;
+                    let code = self.worker.receive(LONGEST_SILENCE)?;
                     self.compiled.0.lock().expect("no panic holds this lock").insert(key, code.into());
                 }
                 Message::Died(Died { death, depth }) => {
@@ -200,10 +200,6 @@ impl Link {
             }
         }
     }
-}
-
-fn failed(error: WorkerError) -> LangError {
-    LangError::Worker(error.to_string())
 }
 
 pub fn asking<'a>(module: &str, request: &serde_json::Value, deadline: Duration) -> Request<'a> {

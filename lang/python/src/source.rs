@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use ruff_python_ast::Stmt;
+use ecg_lang::text::{DEEPEST, Depth, overwhelms_a_parser};
+use ruff_python_ast::visitor::{self, Visitor};
+use ruff_python_ast::{Expr, Stmt};
 use ruff_text_size::TextSize;
 
 use super::instrument::{self, Instrumented, Mode};
@@ -24,11 +26,37 @@ pub struct Source {
 #[derive(Default)]
 pub struct Sources(Mutex<HashMap<PathBuf, Arc<Source>>>);
 
+/// `None` if the text does not parse, or nests too deep.
+pub(crate) fn statements(text: &str) -> Option<Vec<Stmt>> {
+    struct Gauge<'d>(&'d mut Depth);
+    impl<'a> Visitor<'a> for Gauge<'_> {
+        fn visit_stmt(&mut self, stmt: &'a Stmt) {
+            self.0.descend(|depth| visitor::walk_stmt(&mut Gauge(depth), stmt));
+        }
+
+        fn visit_expr(&mut self, expr: &'a Expr) {
+            self.0.descend(|depth| visitor::walk_expr(&mut Gauge(depth), expr));
+        }
+    }
+    if overwhelms_a_parser(text) {
+        return None;
+    }
+    let (parsed, mut depth) = (ruff_python_parser::parse_module(text).ok()?, Depth::default());
+    if text.len() > DEEPEST {
+        Gauge(&mut depth).visit_body(parsed.suite());
+    }
+    if depth.is_exceeded {
+        // Dropping the tree would recurse too.
+        std::mem::forget(parsed);
+        return None;
+    }
+    Some(parsed.into_suite().into_iter().collect())
+}
+
 impl Source {
     /// A file that does not parse has no body, so it goes back unchanged and the interpreter says why.
     pub fn parse(path: &str, text: String, index: u32) -> Self {
-        let parsed = ruff_python_parser::parse_module(&text);
-        let body = parsed.map(|parsed| parsed.into_suite().into_iter().collect()).unwrap_or_default();
+        let body = statements(&text).unwrap_or_default();
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect();
         Self { path: path.to_owned(), text, body, index, line_starts, probed: OnceLock::new() }
     }

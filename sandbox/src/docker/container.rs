@@ -174,6 +174,10 @@ impl Channel for Container {
         runtime.block_on(async { tokio::time::timeout_at(until.into(), progress).await }).unwrap_or(Progress::TimedOut)
     }
 
+    fn has_lost_engine(&self) -> bool {
+        !self.runtime.block_on(engine::answers(&self.handle.docker))
+    }
+
     fn container(&self) -> Option<&str> {
         Some(&self.handle.id)
     }

@@ -56,6 +56,10 @@ pub(super) async fn connect(host: &str) -> Result<Docker, Refusal> {
     }
 }
 
+pub(super) async fn answers(docker: &Docker) -> bool {
+    matches!(tokio::time::timeout(ANSWER_DEADLINE, docker.ping()).await, Ok(Ok(_)))
+}
+
 /// The labels of a new sandbox's containers and images.
 pub(super) fn new_labels(run_folder: &Path) -> Labels {
     static SANDBOXES: AtomicU64 = AtomicU64::new(0);

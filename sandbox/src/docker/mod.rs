@@ -255,6 +255,11 @@ impl Backend for Containers {
         Ok(Companion { channel: Box::new(container), ending: None })
     }
 
+    fn has_lost_engine(&self) -> bool {
+        // Any thread may ask, so it does not share the run's runtime.
+        engine::runtime().is_ok_and(|runtime| !runtime.block_on(engine::answers(&self.run.docker)))
+    }
+
     fn shutdown(&self) {
         self.run.remove();
         self.take_spare();

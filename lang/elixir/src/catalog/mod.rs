@@ -4,13 +4,13 @@
 //! Specs, clauses, use and examples each add shapes.
 
 mod built_ins;
-mod examples;
+pub(crate) mod examples;
 mod functions;
 mod module;
 mod patterns;
 mod rules;
 mod servers;
-mod term;
+pub(crate) mod term;
 mod types;
 mod usage;
 

@@ -105,7 +105,7 @@ impl<'a> Running<'a> {
             Err(error) => {
                 (self.worker, self.state, self.api) = (None, State::Down, None);
                 self.companions.clear();
-                Err(LangError::Worker(error.to_string()))
+                Err(error.into())
             }
         }
     }

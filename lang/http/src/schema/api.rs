@@ -47,7 +47,7 @@ impl Http {
 fn text_in(snapshot: &Snapshot, path: &Path) -> Option<String> {
     let real = snapshot.root().join(inside(path)?).canonicalize().ok()?;
     let bytes = real.starts_with(snapshot.top().canonicalize().ok()?).then(|| std::fs::read(real).ok())??;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    Some(ecg_lang::text::decode(&bytes).0.into_owned())
 }
 
 impl Schemas {
@@ -66,7 +66,8 @@ impl Schemas {
                 ),
             };
             let file = |place: &str| {
-                read(Path::new(place)).ok_or_else(|| unreadable(place, "the sandbox does not hold it".into()))
+                let why = "the sandbox hides it, or it is over the limit of 16 MiB (256 MiB for a `.har` file)";
+                read(Path::new(place)).ok_or_else(|| unreadable(place, why.into()))
             };
             if let Some(place) = &service.openapi {
                 let text = if service.serves_schema() { fetch(service, place)? } else { file(place)? };

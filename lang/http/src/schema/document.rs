@@ -29,6 +29,8 @@ pub fn parse(text: &str) -> Result<Json, String> {
             strict_booleans: true,
             duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
             with_snippet: false,
+            // As deep as JSON may be, and room for the most that a file within the size limit holds.
+            budget: serde_saphyr::budget! { max_depth: 128, max_nodes: 4_000_000, max_events: 8_000_000 },
         };
         let is_json = text.trim_start().starts_with('{');
         serde_saphyr::from_str_with_options(text, options)

@@ -16,7 +16,7 @@ mod parameters;
 mod rules;
 mod shapes;
 mod surroundings;
-mod types;
+pub(crate) mod types;
 mod untyped;
 pub mod usage;
 

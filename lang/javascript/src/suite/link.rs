@@ -57,7 +57,7 @@ impl Link {
     }
 
     fn send(&mut self, request: &Value) -> Result<(), LangError> {
-        self.worker.send(request.to_string().as_bytes()).map_err(failed)
+        self.worker.send(request.to_string().as_bytes()).map_err(LangError::from)
     }
 
     /// `patience` is the longest silence, after which the runner is ended. The next request starts another.
@@ -78,7 +78,7 @@ impl Link {
                     let why = stderr.lines().last().unwrap_or_default().to_owned();
                     return Ok((parts, Err(Death::Ended(why))));
                 }
-                frame => frame.map_err(failed)?,
+                frame => frame?,
             };
             match serde_json::from_slice(&frame).map_err(|error| LangError::Worker(error.to_string()))? {
                 Message::Part(part) => parts.push(part),
@@ -94,11 +94,7 @@ impl Link {
     /// Ends the runner, and drops what it said too late.
     pub fn stop(&mut self) -> Result<(), LangError> {
         self.send(&json!({"step": "stop"}))?;
-        while self.worker.receive(START_UP).map_err(failed)? != br#""Stopped""# {}
+        while self.worker.receive(START_UP)? != br#""Stopped""# {}
         Ok(())
     }
-}
-
-fn failed(error: WorkerError) -> LangError {
-    LangError::Worker(error.to_string())
 }

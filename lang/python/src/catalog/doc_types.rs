@@ -5,8 +5,14 @@ use ecg_evidence::Value;
 use super::code::literal;
 use super::facts::{Facts, Type};
 
+/// Each level of a type reads all that it holds again, so the time grows with the square of the length.
+const LONGEST: usize = 2000;
+
 /// A part that is not understood becomes `Any`.
 pub fn parse(text: &str, facts: &Facts) -> Type {
+    if text.len() > LONGEST {
+        return Type::named("Any");
+    }
     let mut plain = text.replace(['`', '~'], "");
     for role in [":py", ":class:", ":obj:", ":data:", ":exc:", ":term:", ":func:"] {
         plain = plain.replace(role, "");

@@ -36,9 +36,9 @@ impl<'a> Literals<'a> {
 
     /// Takes the text that an example or a test spells out.
     pub fn sample_code(&mut self, code: &str) {
-        let Ok(parsed) = ruff_python_parser::parse_module(code) else { return };
+        let Some(body) = crate::source::statements(code) else { return };
         let mut inner = Literals::default();
-        inner.visit_body(parsed.suite());
+        inner.visit_body(&body);
         self.pool.sample_from(inner.pool);
     }
 

@@ -68,8 +68,7 @@ impl Parameters {
 
 fn signatures(text: &str) -> Signatures {
     let mut found = Signatures::new();
-    let Ok(module) = ruff_python_parser::parse_module(text) else { return found };
-    for statement in &module.syntax().body {
+    for statement in &crate::source::statements(text).unwrap_or_default() {
         match statement {
             Stmt::FunctionDef(function) => _ = found.insert(function.name.to_string(), positional(function)),
             Stmt::ClassDef(class) => add_class(class, &mut found),

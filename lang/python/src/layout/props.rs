@@ -19,7 +19,7 @@ fn outline(module: &Module) -> Option<Vec<(Vec<String>, BTreeSet<String>)>> {
     let text = fs::read_to_string(&module.file).ok()?;
     let words = |text: &str| text.split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_owned).collect();
     let mut parts = Vec::new();
-    for statement in &ruff_python_parser::parse_module(&text).ok()?.syntax().body {
+    for statement in &crate::source::statements(&text)? {
         let aliases = match statement {
             Stmt::Import(import) => &import.names[..],
             Stmt::ImportFrom(import) => &import.names[..],

@@ -17,6 +17,7 @@ use ruff_text_size::TextRange;
 
 use super::Layout;
 use super::environment::entries;
+use super::source::statements;
 use ecg_lang::{RENAMED as SUFFIX, Rewrite};
 use survey::Survey;
 
@@ -51,10 +52,6 @@ impl Plans {
     }
 }
 
-fn parse(text: &str) -> Option<Vec<Stmt>> {
-    Some(ruff_python_parser::parse_module(text).ok()?.into_suite().into_iter().collect())
-}
-
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|word| !word.is_empty())
 }
@@ -85,7 +82,7 @@ impl Plan {
         let mut files = Vec::new();
         for (path, file) in &own {
             let text = fs::read_to_string(file).map(|text| text.trim_start_matches('\u{feff}').to_owned());
-            match text.ok().and_then(|text| Some((parse(&text)?, text))) {
+            match text.ok().and_then(|text| Some((statements(&text)?, text))) {
                 Some((body, text)) => files.push(File { path: path.clone(), text, body }),
                 None => outside.push(lossy(file)),
             }
@@ -137,7 +134,7 @@ impl Plan {
             let mut new = apply(text, in_place.into_iter().flat_map(|(_, edits)| edits.clone()).collect());
             if !moves.is_empty() {
                 // The other edits have shifted the definitions.
-                new = apply(&new, order::edits(&new, &parse(&new).unwrap_or_default()));
+                new = apply(&new, order::edits(&new, &statements(&new).unwrap_or_default()));
             }
             (new != *text).then(|| (path.clone(), new))
         };

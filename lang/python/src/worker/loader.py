@@ -83,7 +83,8 @@ def _explain(error: BaseException) -> str:
     if isinstance(error, SystemExit):
         return "it exits on import"
     if isinstance(error, SyntaxError):
-        return f"{os.path.basename(error.filename or '')} does not parse: {error.msg} (line {error.lineno})"
+        place = f" (line {error.lineno})" if error.lineno else ""
+        return f"{os.path.basename(error.filename or 'it')} does not parse: {error.msg}{place}"
     if "Stdin" in effects.seen:
         return "it reads standard input on import"
     tried = [next(iter(effect.items())) for effect in effects.seen if isinstance(effect, dict)]

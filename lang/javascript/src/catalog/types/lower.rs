@@ -46,6 +46,9 @@ impl Lower {
 
     /// A type in TypeScript's syntax.
     pub fn text(&self, text: &str) -> Type {
+        if text.len() > 4 * ecg_lang::text::DEEPEST {
+            return Type::Any;
+        }
         let (allocator, code) = (Allocator::default(), format!("type T = {text}"));
         match Parser::new(&allocator, &code, SourceType::ts()).parse().program.body.as_slice() {
             [Statement::TSTypeAliasDeclaration(alias)] => self.kind(&alias.type_annotation),
