@@ -120,7 +120,8 @@ impl<'a> Place<'a> {
 
     /// The statement without its body.
     fn head(&self) -> TextRange {
-        let whole_line = TextRange::new(self.source.line_start(self.line), self.source.line_start(self.line + 1));
+        let whole_line =
+            TextRange::new(self.source.line_start(self.line), self.source.line_start(self.line.saturating_add(1)));
         match self.statement {
             Some(Stmt::If(_) | Stmt::For(_) | Stmt::While(_) | Stmt::With(_) | Stmt::Try(_) | Stmt::Match(_))
             | Some(Stmt::FunctionDef(_) | Stmt::ClassDef(_))

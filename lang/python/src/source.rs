@@ -72,7 +72,7 @@ impl Source {
     }
 
     pub fn line_text(&self, line: u32) -> &str {
-        &self.text[self.line_start(line).to_usize()..self.line_start(line + 1).to_usize()]
+        &self.text[self.line_start(line).to_usize()..self.line_start(line.saturating_add(1)).to_usize()]
     }
 
     pub(super) fn probed(&self) -> &Instrumented {
