@@ -25,7 +25,11 @@ PR_SET_CHILD_SUBREAPER = 36
 PATIENCE = 30
 CASES = ["--cases", "100"]
 PYTHON = "def first(items: list[int]) -> int:\n    return items[0]\n\n\ndef fee(n: int) -> int:\n    return 21 * n\n"
-SCRIPT = "export const first = (items: number[]) => items[0].toFixed();\nexport const fee = (n: number) => 21 * n;\n"
+SCRIPT = """/** @param {number[]} items */
+export const first = (items) => items[0].toFixed();
+/** @param {number} n */
+export const fee = (n) => 21 * n;
+"""
 ELIXIR = """defmodule NAME do
   @spec first([integer]) :: integer
   def first(items), do: hd(items)
@@ -37,7 +41,7 @@ MIX = 'defmodule P.MixProject do\n  use Mix.Project\n  def project, do: [app: :p
 # For each language: a module's path and text, and the project's other files.
 LANGUAGES = {
     "python": ("NAME.py", PYTHON, {}),
-    "typescript": ("NAME.ts", SCRIPT, {"package.json": '{"type": "module"}'}),
+    "javascript": ("NAME.js", SCRIPT, {"package.json": '{"type": "module"}'}),
     "elixir": ("lib/NAME.ex", ELIXIR, {"mix.exs": MIX, "test/test_helper.exs": "ExUnit.start()\n"}),
 }
 
