@@ -61,6 +61,10 @@ impl Context {
         words.join(" ")
     }
 
+    pub fn jobs(&self) -> usize {
+        self.flags.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
+
     pub fn environment(&self) -> Option<PathBuf> {
         self.flags.env.as_deref().map(|typed| self.typed_path(typed))
     }
@@ -148,7 +152,7 @@ impl<'a> Workbench<'a> {
         };
         let settings = Settings {
             seed: flags.seed,
-            jobs: flags.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
+            jobs: self.context.jobs(),
             limit,
             excluded_symbols: self.config.excluded_symbols.clone(),
             excluded_mutants: self.config.excluded_mutants.clone(),

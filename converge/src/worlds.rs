@@ -1,5 +1,6 @@
 //! One job's workers: an instrumented one for the search, and plain ones under other conditions.
 
+use std::hash::BuildHasher;
 use std::time::{Duration, Instant};
 
 use ecg_evidence::{Conditions, Selection};
@@ -17,6 +18,8 @@ pub struct Worlds<'a> {
     pub probed: Box<dyn Session + 'a>,
     /// Each with whether it holds the current module.
     plain: Vec<(u32, Box<dyn Session + 'a>, bool)>,
+    /// With a digest of the texts that it holds in the place of files.
+    overlaid: Option<(u64, Box<dyn Session + 'a>)>,
     selection: Selection,
     until: Option<Instant>,
     /// What the last new world took to start and load.
@@ -38,6 +41,7 @@ impl<'a> Worlds<'a> {
             lab,
             probed,
             plain: Vec::new(),
+            overlaid: None,
             selection: Selection::module(""),
             until,
             cost: Duration::ZERO,
@@ -71,6 +75,26 @@ impl<'a> Worlds<'a> {
         session.give_up_at(self.until);
         session.load(&self.selection)?;
         Ok(session)
+    }
+
+    /// The first plain world, with texts in the place of files. It stays warm for modules that want the same texts.
+    pub fn overlaid(
+        &mut self,
+        selection: &Selection,
+        files: Vec<(String, String)>,
+    ) -> Result<&mut dyn Session, LangError> {
+        let digest = rustc_hash::FxBuildHasher.hash_one(&files);
+        let mut session = match self.overlaid.take().filter(|(held, _)| *held == digest) {
+            Some((_, session)) => session,
+            None => {
+                let mut session = self.lab.language.start(self.lab.sandbox, &conditions(0), Build::Plain)?;
+                session.give_up_at(self.until);
+                session.overlay(files);
+                session
+            }
+        };
+        session.load(selection)?;
+        Ok(&mut *self.overlaid.insert((digest, session)).1)
     }
 
     pub fn plain(&mut self, world: u32) -> Result<&mut dyn Session, LangError> {

@@ -26,3 +26,7 @@ pub use policy::Policy;
 pub use promote::{Options, Promotion, Skipped, WrittenFile, promote, promote_under};
 pub use record::{Written, record};
 pub use retire::retire;
+
+fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}

@@ -18,6 +18,8 @@ pub struct Options {
     pub failing: bool,
     /// Write a patch here, and leave the project as it is.
     pub patch: Option<PathBuf>,
+    /// The most runners at a time. There is always one.
+    pub jobs: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -129,7 +131,8 @@ pub fn promote_under(
     let mut changes: Vec<_> = (support.iter())
         .map(|(path, text)| Change { path: path.clone(), before: read(path), after: text.clone() })
         .collect();
-    let trial = Trial { syntax, sandbox, support: &support, failing: options.failing, skipped: &mut skipped };
+    let Options { failing, jobs, .. } = *options;
+    let trial = Trial { language, sandbox, support: &support, failing, jobs, skipped: &mut skipped };
     let proven = trial.run(candidates)?;
     let (mut vetted, mut entries) = (Vec::new(), Vec::new());
     for (package, file, change) in tests {
@@ -173,7 +176,7 @@ pub fn promote_under(
         changes.push(Change { path: file.path, before: file.existing, after: draft.text });
     }
     let overlay: Vec<_> = changes.iter().map(|change| (change.path.clone(), change.after.clone())).collect();
-    entries.extend(record(language, sandbox, policy, &overlay, &unlisted)?);
+    entries.extend(record(language, sandbox, policy, &overlay, &unlisted, jobs)?);
     changes.extend(locking::changes(project, lock, entries)?);
     match &options.patch {
         Some(path) => files::write(path, &files::patch(project, &changes))?,

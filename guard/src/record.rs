@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use ecg_lang::{Claim, Fingerprint, Guard, LangError, Language};
 use ecg_sandbox::Sandbox;
 
-use crate::check::{Arena, Sources};
+use crate::check::{Arena, Sources, is_service};
 use crate::{Entry, Policy};
 
 /// A mutant is listed for one of its killers, to keep lines short. Each guard gets this many if it kills as many.
 const LEAST_KILLS: usize = 4;
+/// Of the mutants that act only on import, one promotion lists no more. Each costs an import of all that is guarded.
+const MOST_ON_IMPORT: usize = 48;
 
 /// A guard, and the test that it is written as.
 pub struct Written<'a> {
@@ -26,6 +28,7 @@ pub fn record(
     policy: &Policy,
     overlay: &[(String, String)],
     written: &[Written],
+    jobs: usize,
 ) -> Result<Vec<Entry>, LangError> {
     if written.is_empty() {
         return Ok(Vec::new());
@@ -33,6 +36,7 @@ pub fn record(
     let sources = Sources::of(language.project(), written.iter().map(|it| it.guard.evidence.target));
     let paths: BTreeSet<_> = written.iter().map(|it| it.path.clone()).collect();
     let mut arena = Arena::open(language, sandbox, &sources, paths.into_iter().collect(), overlay)?;
+    arena.jobs = jobs;
     let test_of = |Written { path, print, .. }: &Written| {
         let is_it = |at: &ecg_evidence::Location| at.path == *path && print.lines.contains(&at.line);
         arena.tests().iter().position(|test| is_it(&test.location) && print.row.or(test.row) == test.row)
@@ -42,13 +46,19 @@ pub fn record(
     let mut candidates = BTreeMap::<&str, Vec<usize>>::new();
     let mut pins = BTreeSet::new();
     for (it, test) in written.iter().zip(&tests) {
-        if let (Claim::Pin(pin), Some(test)) = (it.guard.claim, test) {
+        if let (Claim::Pin(pin), Some(test)) = (it.guard.claim, test)
+            && !is_service(language, it.guard.evidence.target)
+        {
             pins.insert(*test);
             let offered = pin.kills.iter().filter(|id| arena.code.mutants.contains_key(*id));
             offered.for_each(|id| candidates.entry(id).or_default().push(*test));
         }
     }
     arena.run(&Vec::from_iter(pins))?;
+    thin(&mut candidates, |id, test| {
+        let mutant = &arena.code.mutants[id];
+        !mutant.on_import && arena.reaches(test, mutant)
+    });
     let kills = kills(&mut arena, &candidates)?;
 
     let entry = |(it, test): (&Written, Option<usize>)| {
@@ -64,6 +74,27 @@ pub fn record(
         entry
     };
     Ok(written.iter().zip(tests).map(entry).collect())
+}
+
+/// Leaves each mutant the tests that run its code, and of those with none, the few whose tests have the least to show.
+fn thin(candidates: &mut BTreeMap<&str, Vec<usize>>, runs: impl Fn(&str, usize) -> bool) {
+    let (mut load, mut on_import) = (BTreeMap::<usize, usize>::new(), Vec::new());
+    for (id, tests) in candidates.iter_mut() {
+        if tests.iter().any(|test| runs(id, *test)) {
+            tests.retain(|test| runs(id, *test));
+            tests.iter().for_each(|test| *load.entry(*test).or_default() += 1);
+        } else {
+            on_import.push(*id);
+        }
+    }
+    for _ in 0..MOST_ON_IMPORT {
+        let pairs =
+            on_import.iter().enumerate().flat_map(|(at, id)| candidates[id].iter().map(move |test| (at, *test)));
+        let Some((at, test)) = pairs.min_by_key(|(_, test)| load.get(test).copied()) else { break };
+        *load.entry(test).or_default() += 1;
+        on_import.remove(at);
+    }
+    on_import.iter().for_each(|id| _ = candidates.remove(id));
 }
 
 /// By test.
@@ -99,4 +130,19 @@ fn kills<'a>(
             .for_each(|test| _ = kills.entry(test).or_default().insert(*id));
     }
     Ok(kills)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn past_the_limit_mutants_of_the_import_go_to_guards_that_have_no_other() {
+        let ids: Vec<String> = (0..2 * MOST_ON_IMPORT).map(|at| format!("constant {at:03}")).collect();
+        let mut candidates: BTreeMap<&str, _> = ids.iter().map(|id| (id.as_str(), vec![0])).collect();
+        candidates.extend([("call", vec![0, 2]), ("last constant", vec![1])]);
+        thin(&mut candidates, |id, test| id == "call" && test == 0);
+        assert_eq!(candidates.len(), MOST_ON_IMPORT + 1);
+        assert_eq!((&candidates["call"], &candidates["last constant"]), (&vec![0], &vec![1]));
+    }
 }

@@ -6,8 +6,8 @@ use ecg_evidence::Kind;
 use ecg_lang::{Language, TestEnd};
 use ecg_sandbox::Sandbox;
 
-use crate::check::{Arena, Sources};
-use crate::{GuardError, Lock};
+use crate::check::{Arena, Sources, is_service};
+use crate::{Entry, GuardError, Lock};
 
 /// A guard that was edited, fails, or runs under other settings keeps its line, so that `check` still judges it.
 /// `overlay` holds the files that are about to be written.
@@ -16,15 +16,21 @@ pub fn refresh(
     sandbox: &Sandbox,
     overlay: &[(String, String)],
     lock: &mut Lock,
+    jobs: usize,
 ) -> Result<(), GuardError> {
     let sources = Sources::of(language.project(), lock.guards.iter().map(|entry| entry.target));
-    let paths: BTreeSet<_> = lock.guards.iter().map(|entry| entry.path().to_owned()).collect();
+    // Nothing that a service's guard reaches is measured, so only a new text can change its line.
+    let may_change = |entry: &&Entry| entry.seal.setting.is_empty() || !is_service(language, entry.target);
+    let idle: BTreeSet<_> = lock.guards.iter().filter(|it| !may_change(it)).map(|it| it.fingerprint.clone()).collect();
+    let paths: BTreeSet<_> = lock.guards.iter().filter(may_change).map(|entry| entry.path().to_owned()).collect();
     let paths: Vec<_> = paths.into_iter().filter(|path| language.project().source(path).is_some()).collect();
     if paths.is_empty() {
         return Ok(());
     }
     let mut arena = Arena::open(language, sandbox, &sources, paths, overlay)?;
-    let tests: BTreeMap<_, _> = (0..arena.tests().len()).filter_map(|at| Some((arena.print(at)?.whole, at))).collect();
+    arena.jobs = jobs;
+    let tests = (0..arena.tests().len()).filter_map(|at| Some((arena.print(at)?.whole, at)));
+    let tests: BTreeMap<_, _> = tests.filter(|(print, _)| !idle.contains(print)).collect();
     arena.run(&Vec::from_iter(tests.values().copied().collect::<BTreeSet<_>>()))?;
 
     let (mut stale, mut settled) = (Vec::new(), BTreeSet::new());

@@ -83,6 +83,11 @@ pub trait Guards {
     /// A digest of all that tells the runner which tests to run and how, with `overlay` in the place of files.
     fn settings(&self, overlay: &[(String, String)]) -> String;
 
+    /// Whether the runner keeps this file's state from that of others, so that it can be tried without them.
+    fn is_isolated(&self, _path: &str) -> bool {
+        false
+    }
+
     /// Runs the drafts' new tests as if they and `support` were in the project. One result for each draft.
     fn run(
         &self,

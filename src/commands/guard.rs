@@ -44,6 +44,7 @@ fn measure(context: &Context, base: Option<&str>) -> Result<Check> {
         base: base.as_ref().map(|(lock, _)| lock),
         policy: &config.policy,
         is_excluded: &|module, mutant| is_excluded(config, module, mutant),
+        jobs: context.jobs(),
     };
     let sandbox = bench.sandbox()?;
     let deadline = bench.deadline(&sandbox, None);

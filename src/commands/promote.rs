@@ -58,7 +58,7 @@ pub fn promote(context: &Context, request: &Promote) -> Result<Exit> {
     let laid = (!files.is_empty()).then(|| bench.lay(&files)).transpose()?;
     let (language, sandbox) = laid.as_ref().map_or((&*bench.language, &sandbox), |it| (&*it.0, &it.1));
     request.runner.iter().for_each(|runner| language.guards().prefer(runner));
-    let options = Options { failing: request.failing, patch: request.patch.clone() };
+    let options = Options { failing: request.failing, patch: request.patch.clone(), jobs: context.jobs() };
     let promote =
         || ecg_guard::promote_under(&bench.config.policy, &context.project, language, sandbox, &current, &options);
     let promotion = unless_stopped(sandbox, deadline, promote)??;

@@ -33,7 +33,7 @@ pub fn sync(context: &Context, accept: bool) -> Result<Exit> {
         file.accepted = accept || can_ask && !interrupt::happened() && agrees(&file.path);
     }
     let (texts, mut lock) = plan.settle(language, &user(context));
-    unless_stopped(&sandbox, deadline, || refresh(language, &sandbox, &texts, &mut lock))??;
+    unless_stopped(&sandbox, deadline, || refresh(language, &sandbox, &texts, &mut lock, context.jobs()))??;
 
     plan.write(&context.project, &texts, &lock)?;
 

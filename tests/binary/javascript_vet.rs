@@ -121,3 +121,22 @@ fn node_test_needs_no_namespaces() {
         );
     });
 }
+
+#[test]
+fn under_ts_jest_code_that_needs_the_whole_program_does_not_fail() {
+    let test = "import { fee } from './fee'; declare const test: any, expect: any;
+test('flat', () => expect(fee()).toBe(3));";
+    let project = Project::with(&[
+        ("package.json", r#"{"jest": {"preset": "ts-jest"}}"#),
+        ("tsconfig.json", r#"{"compilerOptions": {"lib": ["es5"], "types": []}}"#),
+        ("rates.d.ts", "declare const enum Rate { Flat = 3 }"),
+        ("fee.ts", "/// <reference path='./rates.d.ts' />\nexport function fee(): number {\n  return Rate.Flat;\n}\n"),
+        ("fee.test.ts", test),
+    ])
+    .with_node();
+    let guard =
+        "version 1\nguard fee.test.ts::flat pin-00000000 fee.ts:fee reviewed=no print=00000000 claims=0 seal=0.0.0.0\n";
+    project.write("ecg.lock", guard);
+    let report = project.ecg("inject fee.ts:3 --with return(Rate.Flat+1); --json").exits(0).json();
+    assert_eq!(report["guards"][0]["status"], "turned-red", "{report:#}");
+}

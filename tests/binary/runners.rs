@@ -175,3 +175,14 @@ fn guards_run_under_pytest_django() {
     assert!(!project.root().join("real.sqlite3").exists());
     project.ecg("guard check").exits(0);
 }
+
+#[test]
+fn no_guard_depends_on_the_process_that_found_it() {
+    let source = "import os\nimport sys\n\n\ndef has_script() -> bool:\n    return os.path.isabs(sys.argv[0])\n\n\n\
+        def is_helper(name: str) -> bool:\n    if name in sys.modules and name.count('.') == 1 and name[0] == '_':\n        \
+        return True\n    return False\n";
+    let project = Project::with(&[("host.py", source)]);
+    project.ecg("run --cases 2000 --jobs 1").exits(0);
+    project.ecg("promote --all").exits(0).says("host:has_script");
+    project.pytest("tests/guard").exits(0);
+}

@@ -1,11 +1,11 @@
 //! Drops the facts that a harmless rewrite of the source breaks.
 
 use ecg_evidence::{Body, Case, Evidence, Fact, Observation, Selection, Subject, Verdict};
-use ecg_lang::{Build, LangError, Rewrite, Run};
+use ecg_lang::{LangError, Rewrite, Run};
 
 use super::pool::{Pool, Vetted};
 use crate::budget::Budget;
-use crate::worlds::{self, Worlds};
+use crate::worlds::Worlds;
 use crate::{Lab, bisect, job};
 
 pub const OVER_BOUND: &str =
@@ -24,7 +24,7 @@ impl Pool<'_> {
             return Ok(None);
         }
         let cases: Vec<&Case> = steady.iter().map(|at| &self.candidates[*at].case).collect();
-        let rewritten = match observe_rewritten(self.module.lab, self.module.selection, &cases) {
+        let rewritten = match observe_rewritten(worlds, self.module.selection, &cases) {
             Ok(Some(rewritten)) => rewritten,
             Ok(None) => return Ok(Some(0)),
             Err(LangError::Blocked { .. }) => return Ok(None),
@@ -65,7 +65,7 @@ impl Lab<'_> {
     ) -> Result<Vec<Evidence>, LangError> {
         let pins = || packages.iter().filter_map(Evidence::pins).flat_map(|pins| &pins.cases);
         let cases: Vec<&Case> = pins().map(|pin| &pin.case).collect();
-        let Some(rewritten) = observe_rewritten(self, &job::selection_of(packages), &cases)? else {
+        let Some(rewritten) = observe_rewritten(worlds, &job::selection_of(packages), &cases)? else {
             return Ok(Vec::new());
         };
         if pins().zip(&rewritten).all(|(pin, seen)| pin.facts.iter().all(|fact| fact.holds(seen))) {
@@ -101,30 +101,27 @@ fn sift(case: &Case, facts: &mut Vec<Fact>, rewritten: &Observation, original: &
 }
 
 /// Nothing if there is no harmless rewrite. One that keeps the module from loading is not harmless, and is left out.
-fn observe_rewritten(lab: &Lab, selection: &Selection, cases: &[&Case]) -> Result<Option<Vec<Observation>>, LangError> {
-    let (project, targets) = (lab.language.project(), std::slice::from_ref(selection));
-    let load = |rewrites: &[Rewrite]| {
-        let mut session = lab.language.start(lab.sandbox, &worlds::conditions(0), Build::Plain)?;
-        session.give_up_at(lab.until());
-        session.overlay(project.rewrite(targets, rewrites));
-        session.load(selection).map(|_| session)
-    };
-    let breaks = |rewrites: &[Rewrite]| match load(rewrites) {
-        Err(LangError::Blocked { .. }) => Ok(true),
-        loaded => loaded.map(|_| false),
-    };
+fn observe_rewritten(
+    worlds: &mut Worlds,
+    selection: &Selection,
+    cases: &[&Case],
+) -> Result<Option<Vec<Observation>>, LangError> {
+    let (project, targets) = (worlds.lab.language.project(), std::slice::from_ref(selection));
     let mut rewrites = project.rewrites(targets);
     while !rewrites.is_empty() {
-        match load(&rewrites) {
-            Err(error @ LangError::Blocked { .. }) => {
-                let harmful = if breaks(&[])? { Vec::new() } else { bisect::needed(&rewrites, breaks)? };
-                if harmful.is_empty() {
-                    return Err(error);
-                }
-                rewrites.retain(|it| !harmful.contains(it));
-            }
+        let error = match worlds.overlaid(selection, project.rewrite(targets, &rewrites)) {
+            Err(error @ LangError::Blocked { .. }) => error,
             loaded => return loaded?.observe(cases, Run::TOGETHER).map(Some),
+        };
+        let mut breaks = |rewrites: &[Rewrite]| match worlds.overlaid(selection, project.rewrite(targets, rewrites)) {
+            Err(LangError::Blocked { .. }) => Ok(true),
+            loaded => loaded.map(|_| false),
+        };
+        let harmful = if breaks(&[])? { Vec::new() } else { bisect::needed(&rewrites, breaks)? };
+        if harmful.is_empty() {
+            return Err(error);
         }
+        rewrites.retain(|it| !harmful.contains(it));
     }
     Ok(None)
 }

@@ -3,13 +3,18 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use ecg_evidence::{Conditions, Mutant, Symbol};
 use ecg_lang::{Attack, Build, Fingerprint, LangError, Language, Suite, SuitePlan, SuiteTest, TestEnd, TestRun};
 use ecg_sandbox::Sandbox;
 
 use super::code::{Code, Sources, digest};
+use super::crew::{Crew, Mutants};
 use crate::Seal;
+
+/// Few enough to keep the jobs level, and enough to repay loading their tests.
+const ATTACKS_AT_A_TIME: usize = 64;
 
 /// Tests are named by their index in `tests`.
 pub(crate) struct Arena<'a> {
@@ -19,6 +24,11 @@ pub(crate) struct Arena<'a> {
     suite: Box<dyn Suite + 'a>,
     settings: String,
     prints: RefCell<BTreeMap<String, Rc<[Fingerprint]>>>,
+    /// The tests that `run` was given, which a copy of the suite must run too.
+    order: Vec<usize>,
+    set_up: Duration,
+    /// The most suites that may work at a time.
+    pub jobs: usize,
     pub code: Code,
     pub runs: BTreeMap<usize, TestRun>,
     /// Tests that fail only with probes in the code, and so can meet no mutant.
@@ -42,11 +52,26 @@ impl<'a> Arena<'a> {
             build: Build::Instrumented,
             overlay: overlay.to_vec(),
         };
+        let started = Instant::now();
         let mut suite = language.suite(sandbox, &plan)?;
         let code = Code::new(language.project(), sources, suite.functions());
         let settings = language.guards().settings(overlay);
-        let (prints, runs, shy) = Default::default();
-        Ok(Self { language, sandbox, plan, suite, settings, prints, code, runs, shy, mutants_run: 0 })
+        let ((prints, order, runs, shy, mutants_run), set_up) = (Default::default(), started.elapsed());
+        Ok(Self {
+            language,
+            sandbox,
+            plan,
+            suite,
+            settings,
+            prints,
+            order,
+            set_up,
+            jobs: 1,
+            code,
+            runs,
+            shy,
+            mutants_run,
+        })
     }
 
     pub fn tests(&self) -> &[SuiteTest] {
@@ -85,8 +110,42 @@ impl<'a> Arena<'a> {
     }
 
     pub fn run(&mut self, tests: &[usize]) -> Result<(), LangError> {
+        let started = Instant::now();
         self.runs.extend(tests.iter().copied().zip(self.suite.run(tests)?));
+        self.order.extend(tests);
+        self.set_up += started.elapsed();
         Ok(())
+    }
+
+    /// For tests that share no state and meet no mutant, as each guard that starts its own services.
+    pub fn run_apart(&mut self, tests: &[usize]) -> Result<(), LangError> {
+        let size = tests.len().div_ceil(4 * self.jobs.max(1)).max(1);
+        let runs = self.share(&Vec::from_iter(tests.chunks(size)), |suite, _, tests| suite.run(tests))?;
+        self.runs.extend(tests.iter().copied().zip(runs.into_iter().flatten()));
+        Ok(())
+    }
+
+    fn share<I: Sync, T: Send>(
+        &mut self,
+        batches: &[I],
+        work: impl Fn(&mut dyn Suite, &Mutants, &I) -> Result<T, LangError> + Sync,
+    ) -> Result<Vec<T>, LangError> {
+        let ids: Vec<String> = self.tests().iter().map(|it| it.id.clone()).collect();
+        let Self { language, sandbox, plan, order, runs, shy, .. } = self;
+        let copy = || {
+            let mut suite = language.suite(sandbox, plan).ok()?;
+            suite.collection().tests.iter().map(|it| &it.id).eq(&ids).then_some(())?;
+            let agrees = |(test, run): (&usize, TestRun)| {
+                run.end == TestEnd::Passed || runs[test].end != TestEnd::Passed || shy.contains(test)
+            };
+            order.iter().zip(suite.run(order).ok()?).all(agrees).then_some(suite)
+        };
+        let crew = Crew { jobs: self.jobs, set_up: self.set_up, copy: &copy };
+        crew.share((&mut *self.suite, &self.code.mutants), batches, work)
+    }
+
+    pub fn reaches(&self, test: usize, mutant: &Mutant) -> bool {
+        self.runs.get(&test).is_some_and(|run| run.probes.binary_search(&mutant.probe).is_ok())
     }
 
     /// Probes cost time and stack, so a failure counts only if it happens without them too.
@@ -113,15 +172,22 @@ impl<'a> Arena<'a> {
         let meeting = |mutant: &Mutant, tests: &[usize]| {
             let passes = |test: &usize| self.runs.get(test).is_some_and(|run| run.end == TestEnd::Passed);
             let able = tests.iter().copied().filter(|test| passes(test) && !self.shy.contains(test));
-            let (mut direct, rest): (Vec<_>, Vec<_>) =
-                able.partition(|test| self.runs[test].probes.binary_search(&mutant.probe).is_ok());
+            let (mut direct, rest): (Vec<_>, Vec<_>) = able.partition(|test| self.reaches(*test, mutant));
             direct.extend(rest.into_iter().filter(|_| on_import.binary_search(&mutant.probe).is_ok()));
             direct
         };
-        let mutants = attacks.iter().map(|(id, tests)| (&self.code.mutants[*id], *tests));
-        let met: Vec<_> = mutants.map(|(mutant, tests)| (mutant, meeting(mutant, tests))).collect();
-        let attacks: Vec<_> = met.iter().map(|(mutant, tests)| Attack { mutant, tests }).collect();
-        self.mutants_run += attacks.iter().filter(|attack| !attack.tests.is_empty()).count();
-        self.suite.kill(&attacks, most)
+        let met =
+            attacks.iter().enumerate().map(|(at, (id, tests))| (at, *id, meeting(&self.code.mutants[*id], tests)));
+        let mut met: Vec<_> = met.filter(|(.., tests)| !tests.is_empty()).collect();
+        // A runner may hold one file of tests at a time.
+        met.sort_by_key(|(.., tests)| tests[0]);
+        self.mutants_run += met.len();
+        let found = self.share(&Vec::from_iter(met.chunks(ATTACKS_AT_A_TIME)), |suite, mutants, batch| {
+            let attacks: Vec<_> = batch.iter().map(|(_, id, tests)| Attack { mutant: &mutants[*id], tests }).collect();
+            suite.kill(&attacks, most)
+        })?;
+        let mut killers = vec![Vec::new(); attacks.len()];
+        met.iter().zip(found.into_iter().flatten()).for_each(|((at, ..), found)| killers[*at] = found);
+        Ok(killers)
     }
 }

@@ -2,13 +2,14 @@
 
 mod arena;
 mod code;
+mod crew;
 mod pairing;
 mod report;
 mod standing;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ecg_evidence::Mutant;
+use ecg_evidence::{Mutant, Symbol};
 use ecg_lang::{LangError, Language};
 use ecg_sandbox::Sandbox;
 
@@ -29,6 +30,7 @@ pub struct Request<'a> {
     pub policy: &'a Policy,
     /// Whether a mutant in a module counts towards no score.
     pub is_excluded: &'a dyn Fn(&str, &Mutant) -> bool,
+    pub jobs: usize,
 }
 
 impl Request<'_> {
@@ -47,10 +49,15 @@ pub fn check(language: &dyn Language, sandbox: &Sandbox, request: &Request) -> R
     let mut check = Check { retired, ..Check::default() };
     let sources = Sources::of(language.project(), entries.iter().map(|entry| entry.target).chain(["".into()]));
     let mut arena = open(language, sandbox, &sources, &entries)?;
+    arena.jobs = request.jobs;
     let Pairing { found, heirs } = pairing::pair(&arena, &entries);
     let guards: BTreeSet<_> = found.iter().flat_map(Found::tests).chain(&heirs).copied().collect();
     let guards = Vec::from_iter(guards);
-    arena.run(&guards)?;
+    let served = entries.iter().zip(&found).filter(|(entry, _)| is_service(language, entry.target));
+    let served: BTreeSet<_> = served.flat_map(|(_, found)| found.tests()).collect();
+    let (apart, together): (Vec<usize>, Vec<usize>) = guards.iter().partition(|test| served.contains(test));
+    arena.run_apart(&apart)?;
+    arena.run(&together)?;
     arena.confirm_failures()?;
 
     let mut standings: Vec<_> = entries.iter().zip(found).map(|(it, found)| Standing::new(&arena, it, found)).collect();
@@ -95,6 +102,11 @@ pub fn check(language: &dyn Language, sandbox: &Sandbox, request: &Request) -> R
     }
     check.mutants_run = arena.mutants_run;
     Ok(check)
+}
+
+/// Its guards start it in a process of its own, where no probe is seen and no mutant acts.
+pub(crate) fn is_service(language: &dyn Language, target: Symbol) -> bool {
+    language.services(target.module()).is_some()
 }
 
 /// Collects as the project's settings say. Files that the very same settings left out at promotion are named too.

@@ -4,7 +4,7 @@ mod edit;
 mod lineup;
 
 use std::collections::BTreeMap;
-use std::thread::{self, ScopedJoinHandle};
+use std::thread;
 use std::time::Duration;
 
 use ecg_evidence::{Conditions, Location, Selection};
@@ -12,6 +12,7 @@ use ecg_lang::{Build, LangError, Language, Suite, SuitePlan, TestEnd};
 use ecg_sandbox::Sandbox;
 use serde::{Deserialize, Serialize};
 
+use crate::joined;
 pub use edit::{Edit, source_paths};
 pub use lineup::Lineup;
 
@@ -188,8 +189,4 @@ fn cause(end: &TestEnd) -> String {
         TestEnd::Hung => "it does not finish".to_owned(),
         TestEnd::Died(how) => format!("its process ended: {how}"),
     }
-}
-
-fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -8,7 +8,7 @@ use insta::assert_snapshot;
 
 use crate::project::*;
 
-const FAILING: Options = Options { failing: true, patch: None };
+const FAILING: Options = Options { failing: true, patch: None, jobs: 1 };
 
 fn crash(project: &Project) -> Evidence {
     project.bug(Oracle::Crash, vec![call("shop:average", [List(vec![])])])

@@ -92,7 +92,7 @@ fn git_applies_a_patch_from_any_folder_of_the_repository() {
     let patch = top.join("guards.patch");
     for (evidence, folder) in rounds.iter().zip([top.clone(), project.root()]) {
         let before = std::fs::read(project.root().join(GUARDS)).ok();
-        project.try_promote(evidence, &Options { failing: false, patch: Some(patch.clone()) }).unwrap();
+        project.try_promote(evidence, &Options { failing: false, patch: Some(patch.clone()), jobs: 1 }).unwrap();
         assert_eq!(std::fs::read(project.root().join(GUARDS)).ok(), before);
         let applied = run(Path::new("git"), &folder, &["apply", patch.to_str().unwrap()]);
         assert!(applied.success, "{}", applied.text);

@@ -115,6 +115,11 @@ impl Guards for Workspace {
         all.collect::<Vec<_>>().join(" ")
     }
 
+    fn is_isolated(&self, path: &str) -> bool {
+        let (at, inner) = self.holder_or_first(path);
+        self.guards_at(at).is_isolated(inner)
+    }
+
     fn run(
         &self,
         sandbox: &Sandbox,

@@ -219,6 +219,10 @@ impl Guards for Tests {
         digest(&place::settings(self.layout.snapshot(), overlay), 16)
     }
 
+    fn is_isolated(&self, _path: &str) -> bool {
+        true
+    }
+
     fn run(
         &self,
         sandbox: &Sandbox,

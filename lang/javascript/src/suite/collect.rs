@@ -89,6 +89,9 @@ impl NodeSuite<'_> {
             Err(Death::Stalled) => Err("it does not finish importing".to_owned()),
             Err(Death::Ended(why)) => Err(format!("it {why}")),
         };
+        if found.is_err() && mutant.is_none() && self.end_isolation() {
+            return self.load(file, None, false);
+        }
         let (is_pristine, numbers) = (mutant.is_none(), HashMap::new());
         self.held = found.is_ok().then_some(Held { file, numbers, is_pristine, is_clean, is_shared: false });
         let known = &self.test_files[file].probes;

@@ -35,6 +35,8 @@ pub struct NodeSuite<'a> {
     plan: SuitePlan,
     /// Whether a runner that checks types is left to do so. Probes are not typed, and checking is slow.
     is_typed: bool,
+    /// Whether ts-jest compiles each file by itself, as it does until something fails.
+    is_isolated: bool,
     script: Script,
     files: Files,
     /// Gone after a failure that leaves the worker's state unknown. The next request starts another.
@@ -83,6 +85,10 @@ struct Ran {
 impl<'a> NodeSuite<'a> {
     pub fn open(layout: &'a Layout, sandbox: &'a Sandbox, plan: &SuitePlan) -> Result<Self, LangError> {
         let mut suite = Self::new(layout, sandbox, plan, layout.runner());
+        let is_typescript = |path: &String| path.ends_with("ts") || path.ends_with("tsx");
+        suite.is_isolated = suite.runner == Runner::Jest
+            && layout.installed("ts-jest").is_some()
+            && suite.files.code(layout).iter().any(is_typescript);
         suite.discover()?;
         Ok(suite)
     }
@@ -96,6 +102,7 @@ impl<'a> NodeSuite<'a> {
             runner,
             plan: plan.clone(),
             is_typed: false,
+            is_isolated: false,
             script: Script::of(&manifest.unwrap_or_default(), runner),
             files,
             link: None,
@@ -130,7 +137,18 @@ impl<'a> NodeSuite<'a> {
             "conditions": self.plan.conditions,
             "memory": policy.limits.memory,
             "typed": self.is_typed,
+            "isolated": self.is_isolated,
         })
+    }
+
+    /// Some code, such as the use of a declared `const enum`, compiles only with the whole program in view. Returns
+    /// whether that may be why something failed.
+    fn end_isolation(&mut self) -> bool {
+        let was_isolated = std::mem::take(&mut self.is_isolated);
+        if was_isolated {
+            (self.link, self.held, self.is_used) = (None, None, false);
+        }
+        was_isolated
     }
 
     fn send<P: DeserializeOwned, T: DeserializeOwned>(
@@ -220,6 +238,9 @@ impl<'a> NodeSuite<'a> {
         };
         let mut runs = self.run_file(tests, false)?;
         let red = failed(&runs);
+        if !red.is_empty() && self.end_isolation() {
+            return self.run_fairly(tests);
+        }
         if !is_fair && !red.is_subset(&self.truly_red) {
             runs = self.run_file(tests, true)?;
             self.test_files[file].needs_clean = failed(&runs) != red;

@@ -10,7 +10,7 @@ const { View } = require("./suite_view.cjs");
 /** The end of what a runner printed, without colours and frames of its own. @param {string} text */
 function lastWords(text) {
   const lines = require("node:util").stripVTControlCharacters(text).split("\n");
-  return lines.filter((line) => line.trim() && !/^\s+at |^Node\.js v/.test(line)).slice(-12).join("\n");
+  return lines.filter((line) => line.trim() && !/^\s+at |^Node\.js v|^node:internal|^\s*(throw err;|\^)$/.test(line)).slice(-12).join("\n");
 }
 
 /** @param {any} settings */

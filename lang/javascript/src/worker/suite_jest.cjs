@@ -118,9 +118,10 @@ class Runtime extends JestRuntime {
 
 /** @param {any} config */
 function adapted(config) {
-  // Probes are not typed.
+  // Probes are not typed, and ts-jest takes seconds to read a whole program.
+  const quick = { diagnostics: false, ...(settings.isolated && { isolatedModules: true }) };
   const untyped = (/** @type {any[]} */ [files, name, options]) =>
-    [files, name, name.includes("ts-jest") && !settings.typed ? { ...options, diagnostics: false } : options];
+    [files, name, name.includes("ts-jest") && !settings.typed ? { ...options, ...quick } : options];
   return { ...config, runtime: `${__dirname}/suite_jest_runtime.cjs`, transform: config.transform?.map(untyped), detectLeaks: false };
 }
 

@@ -59,6 +59,8 @@ pub struct Pytest {
     parameters: Parameters,
     style: OnceLock<Style>,
     preferred: OnceLock<Dialect>,
+    /// By dialect, how the suite is collected without guards. A large one takes long.
+    baselines: [OnceLock<serde_json::Value>; 2],
 }
 
 impl Pytest {
@@ -68,6 +70,7 @@ impl Pytest {
             layout,
             style: OnceLock::new(),
             preferred: OnceLock::new(),
+            baselines: Default::default(),
         }
     }
 

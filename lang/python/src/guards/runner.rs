@@ -3,7 +3,7 @@
 use ecg_evidence::Conditions;
 use ecg_sandbox::Sandbox;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::dialect::Dialect;
 use super::support::{self, FOLDER, PLAIN_PACKAGE};
@@ -16,7 +16,8 @@ type Support = (String, String, Vec<(String, String)>);
 
 #[derive(Deserialize)]
 enum Answer {
-    Results(Vec<DraftResult>),
+    /// With how the suite is collected without guards, if that had to be found out.
+    Results(Vec<DraftResult>, Option<Value>),
     NoPytest,
     /// It does not start in this project, even without the guards.
     Unusable(String),
@@ -90,8 +91,11 @@ impl Pytest {
             |(path, draft): &&(String, Draft)| json!({"path": path, "text": draft.text, "tests": draft.tests});
         let drafts: Vec<_> = drafts.iter().map(describe).collect();
         let root = self.layout.snapshot().root().to_string_lossy();
-        let request =
-            json!({"root": root, "folder": FOLDER, "drafts": drafts, "support": support, "runner": dialect.name()});
+        let baseline = &self.baselines[dialect as usize];
+        let request = json!({
+            "root": root, "folder": FOLDER, "drafts": drafts, "support": support, "runner": dialect.name(),
+            "baseline": baseline.get(),
+        });
         let answer = Link::start(sandbox, &self.layout, &Conditions::baseline())?.ask("runner", request, DEADLINE)?;
         let check =
             if dialect == Dialect::Pytest { "pytest --collect-only".to_owned() } else { self.command_for(dialect) };
@@ -99,7 +103,10 @@ impl Pytest {
         let (message, hint) = match serde_json::from_value(answer)
             .map_err(|error| LangError::Worker(error.to_string()))?
         {
-            Answer::Results(results) => return Ok(results),
+            Answer::Results(results, found) => {
+                found.into_iter().for_each(|it| _ = baseline.set(it));
+                return Ok(results);
+            }
             Answer::NoPytest => (
                 format!("pytest is not installed for {interpreter}, and no guard is written before it has run"),
                 format!(

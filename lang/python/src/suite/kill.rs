@@ -176,6 +176,11 @@ impl PythonSuite<'_> {
         Ok((after != After::NotLive).then_some(killers))
     }
 
+    /// A guard expects literals, so what the import made of a mutant does not hide a kill, as it may from other tests.
+    fn are_guards(&self, tests: &[usize]) -> bool {
+        tests.iter().all(|test| self.collection.tests[*test].location.path.starts_with(crate::guards::FOLDER))
+    }
+
     pub(super) fn attack_all(&mut self, attacks: &[Attack], most: usize) -> Result<Vec<Vec<usize>>, LangError> {
         if self.mutation.offered.is_empty() {
             self.offer();
@@ -194,16 +199,18 @@ impl PythonSuite<'_> {
                 let source = self.files.targets[&name].source.clone();
                 let function = &source.probed().functions[at];
                 let edit = &function.edits[edit].0;
+                let on_import = self.collection.probes.binary_search(&attack.mutant.probe).is_ok();
                 if stage != Stage::Live {
                     let mutated = json!([name, mutate::file_text(edit, &source), 10 * self.collected.fuel + 1000]);
                     *killers = match stage {
                         Stage::Reimported => self.reimported(attack, &mutated, most)?,
                         _ => Some(self.recollected(attack, mutated, most)?),
                     };
-                } else if !function.is_import() && self.collection.probes.binary_search(&attack.mutant.probe).is_err() {
+                } else if !function.is_import() && (!on_import || self.are_guards(attack.tests)) {
                     let text = mutate::function_text(function, edit, &source);
                     let function = json!([name, function.name, source.line(function.range.start()), text]);
-                    *killers = self.live(attack, &function, most)?;
+                    let is_all = |found: &Vec<usize>| !on_import || found.len() >= most.min(attack.tests.len());
+                    *killers = self.live(attack, &function, most)?.filter(is_all);
                 }
             }
         }

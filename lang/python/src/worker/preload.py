@@ -1,4 +1,4 @@
-"""numpy and pandas are slow to import, so the first process imports them once for all the modules that it will fork."""
+"""Some libraries are slow to import, so the first process imports them once for all the modules that it will fork."""
 
 from __future__ import annotations
 
@@ -12,9 +12,15 @@ from contextlib import suppress
 
 from . import effects
 
-_IMPORT = re.compile(rb"^(?:import|from) (numpy|pandas)\b", re.MULTILINE)
+_IMPORT = re.compile(rb"^(?:import|from) (numpy|pandas|fastapi)\b", re.MULTILINE)
 # What pandas imports only when it is first used, which would be anew in each fork.
-_LATE = {"numpy": ("numpy",), "pandas": ("pandas", "numpy.rec", "numpy.ma", "pandas.core.reshape.reshape")}
+_LATE = {
+    "fastapi": ("fastapi",),
+    "numpy": ("numpy",),
+    "pandas": ("pandas", "numpy.rec", "numpy.ma", "pandas.core.reshape.reshape"),
+}
+# What they import, which must get its probes when it is the target.
+_BENEATH = ("dateutil", "pytz", "six", "starlette", "pydantic", "anyio")
 _tried: set[str] = set()
 _modules: set[str] = set()
 
@@ -35,7 +41,7 @@ def libraries(module: str, own: list[str]) -> None:
     wanted = _imported_by(path for path in own if path.endswith(endings)) - _tried
     # Project code must not run here, and might under a name that the libraries import.
     roots = tuple(f"{entry}/" for entry in sys.path if entry and not entry.endswith("-packages"))
-    for library in sorted(wanted if parts[0] not in (*_LATE, "dateutil", "pytz", "six") else ()):
+    for library in sorted(wanted if parts[0] not in (*_LATE, *_BENEATH) else ()):
         _tried.add(library)
         before, path = set(sys.modules), sys.path[:]
         sys.path[:] = [it for it in path if not any(file.startswith(f"{it}/") for file in own) or f"{it}/" not in roots]

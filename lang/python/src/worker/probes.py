@@ -108,7 +108,9 @@ def _hints(how: str, left: Any, right: Any) -> Iterator[tuple[Any, str, Any]]:
             if how == "in" and isinstance(container, str):
                 yield from ((item, "Value", letter) for letter in _some(container, 10))
         elif isinstance(container, _SEARCHED if how == "in" else dict) and type(container).__module__ in _PLAIN:
-            yield from ((item, "Value", member) for member in _some(list(islice(container, 2000)), 16))
+            # `sys.modules` holds the worker's own, which are not there when a guard runs.
+            members = [it for it in islice(container, 2000) if type(it) is not str or not it.startswith("_ecg")]
+            yield from ((item, "Value", member) for member in _some(members, 16))
             yield container, "Part", item
 
 

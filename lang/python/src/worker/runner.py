@@ -266,6 +266,12 @@ def under_unittest(session: Session, paths: list[str]) -> None:
     importlib.import_module("_ecg.unittest_items").main(session, paths)
 
 
+def pass_for_runner(folder: str) -> None:
+    """Code may ask how its process was started, and a guard's is started as `python -m pytest`."""
+    home = Path(str(importlib.import_module(under).__file__)).parent
+    sys.argv[:] = [str(home / "__main__.py"), *([folder] if under == "pytest" else [])]
+
+
 def start(request: Any, drafts: list[Any], whole: bool) -> dict[str, Any]:
     """One start of pytest, with these drafts in place. `whole` collects the project's own tests too."""
 
@@ -277,6 +283,7 @@ def start(request: Any, drafts: list[Any], whole: bool) -> dict[str, Any]:
             f"{view}{entry[len(root) :]}" if f"{entry}/".startswith(f"{root}/") else entry for entry in sys.path
         ]
         os.chdir(view)
+        pass_for_runner(request["folder"])
         application.prepare(runner=True)
         if under == "unittest":
             guards = sorted(path.relative_to(view).as_posix() for path in (view / request["folder"]).glob("*.py"))
@@ -331,22 +338,22 @@ def handle(request: Any) -> Any:
         importlib.import_module(under)
     except ModuleNotFoundError as error:
         return "NoPytest" if error.name == "pytest" else {"Unusable": str(error)}
-    drafts = request["drafts"]
-    outcome = start(request, drafts, whole=True)
-    if not harm(request, outcome, {"broken": {}}):
-        return {"Results": results_of(drafts, outcome)}
-    baseline = start(request, [], whole=True)
-    if "started" not in baseline:
-        return {"Unusable": baseline["failure"]}
+    drafts, baseline = request["drafts"], request["baseline"]
     # Some suites cannot be collected in a sandbox at all. Then the guards are judged on their own.
-    whole = "collected" in baseline
-    if not whole:
-        outcome = start(request, drafts, whole)
-    if not harm(request, outcome, baseline):
-        return {"Results": results_of(drafts, outcome)}
+    whole = not baseline or "collected" in baseline
+    outcome = start(request, drafts, whole)
+    if not baseline and harm(request, outcome, {"broken": {}}):
+        baseline = start(request, [], whole=True)
+        if "started" not in baseline:
+            return {"Unusable": baseline["failure"]}
+        whole = "collected" in baseline
+        if not whole:
+            outcome = start(request, drafts, whole)
+    if not baseline or not harm(request, outcome, baseline):
+        return {"Results": [results_of(drafts, outcome), baseline]}
     results: list[Any] = []
     for draft in drafts:
         alone = start(request, [draft], whole) if len(drafts) > 1 else outcome
         reason = harm(request, alone, baseline)
         results += [{"Harmful": reason}] if reason else results_of([draft], alone)
-    return {"Results": results}
+    return {"Results": [results, baseline]}
