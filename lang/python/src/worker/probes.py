@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import re
+import sys
 from collections.abc import Iterator
 from itertools import chain, islice, repeat
 from typing import Any, NoReturn
@@ -107,10 +108,10 @@ def _hints(how: str, left: Any, right: Any) -> Iterator[tuple[Any, str, Any]]:
                     yield container, "Part", part
             if how == "in" and isinstance(container, str):
                 yield from ((item, "Value", letter) for letter in _some(container, 10))
+        elif container is sys.modules:
+            return  # It names the worker's own, which are not there when a guard runs.
         elif isinstance(container, _SEARCHED if how == "in" else dict) and type(container).__module__ in _PLAIN:
-            # `sys.modules` holds the worker's own, which are not there when a guard runs.
-            members = [it for it in islice(container, 2000) if type(it) is not str or not it.startswith("_ecg")]
-            yield from ((item, "Value", member) for member in _some(members, 16))
+            yield from ((item, "Value", member) for member in _some(list(islice(container, 2000)), 16))
             yield container, "Part", item
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -111,10 +112,10 @@ class Looker:
             return {"Pattern": _pattern(value)}
         if kind in _CONTAINERS and value and all(isinstance(item, type) for item in value):
             return {"Classes": sorted(self.thing(item, "")["Class"] for item in value)}
+        if kind is ModuleType or value is sys.modules:
+            return "Other"
         if issubclass(kind, (*_CONTAINERS, dict)) or kind.__name__ == "mappingproxy":
             return {"Table": self.table(value)}
-        if kind is ModuleType:
-            return "Other"
         function = own_function(value, name)
         if function:
             self.found(function)
