@@ -146,7 +146,7 @@ class Watch:
 
             return printed[0] if self.time(label, process, work) else None
 
-    def tools(self, calls: dict[str, dict[str, str]]) -> None:
+    def tools(self, calls: dict[str, Any]) -> None:
         with self.started("mcp") as server:
             client = {"name": "bench", "version": "1"}
             ask(server, "initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client})
@@ -202,9 +202,9 @@ def measure(project: Project, watch: Watch) -> None:
         watch.command("merge", bundle)
     watch.command("report")
     watch.command("report --html", str(watch.folder.parent / "report.html"))
-    calls = {"list_evidence": {}, "read_evidence": {"id": first["id"]}}
+    calls: dict[str, Any] = {"list_evidence": {}, "read_evidence": {"id": first["id"]}}
     if is_library:
-        calls.update(list_targets={}, read_target={"target": first["target"]})
+        calls.update(list_targets={"targets": [path]}, read_target={"target": first["target"]})
         calls.update(run_snippet={"target": path, "code": "1 + 1"})
     watch.tools(calls)
     views = {"queue": "/", "package": f"/package/{first['id']}", "figures": "/figures", "source": "/files"}

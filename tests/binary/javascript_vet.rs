@@ -140,3 +140,17 @@ test('flat', () => expect(fee()).toBe(3));";
     let report = project.ecg("inject fee.ts:3 --with return(Rate.Flat+1); --json").exits(0).json();
     assert_eq!(report["guards"][0]["status"], "turned-red", "{report:#}");
 }
+
+#[test]
+fn under_node_test_a_rejection_that_outlives_its_test_fails_that_test() {
+    let tests = "const { test } = require('node:test');
+test('late', () => void setImmediate(() => Promise.reject(new Error('too late'))));
+test('next', () => new Promise((resolve) => setTimeout(resolve, 5)));";
+    let files = [("package.json", r#"{"scripts": {"test": "node --test"}}"#), ("one.js", "exports.one = () => 1;")];
+    let project = Project::with(&files).with_node();
+    project.write("one.test.js", tests);
+    let report = project.ecg("vet --json --cases 1").exits(1).json();
+    let tests = report["tests"].as_array().unwrap().iter();
+    let failing: Vec<_> = tests.filter(|it| it["verdict"] == "fails").map(|it| text(&it["test"])).collect();
+    assert_eq!(failing, ["one.test.js::late"], "{report:#}");
+}

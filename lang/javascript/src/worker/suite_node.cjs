@@ -18,6 +18,10 @@ const outside = new AsyncResource("outside");
 /** @typedef {{title: string, options: any, body?: Function, hooks: [string, unknown[]][], children?: Defined[], stack?: string}} Defined */
 /** @type {AsyncLocalStorage<Defined>} */
 const groups = new AsyncLocalStorage();
+/** The test that started what is running. @type {AsyncLocalStorage<{own: Defined, signal: AbortSignal}>} */
+const origins = new AsyncLocalStorage();
+/** Errors that came after their test had ended. node:test passes the test, and fails its file. @type {Map<Defined, unknown>} */
+const late = new Map();
 /** The file that is being loaded. @type {{root: Defined, waits: unknown[], lines: boolean} | undefined} */
 let loading;
 
@@ -104,8 +108,11 @@ function replay(root, run) {
   const waiting = [];
   /** @type {{own: Defined, signal: AbortSignal, reported: Promise<unknown>, release: (value?: unknown) => void} | undefined} */
   let current;
-  /** A test cannot be taken back, and one that is aborted would run on into the next run. @param {Function} body */
-  const unlessOver = (body) => new Proxy(body, { apply: (_, self, given) => (run.isOver ? given[1]?.() : Reflect.apply(body, self, given)) });
+  /** A test cannot be taken back, and one that is aborted would run on into the next run. @param {Defined} own @param {Function} body */
+  const unlessOver = (own, body) =>
+    new Proxy(body, {
+      apply: (_, self, given) => (run.isOver ? given[1]?.() : origins.run({ own, signal: given[0].signal }, Reflect.apply, body, self, given)),
+    });
   /** @type {(own: Defined, depth: number) => unknown} */
   const define = (own, depth) => {
     const options = { ...own.options, only: false };
@@ -117,7 +124,7 @@ function replay(root, run) {
       });
     } else {
       if (!options.skip) waiting.push(own);
-      real.test(own.title, { ...options, ...(run.time && { timeout: run.time }) }, own.body && unlessOver(own.body));
+      real.test(own.title, { ...options, ...(run.time && { timeout: run.time }) }, own.body && unlessOver(own, own.body));
     }
     return due.push({ own, depth });
   };
@@ -160,13 +167,25 @@ async function main() {
   // With nothing to wait for, node:test would end for good.
   setInterval(() => {}, 1 << 30);
   intercept();
+  for (const name of ["unhandledRejection", "uncaughtException"]) {
+    /** @type {NodeJS.EventEmitter} */ (process).prependListener(name, (error) => {
+      const origin = origins.getStore();
+      if (origin?.signal.aborted) late.set(origin.own, error);
+    });
+  }
   world.install();
   announce();
   for (let request = receive(); ; ) {
     real.mock.reset();
     const opening = new Opening(request);
     const root = await collect(opening);
-    for (let run; (run = opening.next()); opening.ran()) if (run.places.size) await replay(root, run);
+    for (let run; (run = opening.next()); opening.ran()) {
+      if (!run.places.size) continue;
+      await replay(root, run);
+      await turn();
+      for (const [own, error] of late) if (run.places.has(own)) run.blame(error, [own]);
+      late.clear();
+    }
     request = opening.close();
   }
 }
