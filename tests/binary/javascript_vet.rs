@@ -33,6 +33,8 @@ describe("fee", () => {
     fee(300)
     assert.ok(true)
   });
+  const noCrash = (action) => void action();
+  test("guard", () => noCrash(() => fee(300)));
 });
 
 describe("world", () => {
@@ -60,6 +62,7 @@ fn vets(set_up: SetUp, files: &[(&str, &str)], tests: &str, [head, foot]: [&str;
         ("fee > good", "keep", ""),
         ("fee > bound", "over-bound", ""),
         ("fee > empty", "asserts-nothing", ""),
+        ("fee > guard", "redundant", ""),
         ("world > loop", "keep", ""),
         ("world > zone", "flaky", "time zone"),
         ("world > second", "flaky", "needs test/fees.test.js::world > first"),

@@ -43,6 +43,7 @@ mod laptops;
 mod large;
 mod laws;
 mod limits;
+mod manual;
 mod model;
 mod mutation;
 mod order;

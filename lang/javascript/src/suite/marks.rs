@@ -14,6 +14,8 @@ use crate::source::Source;
 const MARK: &str = "globalThis.__ecg_asserted[0] = 1, ";
 const ASSERTING: [&str; 9] =
     ["expect", "assert", "should", "getBy", "getAllBy", "findBy", "findAllBy", "fail", "verify"];
+/// The helpers of a bug's guard, which fail if it is back.
+const GUARDING: [&str; 3] = ["noCrash", "timeLimit", "unlessRejected"];
 /// What hangs on `expect` and checks nothing.
 const IDLE: [&str; 5] = ["assertions", "hasAssertions", "extend", "addSnapshotSerializer", "addEqualityTesters"];
 
@@ -84,7 +86,7 @@ fn is_failure(expression: &Expression) -> bool {
 impl Marker {
     fn asserts(&self, expression: &Expression) -> bool {
         let Chain { names, arguments, varies } = Chain::of(expression);
-        let is_asserting = |name: &&str| ASSERTING.iter().any(|it| name.starts_with(it));
+        let is_asserting = |name: &&str| ASSERTING.iter().chain(&GUARDING).any(|it| name.starts_with(it));
         let is_imported = names.last().is_some_and(|name| self.imported.contains(*name));
         let is_call = matches!(expression, Expression::CallExpression(_));
         let is_getter = names.iter().skip(1).any(|name| matches!(*name, "expect" | "should"));

@@ -22,6 +22,9 @@ const CHECKS: &[&str] = &[
     "should",
     "testmod",
     "testfile",
+    // The helpers of a bug's guard.
+    "no_crash",
+    "time_limit",
 ];
 
 #[derive(Default)]
