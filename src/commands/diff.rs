@@ -77,7 +77,7 @@ pub fn diff(context: &Context, asked: &Diff) -> Result<Exit> {
     } else {
         report.print(context, &*new.language);
     }
-    super::report::found(context, &report.changes);
+    super::journal::found(context, &report.changes);
     asked.outputs.publish(context, "diff", || report.items(&*new.language))?;
     Ok(report.exit())
 }

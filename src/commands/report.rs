@@ -8,7 +8,6 @@ use ecg_evidence::Tally;
 use ecg_guard::metrics::{Metrics, Strength};
 use serde_json::json;
 
-pub(super) use super::journal::{found, record};
 use crate::failure::{Exit, Failure, Result};
 use crate::terminal::{self, FAINT, PLAIN, Text, count};
 use crate::workbench::Context;

@@ -97,7 +97,7 @@ pub fn search(context: &Context, named: &Targets, stages: Stages, model: Option<
             .eprint();
     }
     report.print(context)?;
-    super::report::record(context, report.rules(named.targets.is_empty() && !interrupt::happened(), &others));
+    super::journal::record(context, report.rules(named.targets.is_empty() && !interrupt::happened(), &others));
     let items = || Item::of_search(&*bench.language, report.bugs.iter(), report.targets());
     named.outputs.publish(context, if stages == Stages::Both { "run" } else { "explore" }, items)?;
     if report.targets().next().is_none() && others.modules.is_empty() && !interrupt::happened() {
@@ -142,10 +142,10 @@ impl Report {
         let mut changes = readable(context.store.list_of(Kind::Change)?);
         changes.retain(|change| progress.stored(&change.id));
         let report = Self { stages, sandbox: sandbox.enforcer(), modules, bugs, changes, model: None };
-        super::report::found(context, &report.bugs);
+        super::journal::found(context, &report.bugs);
         let converged =
             |Funnel { candidates, ran, stable, kept, .. }| Record::Converged { candidates, ran, stable, kept };
-        super::report::record(
+        super::journal::record(
             context,
             report.funnel().filter(|_| report.left_alone().count() < report.modules.len()).map(converged),
         );
