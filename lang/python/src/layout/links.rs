@@ -155,16 +155,16 @@ impl Linked for Layout {
             return Links::default();
         };
         let text = String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned();
-        let Ok(parsed) = ruff_python_parser::parse_module(&text) else {
+        let Some(body) = crate::source::statements(&text) else {
             return Links { reach: Reach::Everything, ..Links::default() };
         };
         let above = module.name.rsplit_once('.').map_or("", |it| it.0);
         let package = if file.ends_with("__init__.py") { &module.name } else { above };
-        let names = parsed.suite().iter().filter_map(defined).filter(|it| !it.starts_with("__")).map(str::to_owned);
+        let names = body.iter().filter_map(defined).filter(|it| !it.starts_with("__")).map(str::to_owned);
         let links = Links { module: module.name.clone(), names: names.collect(), ..Links::default() };
         let mut reader = Reader { layout: self, package, links };
         reader.link(&module.name);
-        reader.visit_body(parsed.suite());
+        reader.visit_body(&body);
         reader.links.files.sort();
         reader.links.files.dedup();
         reader.links
