@@ -62,7 +62,7 @@ fn vets(set_up: SetUp, files: &[(&str, &str)], tests: &str, [head, foot]: [&str;
         ("fee > good", "keep", ""),
         ("fee > bound", "over-bound", ""),
         ("fee > empty", "asserts-nothing", ""),
-        ("fee > guard", "redundant", ""),
+        ("fee > guard", "keep", "kills"),
         ("world > loop", "keep", ""),
         ("world > zone", "flaky", "time zone"),
         ("world > second", "flaky", "needs test/fees.test.js::world > first"),
