@@ -105,6 +105,8 @@ def jobs(scratch: Path, seconds: int) -> bool:
                     path.unlink()
                 (project / "tariffs/zone0/rate.py").write_text("\n\n".join(BUSY.format(number=it) for it in range(8)))
             command: Command = [ecg(), "explore", "--budget", f"{seconds}s", "--jobs", str(number)]
+            # A container's worker would not be held to ecg's core.
+            command = [*command, "--sandbox", "local"]
             done = measure(on_one_core(command) if number == 1 else command, project)
             cases.append(done.report["cases"] / done.seconds)
         ratios.append(cases[1] / cases[0])
