@@ -21,6 +21,8 @@ const SEARCH_SHARE: f64 = 0.55;
 const PATIENCE: Duration = Duration::from_secs(4);
 /// About what it takes to reach one target and pin it.
 const FIRST_TURN: Duration = Duration::from_millis(25);
+/// A module is cut off this long after it has had twice its share.
+const GRACE: Duration = Duration::from_secs(5);
 /// Cases in one module's stored corpus.
 const MOST_KEPT: usize = 5000;
 
@@ -158,6 +160,7 @@ pub fn work(
     let stage = |stage| (lab.events)(Event::Stage { module: name.clone(), stage });
     stage(Stage::Loading);
     let began = Instant::now();
+    worlds.give_up_at(lab.until());
     let loaded = worlds.load(&task.selection)?;
     // Recorded calls show which inputs a user could pass, so judging a bug again needs them too.
     let needs_calls = task.search || task.stored.iter().any(|it| it.bug().is_some());
@@ -168,6 +171,9 @@ pub fn work(
     // Loading is wasted unless each target then gets a turn. The modules that this crowds out go first next time.
     let least = (began.elapsed() * 2).min(PATIENCE / 2) + FIRST_TURN * catalog.targets.len() as u32;
     let budget = budget.stretched(least, lab.until());
+    // A stage that has begun may finish late, but one module must not take the time of all the others.
+    let latest = budget.stretched(budget.left().unwrap_or_default() * 2 + GRACE, lab.until()).until;
+    worlds.give_up_at(latest);
     let index = Index::new(&catalog);
     let world = lab.language.project().world(name).loaded(&loaded.dependencies, &loaded.effects);
     let module = Module {
@@ -207,9 +213,9 @@ pub fn work(
     stage(Stage::Converging);
     let for_bugs = if task.search { budget.share(0.45) } else { budget };
     // Bugs come first and may overrun their share, but one that stalls must not leave the pins with nothing.
-    worlds.probed.give_up_at(if task.search { budget.share(0.6).until } else { lab.until() });
+    worlds.probed.give_up_at(if task.search { budget.share(0.6).until } else { latest });
     let settled = ledger.settle(&module, worlds, &mut generator, searched.findings.clone(), for_bugs);
-    worlds.probed.give_up_at(lab.until());
+    worlds.probed.give_up_at(latest);
     settled?;
     let are_bugs_settled = for_bugs.lasts() && !ledger.has_postponed;
 

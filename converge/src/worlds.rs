@@ -49,6 +49,14 @@ impl<'a> Worlds<'a> {
         })
     }
 
+    /// For every world, and those still to start.
+    pub fn give_up_at(&mut self, until: Option<Instant>) {
+        self.until = until;
+        self.probed.give_up_at(until);
+        self.plain.iter_mut().for_each(|(_, session, _)| session.give_up_at(until));
+        self.overlaid.iter_mut().for_each(|(_, session)| session.give_up_at(until));
+    }
+
     /// How code about the selected module is written.
     pub fn syntax(&self) -> &'a dyn ecg_lang::Syntax {
         self.lab.language.syntax(&self.selection.module)

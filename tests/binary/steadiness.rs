@@ -119,3 +119,48 @@ def shout() -> str:
     project.ecg("run --cases 3").exits(0);
     assert_eq!(project.bugs("fixed"), ["purity words:sentence"]);
 }
+
+#[test]
+fn a_serial_number_blames_no_other_call() {
+    let source = r#"
+import itertools
+
+_serial = itertools.count()
+
+def ticket() -> dict:
+    return {"kind": "ticket", "serial": next(_serial)}
+
+def voucher() -> dict:
+    return {"kind": "voucher", "serial": next(_serial)}
+"#;
+    let project = Project::with(&[("desk.py", source)]);
+    project.ecg("run --cases 3").exits(0);
+    assert!(project.bugs("suspect").is_empty());
+    project.ecg("promote --all").exits(0);
+    let guards = project.read("tests/guard/test_desk_guard.py");
+    assert!(guards.contains(r#"voucher()["kind"] == "voucher""#) && !guards.contains("serial"), "{guards}");
+    project.pytest("").exits(0).says("2 passed");
+}
+
+#[test]
+fn a_proxy_that_fails_at_any_look_stops_nothing() {
+    let source = r#"
+class _Lazy:
+    @property
+    def __class__(self):
+        raise NotImplementedError
+
+    def __contains__(self, item):
+        return item == 3
+
+def lazy() -> object:
+    return _Lazy()
+
+def is_known(number: int) -> bool:
+    return number in _Lazy()
+"#;
+    let project = Project::with(&[("proxies.py", source)]);
+    let run = project.ecg("run --cases 200 --json").exits(0);
+    assert_ne!(run.target("proxies:is_known")["pins"], 0);
+    assert!(project.evidence().iter().all(|it| it["kind"] == "pin"), "{:?}", project.evidence());
+}

@@ -72,6 +72,20 @@ impl Pool<'_> {
     }
 
     pub fn vet(&mut self, worlds: &mut Worlds, candidates: &[usize]) -> Result<(), LangError> {
+        while let Some((polluter, victim)) = self.vet_unless_spoilt(worlds, candidates)? {
+            let dependence = self.dependence(worlds, polluter, victim)?;
+            self.dependences.extend(dependence);
+            self.ban(worlds, self.candidates[polluter].target)?;
+        }
+        Ok(())
+    }
+
+    /// Gives a polluter and its victim if there is one. The candidates then have to be vetted again.
+    fn vet_unless_spoilt(
+        &mut self,
+        worlds: &mut Worlds,
+        candidates: &[usize],
+    ) -> Result<Option<(usize, usize)>, LangError> {
         let mut due: Vec<usize> =
             candidates.iter().copied().filter(|at| matches!(self.candidates[*at].vetted, Vetted::NotYet)).collect();
         due.sort_unstable();
@@ -113,12 +127,9 @@ impl Pool<'_> {
                 }
             }
         }
-        if let Some((polluter, victim)) = self.polluter(worlds, &due, &varied)? {
+        if let Some(pair) = self.polluter(worlds, &due, &varied)? {
             fit.iter().for_each(|(at, ..)| self.candidates[*at].vetted = Vetted::NotYet);
-            let dependence = self.dependence(worlds, polluter, victim)?;
-            self.dependences.extend(dependence);
-            self.ban(worlds, self.candidates[polluter].target)?;
-            return self.vet(worlds, candidates);
+            return Ok(Some(pair));
         }
         for (at, usual, other, world) in sightings {
             self.note(at, &usual, other, world);
@@ -126,7 +137,7 @@ impl Pool<'_> {
         for (at, observation, facts) in fit {
             self.settle(at, observation, facts, varied.contains(&at));
         }
-        Ok(())
+        Ok(None)
     }
 
     fn settle(&mut self, at: usize, observation: Observation, facts: Vec<Fact>, varied: bool) {
@@ -173,8 +184,8 @@ impl Pool<'_> {
                 Ok::<_, LangError>(worlds.probed.digest(&cases)?.pop().map(|last| last.digest))
             };
             let (alone, mut clean, mut spoilt) = (after(&[])?, 0, others.len());
-            // What varies even when it runs alone, such as an address, would blame whoever came before.
-            if elsewhere != alone || after(&others)? == alone {
+            // What varies with no other's help, such as an address or a serial number, would blame whoever came before.
+            if elsewhere != alone || after(&[*at])? != alone || after(&others)? == alone {
                 continue;
             }
             while clean + 1 < spoilt {

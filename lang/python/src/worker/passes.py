@@ -254,7 +254,7 @@ def _hint(seen: Any, kind: str, wanted: Any) -> Any:
     if kind == "Pattern":
         wanted = wanted if "Text" in describe(wanted[0]) else None
     elif kind == "Class":
-        wanted = names.symbol_of(wanted) if isinstance(wanted, type) else None
+        wanted = names.symbol_of(wanted) if issubclass(type(wanted), type) else None
     else:
         wanted = _small(wanted)
     # What cannot be described cheaply cannot be found in the case either, but what was wanted still helps.

@@ -6,6 +6,7 @@ import builtins
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice, repeat
 from typing import Any, NoReturn
 
@@ -76,7 +77,9 @@ def take_hints() -> list[tuple[Any, str, Any]]:
     for how, left, right, site in sorted(operands, key=lambda operand: _told.get(operand[3], 0)):
         if len(hints) < MOST_HINTS:
             _told[site] = _told.get(site, 0) + 1
-            hints.update(((id(hint[0]), hint[1], id(hint[2])), hint) for hint in _hints(how, left, right))
+            # Even `isinstance` runs a lazy proxy's code.
+            with suppress(Exception, OutOfFuel):
+                hints.update(((id(hint[0]), hint[1], id(hint[2])), hint) for hint in _hints(how, left, right))
     for kept in (operands, _lefts, _budget):
         kept.clear()
     return list(hints.values())

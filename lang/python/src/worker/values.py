@@ -140,7 +140,10 @@ class _Describer:
                 return {"Bytes": list(value)}
         elif self.left > 0 and depth < DEEPEST and id(value) not in self.open:
             self.open.append(id(value))
-            described = self.compound(value, depth + 1)
+            try:
+                described = self.compound(value, depth + 1)
+            except Exception:  # A lazy proxy may fail at any look, which is no failure of the call that gave it.
+                described = None
             self.open.pop()
             if described:
                 return described
