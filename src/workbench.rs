@@ -34,6 +34,8 @@ pub struct Workbench<'a> {
     pub config: Config,
     pub language: Box<dyn Language>,
     pub policy: Policy,
+    /// What the snapshot took to make. Removing it takes up to twice as long.
+    copying: Duration,
 }
 
 impl Context {
@@ -110,7 +112,9 @@ impl<'a> Workbench<'a> {
         parts: Parts,
         snapshot: impl FnOnce(&Source) -> Result<Snapshot>,
     ) -> Result<Self> {
+        let began = Instant::now();
         let snapshot = Arc::new(snapshot(&parts.source())?);
+        let copying = began.elapsed();
         let image = parts.image.clone();
         let language = parts.language(&snapshot, &config)?;
         let needs = language.project().needs();
@@ -127,7 +131,7 @@ impl<'a> Workbench<'a> {
             image,
             ..Policy::new(snapshot)
         };
-        Ok(Self { context, config, language, policy })
+        Ok(Self { context, config, language, policy, copying })
     }
 
     /// Opens the sandbox and says which it is. From here on, Ctrl-C winds the work up.
@@ -178,7 +182,8 @@ impl<'a> Workbench<'a> {
             Enforcer::Docker => 600,
             Enforcer::Local => 80,
         });
-        Some(self.context.started + budget.saturating_sub(teardown + budget / 100))
+        let removal = (self.copying * 2).min(budget / 8);
+        Some(self.context.started + budget.saturating_sub(teardown + removal + budget / 100))
     }
 }
 

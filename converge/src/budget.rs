@@ -26,6 +26,11 @@ impl Budget<'_> {
         !self.is_stopped() && self.left().is_none_or(|left| left > time)
     }
 
+    /// How many jobs of this length it has time for.
+    pub fn fits(&self, each: Duration) -> usize {
+        self.left().map_or(usize::MAX, |left| left.div_duration_f64(each) as usize)
+    }
+
     /// A fraction of what is left.
     pub fn share(&self, fraction: f64) -> Self {
         Self { until: self.left().map(|left| Instant::now() + left.mul_f64(fraction)), ..*self }

@@ -21,6 +21,8 @@ const SEARCH_SHARE: f64 = 0.55;
 const PATIENCE: Duration = Duration::from_secs(4);
 /// About what it takes to reach one target and pin it.
 const FIRST_TURN: Duration = Duration::from_millis(25);
+/// About what it takes to store one target's pins.
+const STORING: Duration = Duration::from_millis(4);
 /// A module is cut off this long after it has had twice its share.
 const GRACE: Duration = Duration::from_secs(5);
 /// Cases in one module's stored corpus.
@@ -170,9 +172,11 @@ pub fn work(
     let functions = functions(lab, worlds, &catalog, &loaded, &task.selection);
     // Loading is wasted unless each target then gets a turn. The modules that this crowds out go first next time.
     let least = (began.elapsed() * 2).min(PATIENCE / 2) + FIRST_TURN * catalog.targets.len() as u32;
-    let budget = budget.stretched(least, lab.until());
+    let whole = Budget { until: lab.until(), ..budget };
+    let last = whole.less((STORING * catalog.targets.len() as u32).min(whole.left().unwrap_or_default() / 10)).until;
+    let budget = budget.stretched(least, last);
     // A stage that has begun may finish late, but one module must not take the time of all the others.
-    let latest = budget.stretched(budget.left().unwrap_or_default() * 2 + GRACE, lab.until()).until;
+    let latest = budget.stretched(budget.left().unwrap_or_default() * 2 + GRACE, last).until;
     worlds.give_up_at(latest);
     let index = Index::new(&catalog);
     let world = lab.language.project().world(name).loaded(&loaded.dependencies, &loaded.effects);

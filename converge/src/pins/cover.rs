@@ -155,7 +155,7 @@ impl Pool<'_> {
         let killed: FxHashSet<String> =
             targets.iter().flat_map(|pins| &pins.cases).flat_map(|pin| pin.kills.clone()).collect();
         let tried: FxHashSet<&String> = self.quarries.iter().filter(|it| it.tried).map(|it| &it.mutant.id).collect();
-        let complete = self.module.converge && tried.len() == self.quarries.len();
+        let complete = self.module.converge && !self.was_rushed && tried.len() == self.quarries.len();
         let score = |functions: &[&Function]| {
             let mutants = || functions.iter().flat_map(|function| &function.mutants);
             let branches =

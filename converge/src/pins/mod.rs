@@ -46,7 +46,7 @@ pub struct Pinned {
     pub mutants: Option<Tally>,
     /// `None` for a mutant that was not tried.
     pub fates: Vec<(Mutant, Option<Fate>)>,
-    /// Whether every mutant was tried.
+    /// Whether the whole corpus was examined, and every mutant tried.
     pub complete: bool,
     pub funnel: Funnel,
     /// Results that depend on an earlier, unrelated call.
@@ -73,8 +73,8 @@ pub fn pin(
         }
         pool.add(worlds, sources.kept.iter().copied(), Origin::Kept)?;
         pool.add(worlds, &module.index.catalog.examples, Origin::Example)?;
-        pool.add(worlds, sources.corpus, Origin::Search)?;
-        pool.vet_cover(worlds)?;
+        pool.add_corpus(worlds, sources.corpus, budget.share(0.25))?;
+        pool.vet_cover(worlds, budget.share(0.5))?;
         if !module.converge {
             return Ok(());
         }

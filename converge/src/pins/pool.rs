@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use ecg_evidence::{Bug, Case, Fact, Flake, Mutant, Observation, Probe};
 use ecg_lang::{Digest, Ending, LangError};
@@ -10,12 +11,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::fates::Trials;
 use super::funnel::Passage;
 use super::taste::Taste;
+use crate::budget::Budget;
 use crate::flake::Varied;
 use crate::job::Module;
 use crate::worlds::Worlds;
 
 /// Nobody wants to read a heavier case.
 const HEAVIEST: u64 = 6000;
+/// Cases of the corpus that are taken in between two looks at the budget.
+const PORTION: usize = 300;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
@@ -78,6 +82,10 @@ pub struct Pool<'m> {
     pub dependences: Vec<Bug>,
     pub passage: Passage,
     pub taste: Taste<'m>,
+    /// What one case of the corpus took to run.
+    pub pace: Duration,
+    /// Whether the budget left cases of the corpus unexamined.
+    pub was_rushed: bool,
     known: FxHashMap<Case, usize>,
 }
 
@@ -119,6 +127,8 @@ impl<'m> Pool<'m> {
             dependences: Vec::new(),
             passage: Passage::default(),
             taste: Taste::new(module.index),
+            pace: Duration::ZERO,
+            was_rushed: false,
             known: FxHashMap::default(),
         }
     }
@@ -170,6 +180,27 @@ impl<'m> Pool<'m> {
     ) -> Result<(), LangError> {
         for candidate in self.weigh(worlds, cases, origin)? {
             self.keep(candidate);
+        }
+        Ok(())
+    }
+
+    /// If time may not reach for all of it, each target's lightest cases go first.
+    pub fn add_corpus(&mut self, worlds: &mut Worlds, corpus: &[Case], budget: Budget) -> Result<(), LangError> {
+        let mut cases: Vec<&Case> = corpus.iter().collect();
+        if cases.len() > PORTION {
+            cases.sort_by_cached_key(|case| case.weight());
+            let mut turns = FxHashMap::<_, usize>::default();
+            cases.sort_by_cached_key(|case| *turns.entry(case.subject()).and_modify(|it| *it += 1).or_default());
+        }
+        let (started, mut done) = (Instant::now(), 0);
+        for portion in cases.chunks(PORTION) {
+            if done > 0 && !budget.lasts() {
+                self.was_rushed = true;
+                break;
+            }
+            self.add(worlds, portion.iter().copied(), Origin::Search)?;
+            done += portion.len() as u32;
+            self.pace = started.elapsed() / done;
         }
         Ok(())
     }

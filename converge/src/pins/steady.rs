@@ -18,6 +18,9 @@ const ALL_WORLDS: u32 = 12;
 const USUAL_WORLDS: u32 = 6;
 /// How many of a batch's targets that varied are searched for a call that spoils them.
 const MOST_VICTIMS: usize = 12;
+/// About what vetting a candidate costs, in runs of it.
+const RUNS_TO_VET: u32 = 8;
+const FEWEST_VETTED: usize = 60;
 const VARIES: &str = "its results vary with the conditions or with earlier calls";
 
 /// Whether a guard with these facts would still say something about its last step.
@@ -47,7 +50,7 @@ fn order(count: usize, world: u32) -> Vec<usize> {
 
 impl Pool<'_> {
     /// Vets the cheapest candidate for each goal, until every goal has a steady one or none is left.
-    pub fn vet_cover(&mut self, worlds: &mut Worlds) -> Result<(), LangError> {
+    pub fn vet_cover(&mut self, worlds: &mut Worlds, budget: Budget) -> Result<(), LangError> {
         for _ in 0..6 {
             let mut by_cost: Vec<usize> =
                 (0..self.candidates.len()).filter(|at| !self.candidates[*at].is_unfit()).collect();
@@ -66,7 +69,13 @@ impl Pool<'_> {
             if by_cost.is_empty() {
                 break;
             }
-            self.vet(worlds, &by_cost)?;
+            // A batch that is cut off gives no pin at all.
+            let most = budget.fits(self.pace * RUNS_TO_VET).max(FEWEST_VETTED);
+            self.vet(worlds, &by_cost[..by_cost.len().min(most)])?;
+            if by_cost.len() > most && !budget.lasts() {
+                self.was_rushed = true;
+                break;
+            }
         }
         Ok(())
     }

@@ -57,19 +57,22 @@ impl Builder<'_> {
         self.selection.symbols.iter().any(|path| path == symbol.path())
     }
 
-    /// An inherited member is left to the class that defines it, unless only this class can show what it does.
+    /// An inherited member is left to a public ancestor, unless only this class can show what it does.
     fn is_own_work(&self, facts: &ClassFacts, member: &Member) -> bool {
         let Some(place) = &member.function.code else { return false };
-        let Some(definer) = self.facts.class(member.definer).filter(|definer| definer.symbol != facts.symbol) else {
+        if member.definer == facts.symbol || self.facts.class(member.definer).is_none() {
             return member.definer == facts.symbol;
-        };
+        }
         let place_in = |class: &ClassFacts, name: &str| match class.scope.get(name) {
             Some(Thing::Function(place)) => Some(place.clone()),
             _ => None,
         };
         let used = self.code.function(place).and_then(|found| self.usage.own_names.get(&usage::key(found.node)));
-        let calls_override = used.into_iter().flatten().any(|name| place_in(facts, name) != place_in(definer, name));
-        !definer.public || calls_override
+        let shows_the_same = |ancestor: &ClassFacts| {
+            (ancestor.symbol == member.definer || ancestor.ancestors.contains(&member.definer))
+                && used.into_iter().flatten().all(|name| place_in(facts, name) == place_in(ancestor, name))
+        };
+        !facts.ancestors.iter().filter_map(|it| self.facts.class(*it)).any(|it| it.public && shows_the_same(it))
     }
 
     fn member_signature(
