@@ -158,9 +158,18 @@ def lazy() -> object:
 
 def is_known(number: int) -> bool:
     return number in _Lazy()
+
+class Shelf:
+    storage = _Lazy()
+
+    def holds(self, number: int, storage=_Lazy()) -> bool:
+        return number in _STORAGES["default"]
+
+_STORAGES = {"default": _Lazy()}
 "#;
     let project = Project::with(&[("proxies.py", source)]);
     let run = project.ecg("run --cases 200 --json").exits(0);
     assert_ne!(run.target("proxies:is_known")["pins"], 0);
+    assert_ne!(run.target("proxies:Shelf.holds")["pins"], 0);
     assert!(project.evidence().iter().all(|it| it["kind"] == "pin"), "{:?}", project.evidence());
 }

@@ -13,7 +13,7 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from . import django_site, effects, names, reflect_routes, reflect_sessions, rows
-from .reflect_hints import Namespace, Reader, bounds, hints_of, literal, text
+from .reflect_hints import Namespace, Reader, bounds, hints_of, is_a, literal, text
 from .reflect_scope import Looker, is_unready, layers, names_in, own_function, place
 
 # Depth counts the calls and mentions between a target and what it leads to.
@@ -52,7 +52,7 @@ def _validators(kind: type) -> set[str]:
             found.update(getattr(marked, group, ()))
         for name, value in vars(base).items():
             # Version 1 marks the method itself.
-            if isinstance(value, classmethod) and any(key.endswith("validator_config__") for key in vars(value)):
+            if is_a(value, classmethod) and any(key.endswith("validator_config__") for key in vars(value)):
                 found.add(name)
     return found
 
@@ -74,7 +74,7 @@ class Reflection:
         heapq.heappush(self.pending, (depth, self.pushed, thing))
 
     def meet(self, thing: Any) -> None:
-        if not isinstance(thing, type) or _file(thing) or issubclass(thing, enum.Enum) and thing.__module__ != "re":
+        if not is_a(thing, type) or _file(thing) or issubclass(thing, enum.Enum) and thing.__module__ != "re":
             self.push(thing, self.depth + 1)
 
     def mention(self, kind: type) -> None:
@@ -95,7 +95,7 @@ class Reflection:
             if id(thing) in self.done:
                 continue
             self.done.add(id(thing))
-            if not isinstance(thing, type):
+            if not is_a(thing, type):
                 if self.depth <= 1 or self.depth <= DEEPEST_CODE and len(self.reached) < MOST_CODE:
                     self.code(thing)
             elif self.depth <= DEEPEST_CLASS and len(self.classes) < room:
@@ -116,13 +116,13 @@ class Reflection:
         for layer in stack:
             if type(layer) is FunctionType and names.is_own(layer.__code__.co_filename):
                 self.push(layer, self.depth)
-        inner = thing if isinstance(thing, (type, functools.partial, MethodType)) else own or stack[-1]
+        inner = thing if is_a(thing, (type, functools.partial, MethodType)) else own or stack[-1]
         homes = [*([own] if own else []), *(owner.__mro__[:-1] if owner else ())]
         reader = Reader(Namespace(*homes or [inner]), self.mention)
         report: dict[str, Any] = {"code": own and place(own), "doc": _doc(own) if own else ""}
         # Any other wrapper may change the arguments or the result.
         plain = (staticmethod, classmethod, property, functools.cached_property, type(functools.lru_cache(len)))
-        report["wrapped"] = any(not isinstance(layer, (*plain, MethodType, functools.partial)) for layer in stack[:-1])
+        report["wrapped"] = any(not is_a(layer, (*plain, MethodType, functools.partial)) for layer in stack[:-1])
         try:
             signature = inspect.signature(inner, **_AS_TEXT)
         except (TypeError, ValueError):
@@ -144,7 +144,7 @@ class Reflection:
         report = {"name": parameter.name, "passing": _PASSING[parameter.kind], "optional": optional}
         if optional:
             kind = type(default)
-            report["default"] = None if _file(kind) and not isinstance(default, enum.Enum) else literal(default)
+            report["default"] = None if _file(kind) and not is_a(default, enum.Enum) else literal(default)
             report["default_class"] = names.symbol_of(kind)
             self.meet(kind)
         if parameter.annotation is not parameter.empty:
@@ -206,28 +206,28 @@ class Reflection:
             special = name.startswith("__") and name.endswith("__")
             wanted = name in getattr(kind, "__abstractmethods__", ())
             hidden = name.startswith("_") and not special and f"{names.symbol_of(kind)}.{name}" not in names.named
-            mixed_in = base.__module__ in ("collections.abc", "collections") and isinstance(value, FunctionType)
+            mixed_in = base.__module__ in ("collections.abc", "collections") and is_a(value, FunctionType)
             if name in _CONSTRUCTORS or not wanted and (hidden or not (mixed_in or own_function(value, name))):
                 continue
-            if isinstance(value, (staticmethod, classmethod)):
-                role = "Static" if isinstance(value, staticmethod) else "Class"
+            if is_a(value, (staticmethod, classmethod)):
+                role = "Static" if is_a(value, staticmethod) else "Class"
             elif callable(value) and not hasattr(value, "fget") or type(value).__name__.endswith("method"):
                 role = "Method"
             else:
                 role = "Property"
             common = {"name": name, "definer": names.symbol_of(base)}
             yield {**common, "role": role, "function": self.function(value, name, base, bound=role != "Static")}
-            if isinstance(value, property) and value.fset:
+            if is_a(value, property) and value.fset:
                 yield {**common, "role": "Setter", "function": self.function(value.fset, name, base, bound=True)}
 
     def export(self, module: str, name: str, value: Any) -> Any:
-        known = isinstance(value, (type, FunctionType)) or own_function(value, name) and hasattr(value, "__qualname__")
+        known = is_a(value, (type, FunctionType)) or own_function(value, name) and hasattr(value, "__qualname__")
         symbol = names.symbol_of(value) if known and names.is_importable(value) else f"{module}:{name}"
         report = {"name": name, "symbol": symbol}
-        if isinstance(value, type):
+        if is_a(value, type):
             self.push_family(value, 0)
             return {**report, "class": names.symbol_of(value)}
-        if own_function(value, name) or isinstance(value, FunctionType):
+        if own_function(value, name) or is_a(value, FunctionType):
             return {**report, "function": self.function(value, name)}
         self.push(type(value), 1)
         call = next((vars(base)["__call__"] for base in type(value).__mro__ if "__call__" in vars(base)), None)
@@ -239,15 +239,15 @@ def _home(name: str, value: Any, module: str) -> str | None:
     """The module that defines a value, if it is the project's code or an instance of it."""
     if is_unready(value):
         return None
-    if isinstance(value, type):
+    if is_a(value, type):
         return value.__module__ if _file(value) else None
     function = own_function(value, name)
-    if function and (isinstance(value, (functools.partial, MethodType)) or "<" in function.__qualname__):
+    if function and (is_a(value, (functools.partial, MethodType)) or "<" in function.__qualname__):
         homes = (module, function.__module__)
         return homes[vars(sys.modules.get(function.__module__, sys)).get(name) is value]
     if function:
         return function.__module__
-    if _file(type(value)) and not isinstance(value, (enum.Enum, ModuleType)):
+    if _file(type(value)) and not is_a(value, (enum.Enum, ModuleType)):
         home = type(value).__module__
         return home if vars(sys.modules[home]).get(name) is value else module
     return None
@@ -271,8 +271,8 @@ def _exported(module: ModuleType, request: dict[str, Any]) -> Iterator[tuple[str
                 continue
         seen.add(id(value))
         yield name, value
-        for inner, nested in vars(value).items() if isinstance(value, type) else ():
-            if isinstance(nested, type) and inner[0] != "_" and nested.__qualname__ == f"{name}.{inner}":
+        for inner, nested in vars(value).items() if is_a(value, type) else ():
+            if is_a(nested, type) and inner[0] != "_" and nested.__qualname__ == f"{name}.{inner}":
                 yield nested.__qualname__, nested
 
 

@@ -24,9 +24,17 @@ _CHECKING = re.compile(r"^if [\w.]*(?:TYPE_CHECKING|MYPY|False)\b.*:.*\n((?:[ \t
 _checking: dict[str, list[ast.stmt]] = {}
 
 
+def is_a(value: object, kinds: Any) -> bool:
+    """`isinstance` for the project's values: a lazy proxy that cannot make its object raises at the question."""
+    try:
+        return isinstance(value, kinds)
+    except Exception:
+        return False
+
+
 def literal(value: object) -> Any:
     """The value as a case can spell it, if it can."""
-    if type(value).__name__ == "FieldInfo" or isinstance(value, Iterator):
+    if type(value).__name__ == "FieldInfo" or is_a(value, Iterator):
         return None
     described = describe(value)
     return None if "'Object': {" in repr(described) else described

@@ -12,7 +12,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from . import names
-from .reflect_hints import literal, text
+from .reflect_hints import is_a, literal, text
 
 MOST_KEYS, LONGEST = 64, 300
 _CONTAINERS = (list, tuple, set, frozenset)
@@ -20,7 +20,7 @@ _MISSING = object()
 
 
 def is_unready(value: Any) -> bool:
-    """Whether it is a lazy proxy that cannot make its object, so that even `isinstance` raises."""
+    """Whether it is a lazy proxy that cannot make its object."""
     try:
         isinstance(value, tuple)
     except Exception:
@@ -49,19 +49,19 @@ def layers(thing: Any, name: str = "") -> list[Any]:
     found = [thing]
     while len(found) < 10 and not is_unready(thing):
         inner = static(thing, "__wrapped__")
-        if isinstance(thing, (staticmethod, classmethod, MethodType)):
+        if is_a(thing, (staticmethod, classmethod, MethodType)):
             inner = thing.__func__
-        elif isinstance(thing, property):
+        elif is_a(thing, property):
             inner = thing.fget
-        elif inner is _MISSING and isinstance(thing, FunctionType):
+        elif inner is _MISSING and is_a(thing, FunctionType):
             # A decorator that does not say what it wraps still holds it.
             held = (cell.cell_contents for cell in thing.__closure__ or () if "empty" not in repr(cell))
-            inner = next((it for it in held if isinstance(it, FunctionType) and it.__name__ == name), _MISSING)
-        elif isinstance(thing, functools.partial):
+            inner = next((it for it in held if is_a(it, FunctionType) and it.__name__ == name), _MISSING)
+        elif is_a(thing, functools.partial):
             inner = thing.func
-        elif inner is _MISSING and not isinstance(thing, (type, ModuleType)) and hasattr(type(thing), "__get__"):
+        elif inner is _MISSING and not is_a(thing, (type, ModuleType)) and hasattr(type(thing), "__get__"):
             held = (static(thing, attribute) for attribute in ("func", "fget", "function", "method", "fn"))
-            inner = next((it for it in held if isinstance(it, FunctionType)), _MISSING)
+            inner = next((it for it in held if is_a(it, FunctionType)), _MISSING)
         if inner is _MISSING or inner is None or any(inner is outer for outer in found):
             break
         found.append(thing := inner)
@@ -110,7 +110,7 @@ class Looker:
             return {"Class": names.symbol_of(value)}
         if kind is re.Pattern:
             return {"Pattern": _pattern(value)}
-        if kind in _CONTAINERS and value and all(isinstance(item, type) for item in value):
+        if kind in _CONTAINERS and value and all(is_a(item, type) for item in value):
             return {"Classes": sorted(self.thing(item, "")["Class"] for item in value)}
         if kind is ModuleType or value is sys.modules:
             return "Other"
@@ -138,9 +138,9 @@ class Looker:
         for container, depth in pending:
             items = _sample(container)
             for item in items + [container[key] for key in items if isinstance(container, Mapping)]:
-                if isinstance(item, (*_CONTAINERS, dict)):
+                if is_a(item, (*_CONTAINERS, dict)):
                     pending += [(item, depth + 1)] if depth < 2 and len(pending) < MOST_KEYS else []
-                elif isinstance(item, re.Pattern):
+                elif is_a(item, re.Pattern):
                     patterns.append(_pattern(item))
                 elif type(item) is FunctionType:
                     self.thing(item, "")
@@ -154,7 +154,7 @@ def _sample(container: Any) -> list[Any]:
     base = next((base for base in (*_CONTAINERS, dict) if isinstance(container, base)), type(container))
     items = list(islice(base.__iter__(container), 5000))
     if base in (set, frozenset):
-        items = sorted((item for item in items if isinstance(item, (str, bytes, int, float, enum.Enum))), key=repr)
+        items = sorted((item for item in items if is_a(item, (str, bytes, int, float, enum.Enum))), key=repr)
     return items[:: len(items) // MOST_KEYS + 1]
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import inspect
 import sys
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from . import names
-from .reflect_hints import ANY
+from .reflect_hints import ANY, is_a
 from .reflect_scope import names_in, static
 
 DEEPEST = 3
@@ -25,8 +25,8 @@ def _words(function: Any) -> set[str]:
     for caller, depth in pending:
         used = set(names_in(caller.__code__))
         things = [caller.__globals__[name] for name in used if name in caller.__globals__]
-        for thing in things + [static(it, name) for it in things if inspect.ismodule(it) for name in used]:
-            if isinstance(thing, type) and "_sa_class_manager" in vars(thing):
+        for thing in things + [static(it, name) for it in things if is_a(it, ModuleType) for name in used]:
+            if is_a(thing, type) and "_sa_class_manager" in vars(thing):
                 words.add("add")
             elif type(thing) is FunctionType and names.is_own(thing.__code__.co_filename):
                 pending += [(thing, depth + 1)] if depth < DEEPEST and all(thing is not it for it, _ in pending) else []
