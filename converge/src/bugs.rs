@@ -41,6 +41,13 @@ pub fn run_once(session: &mut dyn Session, case: &Case, run: Run) -> Result<Obse
     Ok(session.observe(&[case], run)?.pop().unwrap_or_default())
 }
 
+fn still_fails(module: &Module, worlds: &mut Worlds, old: &Evidence) -> Result<bool, LangError> {
+    let Some(bug) = old.bug() else { return Ok(true) };
+    let observation = run_once(&mut *worlds.probed, &bug.case, Run::APART)?;
+    Ok(bug.cause.oracle == Oracle::Hang && never_ends(&observation)
+        || shows(module.index, &bug.cause, &bug.case, &observation).is_some())
+}
+
 impl Ledger {
     pub fn new(stored: &[Evidence], searching: bool) -> Self {
         let (proofs, stored): (Vec<_>, Vec<_>) =
@@ -81,9 +88,14 @@ impl Ledger {
         for cause in std::mem::take(&mut self.due) {
             let old = self.known[&cause].clone();
             let asked = module.converge && (old.verdict == Verdict::Pending || !module.searched);
-            if (asked || module.lab.is_stale(&old)) && budget.lasts() {
+            let is_due = asked || module.lab.is_stale(&old);
+            if (is_due || module.converge && old.is_open_bug()) && budget.lasts() {
                 self.importing = old.imported;
-                let judged = self.judge_again(module, worlds, generator, old, budget);
+                // A world holds only code, and a bug may be fixed in a data file.
+                let judged = match if is_due { Ok(false) } else { still_fails(module, worlds, &old) } {
+                    Ok(false) => self.judge_again(module, worlds, generator, old, budget),
+                    other => other.map(drop).map_err(LabError::from),
+                };
                 self.importing = false;
                 match judged {
                     Err(LabError::Lang(LangError::OutOfTime)) => break,

@@ -59,11 +59,12 @@ pub fn merge(context: &Context, paths: &[PathBuf]) -> Result<Exit> {
     let (mut merge, mut joined) = (Merge::default(), Joined::default());
     let mut modules = BTreeMap::new();
     for source in best_of(&sources, &mut merge, &mut joined.refused) {
-        let package = source.read()?.0;
+        let package = context.store.placed(source.read()?.0);
         modules.entry(package.evidence.target.module()).or_insert_with(|| package.evidence.clone());
         let Evidence { id, imported, .. } = &package.evidence;
         let (id, imported) = (id.clone(), *imported);
-        match context.store.offer(package) {
+        let world = language.map(|it| it.project().world(package.evidence.target.module()).digest);
+        match context.store.offer(package, world.as_deref()) {
             Ok(Some(_)) => merge.kept.push(id),
             Ok(None) => {
                 merge.imported.extend(imported.then(|| id.clone()));
@@ -107,12 +108,12 @@ fn warn_of_missing(language: &dyn Language, packages: impl Iterator<Item = Evide
 }
 
 fn best_of<'s, 'a>(sources: &'s [Source<'a>], merge: &mut Merge, refused: &mut Vec<StoreError>) -> Vec<&'s Source<'a>> {
-    let mut rivals = BTreeMap::<String, Vec<&Source>>::new();
+    let mut rivals = BTreeMap::<_, Vec<&Source>>::new();
     for source in sources {
         match source.read() {
             Ok((Package { evidence, .. }, is_dropped)) => {
                 merge.dropped_decisions.extend(is_dropped.then(|| evidence.id.clone()));
-                rivals.entry(evidence.id).or_default().push(source);
+                rivals.entry((evidence.id.clone(), evidence.subject())).or_default().push(source);
             }
             Err(error) => refused.push(error),
         }

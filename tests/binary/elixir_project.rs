@@ -25,9 +25,12 @@ fn a_broken_file_costs_only_the_modules_that_need_it(set_up: SetUp) {
         ("core/needy.ex", &module("Needy", "Broken.total(count)")),
     ])
     .under(set_up);
+    std::fs::write(project.root().join("core/wide.ex"), crate::limits::utf16(&module("Wide", "count"))).unwrap();
     let run = project.ecg("explore --cases 40 --jobs 1 --json");
     assert_eq!(run.target("Cart:total/1")["status"], "explored");
     assert!(text(&run.target("Broken")["reason"]).contains("core/broken.ex:3"));
+    let wide = run.target("Wide");
+    assert!(text(&wide["reason"]).contains("encoding"), "{wide}");
     assert!(text(&run.target("Needy")["reason"]).starts_with("it needs core/broken.ex"));
     assert!(text(&project.entry("bug", "Cart:total/1")["summary"]).contains("ArithmeticError"));
     assert!(!project.root().join("_build").exists());

@@ -71,14 +71,18 @@ fn a_script_is_due_when_what_it_imports_changes() {
     assert_eq!(left_alone(&project.ecg(RUN).exits(0).json()), ["apart.js"]);
 }
 
-#[test]
-fn two_targets_with_one_id_keep_a_package_each() {
+fn namesakes() -> (Project, [String; 2]) {
     let mut seen = HashMap::new();
     let mut names = (0..).map(|number| format!("rates:rate_{number}"));
     let collides = |name: String| Some([seen.insert(Pins::id(name.as_str().into()), name.clone())?, name]);
     let targets = names.find_map(collides).unwrap();
     let define = |target: &String| format!("def {}() -> str:\n    return '{target}'\n", &target["rates:".len()..]);
-    let project = Project::with(&[("rates.py", &targets.iter().map(define).collect::<String>())]);
+    (Project::with(&[("rates.py", &targets.iter().map(define).collect::<String>())]), targets)
+}
+
+#[test]
+fn two_targets_with_one_id_keep_a_package_each() {
+    let (project, targets) = namesakes();
     let ids = || {
         project.ecg("run --cases 5").exits(0);
         targets.clone().map(|target| project.id("pin", &target))
@@ -89,4 +93,76 @@ fn two_targets_with_one_id_keep_a_package_each() {
     assert_eq!(ids(), first);
     project.ecg("promote --all").exits(0);
     project.pytest("tests/guard").exits(0).says("2 passed");
+}
+
+#[test]
+fn two_targets_with_one_id_in_two_stores_are_both_merged() {
+    let [(merged, targets), (first, _), (second, _)] = [(); 3].map(|()| namesakes());
+    first.ecg(&format!("run --cases 5 {}", targets[0])).exits(0);
+    second.ecg(&format!("run --cases 5 {}", targets[1])).exits(0);
+    let merge = format!("merge {} {}", second.root().display(), first.root().display());
+    merged.ecg(&merge).exits(0).says("Merged 2 packages");
+    merged.ecg(&merge).exits(0).says("Merged 0 packages");
+    first.ecg(&merge).exits(0).says("Merged 1 package");
+    for project in [&merged, &first] {
+        project.ecg("promote --all").exits(0);
+        project.pytest("tests/guard").exits(0).says("2 passed");
+    }
+}
+
+#[test]
+fn an_inherited_member_is_a_target_once_unless_a_subclass_changes_what_it_does() {
+    let source = "class _Base:\n    def rate(self) -> int:\n        return 1\n\n    \
+                  def fee(self, count: int) -> int:\n        return count * self.rate()\n\n\n\
+                  class Plan(_Base):\n    pass\n\n\nclass Same(Plan):\n    pass\n\n\n\
+                  class Dear(Plan):\n    def rate(self) -> int:\n        return 3\n";
+    let shape = "import abc\n\nfrom plans import _Base\n\n\nclass Shape(_Base, abc.ABC):\n    @abc.abstractmethod\n    \
+                 def sides(self) -> int: ...\n\n\nclass Square(Shape):\n    def sides(self) -> int:\n        return 4\n";
+    let report =
+        Project::with(&[("plans.py", source), ("shapes.py", shape)]).ecg("explore --cases 20 --json").exits(0).json();
+    let names = report["targets"].as_array().unwrap().iter().map(|it| text(&it["target"]));
+    let mut fees: Vec<_> = names.filter(|it| it.ends_with(".fee")).collect();
+    fees.sort_unstable();
+    assert_eq!(fees, ["plans:Dear.fee", "plans:Plan.fee", "shapes:Shape.fee", "shapes:Square.fee"]);
+}
+
+#[test]
+fn a_change_counts_under_a_second_name_and_behind_a_link() {
+    let user = |name: &str| format!("from {name} import _rate\n\n\ndef fee() -> int:\n    return 10 // _rate()\n");
+    let project = Project::with(&[
+        ("src/cart.py", &user("src.rates")),
+        ("src/till.py", &user("common.rates")),
+        ("src/rates.py", "def _rate():\n    return 2\n"),
+        ("shared/rates.py", "def _rate():\n    return 2\n"),
+    ]);
+    std::os::unix::fs::symlink("../shared", project.root().join("src/common")).unwrap();
+    let run = || project.ecg(&format!("{RUN} cart till")).exits(0).json();
+    run();
+    project.edit("shared/rates.py", "2", "3");
+    assert_eq!(left_alone(&run()), ["cart"]);
+    project.edit("src/rates.py", "2", "3");
+    assert!(left_alone(&run()).is_empty());
+}
+
+#[test]
+fn a_bug_that_is_fixed_in_a_data_file_closes() {
+    let source = "import json\nfrom pathlib import Path\n\n\
+                  _RATES = json.loads(Path(__file__).with_name('rates.json').read_text())\n\n\n\
+                  def rate(is_far: bool) -> int:\n    return _RATES['far' if is_far else 'near']\n";
+    let project = Project::with(&[("rates.py", source), ("rates.json", r#"{"near": 1}"#)]);
+    project.ecg(RUN).exits(1);
+    project.write("rates.json", r#"{"near": 1, "far": 2}"#);
+    project.ecg(RUN).exits(0);
+    assert!(project.bugs("confirmed").is_empty());
+}
+
+#[test]
+fn a_corpus_from_a_newer_ecg_stays() {
+    let project = Project::with(&[("rates.py", "def rate() -> int:\n    return 1\n")]);
+    project.ecg(RUN).exits(0);
+    let path = format!(".ecg/corpus/{}", project.files(".ecg/corpus").into_keys().next().unwrap());
+    project.edit(&path, "version:1,", "version:99,");
+    let newer = project.read(&path);
+    project.ecg(&format!("{RUN} --again")).exits(0);
+    assert_eq!(project.read(&path), newer);
 }

@@ -7,7 +7,7 @@ use crate::harness::{Output, Project, text};
 const SOUND: &str = "def double(n: int) -> int:\n    return 2 * n\n";
 
 /// As PowerShell's `>` saves it.
-fn utf16(text: &str) -> Vec<u8> {
+pub fn utf16(text: &str) -> Vec<u8> {
     format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect()
 }
 

@@ -66,6 +66,27 @@ fn four_shards_give_what_one_run_gives() {
 }
 
 #[test]
+fn merging_again_reopens_nothing_and_a_rejection_wins_in_either_order() {
+    let [here, there, accepting, rejecting] = [(); 4].map(|()| Project::with(&[("words.py", WORDS)]));
+    accepting.ecg("run --cases 50").exits(1);
+    rejecting.ecg("run --cases 50").exits(1);
+    let bug = accepting.id("bug", "words:initial");
+    here.ecg(&merging([&accepting])).exits(0);
+    here.write("words.py", "def initial(name: str) -> str:\n    return name[:1]\n");
+    here.ecg("run --cases 50").exits(0);
+    here.ecg(&merging([&accepting])).exits(0);
+    assert_eq!(here.entry("bug", "words:initial")["verdict"], "fixed");
+
+    accepting.ecg(&format!("accept {bug}")).exits(0);
+    rejecting.ecg(&format!("reject {bug} --why intended")).exits(0);
+    for order in [[&accepting, &rejecting], [&rejecting, &accepting]] {
+        order.iter().for_each(|it| _ = there.ecg(&merging([*it])).exits(0));
+        assert_eq!(there.entry("bug", "words:initial")["verdict"], "rejected");
+        fs::remove_dir_all(there.root().join(".ecg")).unwrap();
+    }
+}
+
+#[test]
 fn a_comparison_splits_too() {
     let changed = || {
         let bills = "from fees import fee\n\n\ndef bill(cents: int) -> int:\n    return cents + fee(cents)\n";

@@ -143,6 +143,29 @@ def voucher() -> dict:
 }
 
 #[test]
+fn a_serial_number_does_not_hide_a_call_that_spoils_the_rest_of_a_result() {
+    let source = r#"
+import itertools
+
+_serial = itertools.count()
+_settings = {"currency": "USD"}
+
+def set_currency(euro: bool) -> str:
+    _settings["currency"] = "EUR" if euro else "GBP"
+    return _settings["currency"]
+
+def invoice() -> dict:
+    return {"currency": _settings["currency"], "serial": next(_serial)}
+"#;
+    let own = "from desk import invoice\n\ndef test_default():\n    assert invoice()['currency'] == 'USD'\n";
+    let project = Project::with(&[("desk.py", source), ("tests/test_own.py", own)]);
+    project.ecg("run --cases 30").exits(0);
+    project.ecg("promote --all").exits(0);
+    assert!(!project.read("tests/guard/test_desk_guard.py").contains("set_currency"));
+    project.pytest("").exits(0);
+}
+
+#[test]
 fn a_proxy_that_fails_at_any_look_stops_nothing() {
     let source = r#"
 class _Lazy:

@@ -51,7 +51,8 @@ fn order(count: usize, world: u32) -> Vec<usize> {
 impl Pool<'_> {
     /// Vets the cheapest candidate for each goal, until every goal has a steady one or none is left.
     pub fn vet_cover(&mut self, worlds: &mut Worlds, budget: Budget) -> Result<(), LangError> {
-        for _ in 0..6 {
+        let mut rounds = 0;
+        while rounds < 6 {
             let mut by_cost: Vec<usize> =
                 (0..self.candidates.len()).filter(|at| !self.candidates[*at].is_unfit()).collect();
             by_cost.sort_by_key(|at| {
@@ -72,7 +73,9 @@ impl Pool<'_> {
             // A batch that is cut off gives no pin at all.
             let most = budget.fits(self.pace * RUNS_TO_VET).max(FEWEST_VETTED);
             self.vet(worlds, &by_cost[..by_cost.len().min(most)])?;
-            if by_cost.len() > most && !budget.lasts() {
+            if by_cost.len() <= most {
+                rounds += 1;
+            } else if !budget.lasts() {
                 self.was_rushed = true;
                 break;
             }
@@ -136,7 +139,7 @@ impl Pool<'_> {
                 }
             }
         }
-        if let Some(pair) = self.polluter(worlds, &due, &varied)? {
+        if let Some(pair) = self.polluter(worlds, &due, &sightings)? {
             fit.iter().for_each(|(at, ..)| self.candidates[*at].vetted = Vetted::NotYet);
             return Ok(Some(pair));
         }
@@ -175,10 +178,10 @@ impl Pool<'_> {
         &self,
         worlds: &mut Worlds,
         batch: &[usize],
-        varied: &[usize],
+        sightings: &[(usize, Observation, Observation, u32)],
     ) -> Result<Option<(usize, usize)>, LangError> {
         let mut examined = FxHashSet::default();
-        for at in varied.iter().filter(|at| examined.insert(self.candidates[**at].target)).take(MOST_VICTIMS) {
+        for (at, ..) in sightings.iter().filter(|it| examined.insert(self.candidates[it.0].target)).take(MOST_VICTIMS) {
             let victim = &self.candidates[*at];
             let owner = |target: usize| {
                 self.module.index.signature(self.module.index.catalog.targets[target]).and_then(|it| it.owner)
@@ -187,19 +190,28 @@ impl Pool<'_> {
                 target != victim.target && (owner(target).is_none() || owner(target) != owner(victim.target))
             };
             let others: Vec<usize> = batch.iter().copied().filter(|at| is_apart(self.candidates[*at].target)).collect();
-            let elsewhere = worlds.plain(0)?.digest(&[&victim.case])?.pop().map(|only| only.digest);
+            let elsewhere = worlds.plain(0)?.observe(&[&victim.case], Run::TOGETHER)?.pop().unwrap_or_default();
             let mut after = |earlier: &[usize]| {
                 let cases: Vec<&Case> = earlier.iter().chain([at]).map(|at| &self.candidates[*at].case).collect();
-                Ok::<_, LangError>(worlds.probed.digest(&cases)?.pop().map(|last| last.digest))
+                Ok::<_, LangError>(worlds.probed.observe(&cases, Run::TOGETHER)?.pop().unwrap_or_default())
             };
-            let (alone, mut clean, mut spoilt) = (after(&[])?, 0, others.len());
             // What varies with no other's help, such as an address or a serial number, would blame whoever came before.
-            if elsewhere != alone || after(&[*at])? != alone || after(&others)? == alone {
+            let mut facts = after(&[])?.facts();
+            sift(&mut facts, &elsewhere);
+            sift(&mut facts, &after(&[*at])?);
+            let holds = |facts: &[Fact], seen: &Observation| facts.iter().all(|fact| fact.holds(seen));
+            if sightings.iter().filter(|it| it.0 == *at).all(|it| holds(&facts, &it.1) && holds(&facts, &it.2)) {
                 continue;
             }
+            // A serial number also grows longer.
+            sift(&mut facts, &after(&vec![*at; others.len()])?);
+            if others.is_empty() || holds(&facts, &after(&others)?) {
+                continue;
+            }
+            let (mut clean, mut spoilt) = (0, others.len());
             while clean + 1 < spoilt {
                 let middle = clean.midpoint(spoilt);
-                *if after(&others[..middle])? == alone { &mut clean } else { &mut spoilt } = middle;
+                *if holds(&facts, &after(&others[..middle])?) { &mut clean } else { &mut spoilt } = middle;
             }
             return Ok(Some((others[clean], *at)));
         }

@@ -79,13 +79,17 @@ impl Store {
         self.write(&Path::new(FOLDER).join(MARK), "").map(drop)
     }
 
-    /// Stores a package in place of the one with its id, if that has no decision and comes later in precedence.
-    /// Returns the package that stays in its place, if any.
-    pub fn offer(&self, package: Package) -> Result<Option<Evidence>, StoreError> {
+    /// Stores a package in place of the one with its id, if that has no decision here and comes later in precedence.
+    /// What was judged in the present `world` gives way to nothing from another. Returns the package that stays, if any.
+    pub fn offer(&self, package: Package, world: Option<&str>) -> Result<Option<Evidence>, StoreError> {
         let Package { evidence, documents } = package;
         let (id, mut stays) = (evidence.id.clone(), false);
+        let is_outdated = evidence.world.digest_elsewhere() != world;
+        let is_settled = |own: &Evidence| {
+            own.review.is_some() && !own.world.is_elsewhere() || is_outdated && Some(&*own.world.digest) == world
+        };
         let stored = self.update(&id, |earlier| match earlier {
-            Some(own) if own.review.is_some() || own.precedence() <= evidence.precedence() => {
+            Some(own) if is_settled(&own) || own.precedence() <= evidence.precedence() => {
                 stays = true;
                 Ok((own, Vec::new()))
             }

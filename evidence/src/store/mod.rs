@@ -240,8 +240,13 @@ impl Store {
         self.write_corpus(&corpus_path(module), cases)
     }
 
-    /// Only under the lock.
+    /// Only under the lock. One from a newer ecg stays, but its module has had its turn.
     fn write_corpus(&self, path: &Path, cases: &[impl Serialize]) -> Result<(), StoreError> {
+        let before = fs::read_to_string(self.project.join(path)).unwrap_or_default();
+        let is_ours = before.starts_with(&format!("(version:{FORMAT},"));
+        if !is_ours && from_ron::<Versioned>(&before).is_ok_and(|it| it.version > FORMAT) {
+            return self.io("touch", path, |path| File::open(path)?.set_modified(SystemTime::now()));
+        }
         let corpus = Corpus { version: FORMAT, cases };
         let text = self.io("write", path, |_| ron_options().to_string(&corpus).map_err(io::Error::other))?;
         self.write(path, &text).map(drop)

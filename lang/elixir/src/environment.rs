@@ -137,7 +137,7 @@ pub(crate) fn file_name(path: &Path) -> &str {
 }
 
 pub(crate) fn read(file: &Path) -> String {
-    String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned()
+    ecg_lang::text::decode(&fs::read(file).unwrap_or_default()).0.into_owned()
 }
 
 pub(crate) fn usage(message: String, hint: &str) -> LangError {

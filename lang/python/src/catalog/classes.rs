@@ -69,7 +69,8 @@ impl Builder<'_> {
         };
         let used = self.code.function(place).and_then(|found| self.usage.own_names.get(&usage::key(found.node)));
         let shows_the_same = |ancestor: &ClassFacts| {
-            (ancestor.symbol == member.definer || ancestor.ancestors.contains(&member.definer))
+            let is_concrete = ancestor.missing.is_empty() && !ancestor.protocol;
+            (ancestor.symbol == member.definer || is_concrete && ancestor.ancestors.contains(&member.definer))
                 && used.into_iter().flatten().all(|name| place_in(facts, name) == place_in(ancestor, name))
         };
         !facts.ancestors.iter().filter_map(|it| self.facts.class(*it)).any(|it| it.public && shows_the_same(it))

@@ -33,6 +33,8 @@ const LOADERS: &[&str] = &[
 pub struct Directory {
     pub by_name: HashMap<String, Vec<usize>>,
     by_file: HashMap<PathBuf, usize>,
+    /// A file has a name from each root above it: `rates` and `src.rates`.
+    by_any_name: HashMap<String, Vec<usize>>,
 }
 
 struct Reader<'a> {
@@ -46,7 +48,13 @@ impl Layout {
     pub(super) fn directory(&self) -> &Directory {
         self.directory.get_or_init(|| {
             let mut directory = Directory::default();
+            let names = |path: &str| -> Vec<String> {
+                self.roots.iter().filter_map(|root| Some(modules::below(path, root)?.replace('/', "."))).collect()
+            };
             for (at, module) in self.modules.iter().enumerate().filter(|(_, it)| !it.name.is_empty()) {
+                for name in names(module.path.trim_end_matches(".py").trim_end_matches("/__init__")) {
+                    directory.by_any_name.entry(name).or_default().push(at);
+                }
                 directory.by_name.entry(module.name.clone()).or_default().push(at);
                 directory.by_file.insert(module.file.clone(), at);
             }
@@ -59,7 +67,8 @@ impl Reader<'_> {
     /// Links a module and the packages above it. Says whether the project has any of them.
     fn link(&mut self, name: &str) -> bool {
         let ends = name.match_indices('.').map(|(at, _)| at).chain([name.len()]);
-        let found = ends.filter_map(|end| self.layout.directory().by_name.get(&name[..end])).flatten();
+        let directory = self.layout.directory();
+        let found = ends.filter_map(|end| directory.by_any_name.get(&name[..end])).flatten();
         let before = self.links.files.len();
         self.links.files.extend(found.map(|at| self.layout.modules[*at].file.clone()));
         self.links.files.len() > before
@@ -67,6 +76,12 @@ impl Reader<'_> {
 
     fn import(&mut self, name: &str) {
         name.split('.').for_each(|part| self.mention(part));
+        // Behind a link to a folder, files have names that the layout does not know.
+        let (path, layout) = (PathBuf::from_iter(name.split('.')), self.layout);
+        let is_link = |folder: &Path| layout.roots.iter().any(|it| layout.home().join(it).join(folder).is_symlink());
+        if path.ancestors().any(is_link) {
+            self.widen(Reach::Everything);
+        }
         if !self.link(name) && !SELF_CONTAINED.contains(&name.split('.').next().unwrap_or_default()) {
             self.widen(Reach::Data);
         }
