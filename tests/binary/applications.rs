@@ -121,6 +121,27 @@ fn settings_that_cannot_be_loaded_block_only_what_needs_django() {
     run.says("No module named 'not_installed'").says("install it");
 }
 
+#[test]
+fn settings_that_code_builds_for_itself_are_pinned_as_a_plain_runner_sees_them() {
+    let code = r#"
+from django.conf import LazySettings, Settings
+
+def of_a_module() -> str:
+    return Settings("other_site").EMAIL_BACKEND
+
+def by_hand() -> str:
+    own = LazySettings()
+    own.configure(default_settings=LazySettings(), EMAIL_BACKEND="by.pigeon")
+    return own.EMAIL_BACKEND
+"#;
+    // With a zone, Django would write it to the environment, and the call would be blocked.
+    let site = "TIME_ZONE = None\nEMAIL_BACKEND = 'by.post'\n";
+    let project = Project::with(&[("audit.py", code), ("other_site.py", site)]).with_frameworks();
+    project.ecg("run audit --cases 5").exits(0);
+    project.ecg(&format!("show {}", project.id("pin", "audit:of_a_module"))).says("by.post");
+    project.ecg(&format!("show {}", project.id("pin", "audit:by_hand"))).says("by.pigeon");
+}
+
 const ON_POSTGRESQL: &str = r#"
 from django.contrib.auth.models import Group
 from django.db import connection

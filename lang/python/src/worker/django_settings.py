@@ -66,23 +66,33 @@ def _if_allowed(mkdir: Any) -> Any:
 
 
 def install(conf: Any) -> None:
-    """Whoever loads the settings and the apps, ecg or the project, they are tamed first."""
-    django: Any = importlib.import_module("django")
-    load, configure, setup = conf.Settings.__init__, conf.LazySettings.configure, django.setup
+    """Whoever loads the process's settings and apps, ecg or the project, they are tamed first.
 
-    def loaded(settings: Any, module: str) -> None:
+    Settings that code builds for itself stay as they are, since a guard will see them so.
+    """
+    django: Any = importlib.import_module("django")
+    load, setup = conf.LazySettings._setup, django.setup
+
+    def loaded(settings: Any, *arguments: Any, **named: Any) -> None:
         # The test runner loads them whatever a guard does, so what they look for is not held against it.
         seen, mkdir, os.mkdir = effects.seen[:], os.mkdir, _if_allowed(os.mkdir)
         try:
-            load(settings, module)
+            load(settings, *arguments, **named)
         finally:
             os.mkdir = mkdir
         effects.seen[:] = seen
-        _tame(settings)
 
-    def configured(settings: Any, *arguments: Any, **named: Any) -> None:
-        configure(settings, *arguments, **named)
-        _tame(settings._wrapped)
+    def taming(plain: Any, own: Any) -> Any:
+        def fill(settings: Any, *arguments: Any, **named: Any) -> None:
+            if settings is not conf.settings:
+                plain(settings, *arguments, **named)
+                return
+            own(settings, *arguments, **named)
+            filled, settings._wrapped = settings._wrapped, conf.empty
+            _tame(filled)
+            settings._wrapped = filled
+
+        return fill
 
     def set_up(*arguments: Any, **named: Any) -> None:
         setup(*arguments, **named)
@@ -90,7 +100,9 @@ def install(conf: Any) -> None:
             with effects.unwatched():
                 importlib.import_module("_ecg.django_database").install()
 
-    conf.Settings.__init__, conf.LazySettings.configure, django.setup = loaded, configured, set_up
+    lazy = conf.LazySettings
+    lazy._setup, lazy.configure = taming(load, loaded), taming(lazy.configure, lazy.configure)
+    django.setup = set_up
 
 
 def start() -> None:
