@@ -44,6 +44,18 @@ fn expect(output: &Output, expected: &[(&str, &str, &str)]) {
 }
 
 #[test]
+fn a_module_that_pytest_itself_imports_meets_its_mutants_like_any_other() {
+    let killed = |name: &str| {
+        let (path, tests) = (format!("{name}.py"), SOUND.replace("fees", name));
+        let project = Project::with(&[(&path, FEES), ("tests/test_fees.py", &tests), ("conftest.py", "")]);
+        project.ecg("vet --json --cases 5").exits(0).json()["mutants"]["killed"].as_u64().unwrap()
+    };
+    let usual = killed("fees");
+    assert!(usual > 0);
+    assert_eq!(killed("iniconfig"), usual);
+}
+
+#[test]
 fn every_cause_of_flakiness_is_named_and_no_steady_test_is_blamed() {
     let output = fees(include_str!("fixtures/vet_unsteady.py")).ecg("vet --json --cases 50").exits(1);
     let tests = by_name(&output, "tests");

@@ -42,6 +42,16 @@ _framework: Any
 Limit = tuple[int, int]
 
 
+def _forget_project() -> list[str]:
+    """Gives the modules that the next import will load anew."""
+    files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
+    packages = {name.partition(".")[0] for name, file in files.items() if file and names.is_own(file)}
+    stale = [name for name in files if name.partition(".")[0] in packages]
+    for name in stale:
+        del sys.modules[name]
+    return stale
+
+
 def prepare(request: Any) -> str:
     global _framework
     gc.disable()
@@ -49,8 +59,14 @@ def prepare(request: Any) -> str:
     probes.allowance = _UNLIMITED
     application.prepare(runner=True)
     name = "pytest" if importlib.util.find_spec("pytest") and not request["managed"] else "unittest"
+    # pytest may import the project itself, as it does Pygments. It keeps that copy, and the tests get one with probes.
+    own = names.own_files.copy()
+    names.own_files.clear()
     with effects.unwatched():
         _framework = importlib.import_module(f"_ecg.suite_{name}")
+    names.own_files.update(own)
+    if not names.is_own(getattr(sys.modules.get("_pytest"), "__file__", "")):
+        _forget_project()
     gc.freeze()
     return suite_world.view
 
@@ -88,11 +104,7 @@ def fork(_: Any) -> None:
 
 def reimport(request: Any) -> list[int] | None:
     """Imports the project and its tests anew, which is far quicker than collecting. Nothing, if that fails."""
-    files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
-    packages = {name.partition(".")[0] for name, file in files.items() if file and names.is_own(file)}
-    stale = [name for name in files if name.partition(".")[0] in packages]
-    for name in stale:
-        del sys.modules[name]
+    stale = _forget_project()
     _before_import(request["mutated"])
     try:
         for name in stale:
