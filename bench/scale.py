@@ -153,6 +153,8 @@ def real(project: Path, flags: Command, runner: Command, seconds: int) -> bool:
     guards = subprocess.run(runner, cwd=project, capture_output=True, text=True, check=False)
     is_green = guards.returncode == 0
     print(*guards.stdout.strip().splitlines()[-5 if is_green else -40 :], sep="\n")
+    if not is_green:
+        print(guards.stderr[-4000:])
     print(f"guards green under the plain runner: {verdict(is_green)}")
     return is_on_time and is_small and is_green
 

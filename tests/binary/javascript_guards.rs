@@ -41,6 +41,7 @@ fn guards_live_with((manifest, runner): (&str, &str), kit: &str, set_up: SetUp) 
         "mark leaves prototypes alone",
         "region returns nowhere",
         "Counter.add",
+        "failLater returns",
     ] {
         assert!(guards.contains(&format!("\"{title}")), "no test `{title}` in:\n{guards}");
     }

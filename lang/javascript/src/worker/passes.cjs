@@ -9,6 +9,7 @@ const lapses = require("./lapses.cjs");
 const probes = require("./probes.cjs");
 const raised = require("./raised.cjs");
 const steps = require("./steps.cjs");
+const timers = require("./timers.cjs");
 const { FUEL, MOST_COSTLY, STRAYED, hasStrayed, hash, isBlocked, kindOf, settle } = require("./ending.cjs");
 const { mark } = require("./state.cjs");
 const { FULL, OUTLINE, ROUNDED, describe, isScalar, opaque, small, symbolOf } = require("./values.cjs");
@@ -113,6 +114,8 @@ async function run(sent, detail, fuel) {
   }
   report.probes = reached ?? probes.hits.slice();
   if (loop.stirred || isBlocked(effects.seen) || (detail !== ROUNDED && hasHandles())) await calm();
+  // However short, it would fire after a guard has ended, unless that has fake timers.
+  if (timers.isAnySet() && !probes.dry()) effects.note("Sleep");
   report.effects = settle(hasReturned && !probes.dry() && results, detail !== ROUNDED);
   if (polluted) report.effects.push({ Lapse: { Polluted: polluted } });
   if (word) report.effects.push({ Lapse: { Nonsense: word } });

@@ -153,4 +153,6 @@ function clear() {
   lastId = 0;
 }
 
-module.exports = { time, install, clear, lingers: Timeout.lingers, fire: Timeout.fire };
+const isAnySet = () => waiting.size > 0;
+
+module.exports = { time, install, clear, isAnySet, lingers: Timeout.lingers, fire: Timeout.fire };
