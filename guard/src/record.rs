@@ -2,16 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ecg_evidence::map_in_parallel;
 use ecg_lang::{Claim, Fingerprint, Guard, LangError, Language};
 use ecg_sandbox::Sandbox;
 
 use crate::check::{Arena, Sources, is_service};
+use crate::trial::TESTS_FOR_A_JOB;
 use crate::{Entry, Policy};
 
 /// A mutant is listed for one of its killers, to keep lines short. Each guard gets this many if it kills as many.
 const LEAST_KILLS: usize = 4;
-/// Of the mutants that act only on import, one promotion lists no more. Each costs an import of all that is guarded.
+/// Of the mutants that act only on import, one share lists no more. Each costs an import of all that is guarded.
 const MOST_ON_IMPORT: usize = 48;
+const MOST_SHARES: usize = 8;
 
 /// A guard, and the test that it is written as.
 pub struct Written<'a> {
@@ -30,13 +33,39 @@ pub fn record(
     written: &[Written],
     jobs: usize,
 ) -> Result<Vec<Entry>, LangError> {
-    if written.is_empty() {
-        return Ok(Vec::new());
-    }
     let sources = Sources::of(language.project(), written.iter().map(|it| it.guard.evidence.target));
-    let paths: BTreeSet<_> = written.iter().map(|it| it.path.clone()).collect();
-    let mut arena = Arena::open(language, sandbox, &sources, paths.into_iter().collect(), overlay)?;
-    arena.jobs = jobs;
+    let is_isolated = written.iter().all(|it| language.guards().is_isolated(&it.path));
+    let least = if is_isolated { TESTS_FOR_A_JOB.max(written.len().div_ceil(MOST_SHARES)) } else { written.len() };
+    let shares = shares(written, least, |it| &it.path);
+    let record_share = |share: &&[Written]| {
+        let paths: BTreeSet<_> = share.iter().map(|it| it.path.clone()).collect();
+        let mut arena = Arena::open(language, sandbox, &sources, paths.into_iter().collect(), overlay)?;
+        arena.jobs = (jobs / shares.len()).max(1);
+        entries(language, policy, &sources, arena, share)
+    };
+    let entries: Result<Vec<_>, _> = map_in_parallel(jobs, &shares, record_share).into_iter().collect();
+    Ok(entries?.into_iter().flatten().collect())
+}
+
+/// Runs of whole files, each of `least` guards or more. They do not depend on the jobs, so neither does the lock.
+fn shares<T>(mut guards: &[T], least: usize, path: impl Fn(&T) -> &str) -> Vec<&[T]> {
+    let mut shares = Vec::new();
+    while !guards.is_empty() {
+        let cut = (least..=guards.len().saturating_sub(least)).find(|at| path(&guards[at - 1]) != path(&guards[*at]));
+        let (share, rest) = guards.split_at(cut.unwrap_or(guards.len()));
+        shares.push(share);
+        guards = rest;
+    }
+    shares
+}
+
+fn entries(
+    language: &dyn Language,
+    policy: &Policy,
+    sources: &Sources,
+    mut arena: Arena,
+    written: &[Written],
+) -> Result<Vec<Entry>, LangError> {
     let test_of = |Written { path, print, .. }: &Written| {
         let is_it = |at: &ecg_evidence::Location| at.path == *path && print.lines.contains(&at.line);
         arena.tests().iter().position(|test| is_it(&test.location) && print.row.or(test.row) == test.row)
@@ -135,6 +164,17 @@ fn kills<'a>(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_share_holds_whole_files_and_is_never_too_small() {
+        let cut = |paths: &str, least| {
+            let paths: Vec<String> = paths.chars().map(String::from).collect();
+            Vec::from_iter(shares(&paths, least, |it| it).iter().map(|share| share.concat()))
+        };
+        assert_eq!(cut("aaabcdde", 2), ["aaa", "bc", "dde"]);
+        assert_eq!(cut("abc", 3), ["abc"]);
+        assert!(cut("", 0).is_empty());
+    }
 
     #[test]
     fn past_the_limit_mutants_of_the_import_go_to_guards_that_have_no_other() {

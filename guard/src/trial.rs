@@ -1,12 +1,13 @@
 //! Running drafts until every test left in them ends as it should.
 
+use ecg_evidence::map_in_parallel;
 use ecg_lang::{Draft, DraftResult, Guard, LangError, Language, TestResult};
 use ecg_sandbox::Sandbox;
 
-use crate::{Skipped, joined};
+use crate::Skipped;
 
 /// Fewer do not repay the start of another runner.
-const TESTS_FOR_A_JOB: usize = 100;
+pub(crate) const TESTS_FOR_A_JOB: usize = 100;
 /// If so many guards from all over a file cannot be loaded, each by itself and for one reason, none can.
 const SAMPLE: usize = 8;
 
@@ -63,15 +64,12 @@ impl Trial<'_> {
         for at in apart {
             shares.iter_mut().min_by_key(|it| it.iter().map(size).sum::<usize>()).expect("there is one").push(at);
         }
-        let run = |share: &[usize]| {
+        let run = |share: &Vec<usize>| {
             let own: Vec<_> = share.iter().map(|at| drafts[*at].clone()).collect();
             let results = language.guards().run(sandbox, &own, support)?;
             Ok(Vec::from_iter(share.iter().copied().zip(results)))
         };
-        let ran: Result<Vec<_>, LangError> = std::thread::scope(|scope| {
-            let threads: Vec<_> = shares.iter().map(|share| scope.spawn(|| run(share))).collect();
-            threads.into_iter().map(joined).collect()
-        });
+        let ran: Result<Vec<_>, LangError> = map_in_parallel(self.jobs, &shares, run).into_iter().collect();
         let mut results = ran?.concat();
         results.sort_by_key(|(at, _)| *at);
         Ok(results.into_iter().map(|(_, result)| result).collect())

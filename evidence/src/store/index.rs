@@ -19,7 +19,6 @@ use crate::{Evidence, FORMAT, Summary};
 const SLACK: usize = 64;
 /// A thread is not worth starting for fewer packages.
 const LEAST_SHARE: usize = 128;
-const STACK: usize = 8 << 20;
 
 type Stamp = (u64, u64, [i64; 4]);
 
@@ -102,17 +101,5 @@ fn name() -> String {
 
 pub(super) fn in_parallel<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
     let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    // Ids sort by kind and pins are the largest, so items are dealt out in turn.
-    let hands = cores.min(items.len() / LEAST_SHARE).max(1);
-    let hand = &|first: usize| items.iter().skip(first).step_by(hands).map(&work).collect::<Vec<U>>().into_iter();
-    thread::scope(|scope| {
-        let start = |first| thread::Builder::new().stack_size(STACK).spawn_scoped(scope, move || hand(first));
-        let others: Vec<_> = (1..hands).map(|first| (first, start(first))).collect();
-        let mut done = vec![hand(0)];
-        done.extend(others.into_iter().map(|(first, thread)| match thread {
-            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            Err(_) => hand(first),
-        }));
-        (0..items.len()).filter_map(|at| done[at % hands].next()).collect()
-    })
+    crate::map_in_parallel(cores.min(items.len() / LEAST_SHARE), items, work)
 }
