@@ -18,6 +18,10 @@ pub enum LangError {
     Sandbox(#[from] SandboxError),
 }
 
+pub fn usage(message: String, hint: impl Into<String>) -> LangError {
+    LangError::Usage { message, hint: Some(hint.into()) }
+}
+
 /// A failed worker costs its module. A lost engine ends the command.
 impl From<WorkerError> for LangError {
     fn from(error: WorkerError) -> Self {

@@ -14,6 +14,7 @@ mod interface;
 mod linux;
 pub mod mutants;
 mod outline;
+pub mod paths;
 mod project;
 mod report;
 mod rewrite;
@@ -30,7 +31,7 @@ pub mod workspace;
 pub mod writing;
 
 pub use batch::*;
-pub use error::LangError;
+pub use error::{LangError, usage};
 pub use follow::*;
 pub use guards::*;
 pub use interface::*;

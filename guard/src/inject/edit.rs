@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use ecg_evidence::{Location, Mutant};
-use ecg_lang::{LangError, Project};
+use ecg_lang::{LangError, Project, usage};
 use similar::TextDiff;
 
 #[derive(Clone, Debug)]
@@ -17,10 +17,6 @@ pub struct Edit {
 /// The only files that may be edited or shown: the project's own source, as the snapshot has it.
 pub fn source_paths(project: &dyn Project) -> BTreeSet<String> {
     project.files("").into_iter().filter(|it| !it.states_rules).map(|it| it.path).collect()
-}
-
-fn usage(message: String, hint: impl Into<String>) -> LangError {
-    LangError::Usage { message, hint: Some(hint.into()) }
 }
 
 impl Edit {

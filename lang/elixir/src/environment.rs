@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ecg_lang::{LangError, Needs, Package, is_foreign_binary};
+use ecg_lang::paths::{entries, file_name};
+use ecg_lang::{LangError, Needs, Package, is_foreign_binary, usage};
 
 use crate::manifest::{self, Manifest};
 pub use runtime::{Runtime, wanted};
@@ -126,20 +127,6 @@ pub(crate) fn files_under(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut all: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    all.sort();
-    all
-}
-
-pub(crate) fn file_name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
-}
-
 pub(crate) fn read(file: &Path) -> String {
     ecg_lang::text::decode(&fs::read(file).unwrap_or_default()).0.into_owned()
-}
-
-pub(crate) fn usage(message: String, hint: &str) -> LangError {
-    LangError::Usage { message, hint: Some(hint.to_owned()) }
 }

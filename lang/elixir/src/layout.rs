@@ -9,12 +9,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use ecg_evidence::Conditions;
+use ecg_lang::paths::file_name;
 use ecg_lang::{LangError, Package};
 use ecg_sandbox::{Command, Sandbox, Snapshot};
 
 pub use crate::build::Compiled;
 use crate::build::{Builds, Cache};
-use crate::environment::{Environment, file_name, files_under, read};
+use crate::environment::{Environment, files_under, read};
 use crate::manifest::{self, Manifest};
 use crate::source::Source;
 

@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use ecg_lang::paths::file_name;
 use oxc::allocator::Allocator;
 use oxc::ast::ast::{Decorator, JSXElement, JSXFragment};
 use oxc::ast_visit::{Visit, walk};
@@ -11,7 +12,6 @@ use oxc::diagnostics::Diagnostics;
 use oxc::semantic::SemanticBuilder;
 use oxc::transformer::{HelperLoaderMode, JsxOptions, JsxRuntime, TransformOptions, Transformer};
 
-use crate::environment::file_name;
 use crate::layout::{Format, Layout, kinds};
 use crate::source::Source;
 

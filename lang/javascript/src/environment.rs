@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use ecg_lang::{LangError, Needs};
+use ecg_lang::{LangError, Needs, usage};
 use ecg_sandbox::Snapshot;
 
 use crate::manifest::{self, Manifest};
@@ -197,18 +197,4 @@ fn store_of(folder: &Path) -> Option<PathBuf> {
 /// Whether it is a folder that no link leads to.
 fn is_plain(top: &Path, place: &Path) -> bool {
     place.ancestors().all(|it| top.join(it).symlink_metadata().is_ok_and(|meta| meta.is_dir()))
-}
-
-pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut all: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    all.sort();
-    all
-}
-
-pub(crate) fn file_name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
-}
-
-pub(crate) fn usage(message: String, hint: &str) -> LangError {
-    LangError::Usage { message, hint: Some(hint.to_owned()) }
 }

@@ -13,6 +13,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use ecg_lang::paths::{entries, file_name};
 use ecg_lang::{LangError, Needs};
 
 const OLDEST: (u32, u32) = (3, 9);
@@ -238,17 +239,6 @@ fn prefix_of(interpreter: &Path) -> &Path {
 
 pub(super) fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
-}
-
-pub(super) fn file_name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
-}
-
-/// What a folder holds, sorted. A folder that is not there holds nothing.
-pub(super) fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
 }
 
 /// The project's pyproject.toml. One that is missing or malformed is for its own tools to report.

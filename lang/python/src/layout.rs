@@ -14,11 +14,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ecg_evidence::{Mutant, Selection, World};
+use ecg_lang::paths::{entries, file_name};
 use ecg_sandbox::Snapshot;
 use globset::GlobSet;
 
 use super::application::{Application, Setup};
-use super::environment::{Environment, entries, file_name, real};
+use super::environment::{Environment, real};
 use ecg_lang::{LangError, Needs, Project, Rewrite};
 use modules::Module;
 pub(super) use modules::is_props;

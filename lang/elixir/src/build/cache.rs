@@ -8,8 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use ecg_lang::LangError;
-
-use crate::environment::entries;
+use ecg_lang::paths::entries;
 
 /// An entry that no run has used for this long is removed.
 const SHELF_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);

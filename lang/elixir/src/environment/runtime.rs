@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use ecg_lang::LangError;
+use ecg_lang::paths::{entries, file_name};
+use ecg_lang::{LangError, usage};
 use ecg_sandbox::Command;
 
-use super::{entries, file_name, read, usage};
+use super::read;
 
 const OLDEST: [u32; 2] = [1, 14];
 /// Few threads, no busy waiting, a small table of ports, and no terminal.

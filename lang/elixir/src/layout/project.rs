@@ -3,11 +3,12 @@
 use std::fs;
 
 use ecg_evidence::{Mutant, Selection, Symbol, World};
+use ecg_lang::paths::file_name;
 use ecg_lang::{LangError, Needs, Outline, Package, ProbeMap, Project, Rewrite, SourceFile, Use};
 use globset::GlobSet;
 
 use super::{Layout, is_props};
-use crate::environment::{file_name, files_under};
+use crate::environment::files_under;
 use crate::manifest;
 use crate::outline::outline;
 use crate::rewrite::Plan;

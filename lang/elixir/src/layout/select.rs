@@ -5,14 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ecg_evidence::{Selection, nearest};
-use ecg_lang::LangError;
 use ecg_lang::select::{self, is_excluded};
 use ecg_lang::workspace::is_generated;
+use ecg_lang::{LangError, usage};
 use globset::GlobSet;
 
 use super::names::{atom, defined_with, has_line_with, mentioned};
 use super::{Layout, is_props};
-use crate::environment::{read, usage};
+use crate::environment::read;
 use crate::source::Source;
 
 /// What a module without source counts for, when the budget is shared.
@@ -109,7 +109,7 @@ impl Layout {
             Some(near) => format!("did you mean `{near}`?"),
             None => "a target is a path, a module such as `Shop.Cart`, or `Shop.Cart:total`".to_owned(),
         };
-        Err(usage(format!("there is no Elixir file or module `{place}` in the project or its environment"), &hint))
+        Err(usage(format!("there is no Elixir file or module `{place}` in the project or its environment"), hint))
     }
 
     fn is_installed(&self, module: &str) -> bool {

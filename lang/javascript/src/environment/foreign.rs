@@ -7,11 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use ecg_lang::{LangError, Linux, is_foreign_binary};
+use ecg_lang::paths::{entries, file_name};
+use ecg_lang::{LangError, Linux, is_foreign_binary, usage};
 use serde_json::Value;
 
 use super::upgrade::{is_name, unwritable};
-use super::{Environment, MODULES, entries, file_name, find_package, installed, usage};
+use super::{Environment, MODULES, find_package, installed};
 use crate::manifest::Manifest;
 
 const LOCKS: [&str; 4] = ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"];

@@ -6,7 +6,9 @@ use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::{MODULES, entries, file_name};
+use ecg_lang::paths::{entries, file_name};
+
+use super::MODULES;
 use crate::manifest::{self, Manifest};
 
 /// Each package's name and real folder. Caches are left out, so that a tool can make its own in a writable copy.

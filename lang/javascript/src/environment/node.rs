@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use ecg_lang::LangError;
+use ecg_lang::paths::{entries, file_name};
+use ecg_lang::{LangError, usage};
 
-use super::{entries, file_name, usage};
 use crate::manifest::Manifest;
 
 const OLDEST: u32 = 20;
@@ -52,7 +52,7 @@ pub fn find(top: &Path, project: &Path) -> Result<Node, LangError> {
         old.get_or_insert(format!("`{}` is Node {version}, and ecg needs {OLDEST} or later", node.program.display()));
     }
     let hint = format!("put Node {OLDEST} or later on PATH, or set `image` in ecg.ron to one that has it");
-    Err(usage(old.unwrap_or_else(|| "there is no `node` on PATH".to_owned()), &hint))
+    Err(usage(old.unwrap_or_else(|| "there is no `node` on PATH".to_owned()), hint))
 }
 
 /// The program in a folder of PATH, or what a shim there would run. `None` leaves it to the next folder.

@@ -7,11 +7,11 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use ecg_lang::LangError;
+use ecg_lang::{LangError, usage};
 use pnp::fs::{VPath, VPathInfo};
 use pnp::{Manifest, PackageDependency, PackageInformation};
 
-use super::{Environment, MODULES, installed, usage};
+use super::{Environment, MODULES, installed};
 use crate::layout::files_under;
 
 /// The map, the same as data, and what Yarn keeps for its loader.

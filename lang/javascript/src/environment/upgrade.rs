@@ -5,9 +5,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use ecg_evidence::nearest;
-use ecg_lang::LangError;
+use ecg_lang::{LangError, usage};
 
-use super::{Environment, MODULES, installed, usage, version_of};
+use super::{Environment, MODULES, installed, version_of};
 
 const MOST_LINES: usize = 6;
 /// Git is refused because a dependency that comes from a repository is built even without scripts.
@@ -32,7 +32,7 @@ impl Environment {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => "give the name that it is installed by; `--env DIR` names the environment".to_owned(),
             };
-            return Err(usage(format!("`{name}` is not installed, so there is nothing to upgrade"), &hint));
+            return Err(usage(format!("`{name}` is not installed, so there is nothing to upgrade"), hint));
         }
         let folder = cache.join(format!("npm-{}-{version}", name.replace('/', "+")));
         let is_installed = |version: &str| current.iter().all(|it| version_of(it) == version);

@@ -5,11 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ecg_lang::paths::{entries, file_name};
 use ignore::gitignore::Gitignore;
 
 use super::kinds::{self, is_props, is_test};
 use super::{Layout, read, text_of};
-use crate::environment::{MODULES, entries, file_name};
+use crate::environment::MODULES;
 use crate::manifest::{self, Manifest};
 use crate::source::Source;
 

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use ecg_lang::Project;
 use ecg_lang::inputs::{Linked, Links, Reach, Role};
+use ecg_lang::paths::file_name;
 
 use super::imports::words;
 use super::{Layout, kinds, read, text_of};
-use crate::environment::file_name;
 
 /// The parts of Node that open no file of the project. Any other import might.
 const SELF_CONTAINED: [&str; 9] =

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ecg_lang::paths::file_name;
 use oxc_resolver::{ResolveError, ResolveOptions, Resolver, TsConfig, TsconfigDiscovery};
 
 use super::kinds::{self, EXTENSIONS, is_typescript};
 use super::{Format, Layout, aliases, entries, text_of};
-use crate::environment::{MODULES, STUBS, file_name, find_package};
+use crate::environment::{MODULES, STUBS, find_package};
 use crate::install;
 use crate::manifest::{self, Manifest};
 

@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use ecg_evidence::{Selection, Siblings, nearest};
-use ecg_lang::LangError;
 use ecg_lang::select::{self, is_excluded};
+use ecg_lang::{LangError, usage};
 use globset::GlobSet;
 
 use super::imports::words;
 use super::kinds::{self, is_props};
 use super::{Layout, read, text_of};
-use crate::environment::usage;
 use crate::manifest::{self, Manifest};
 
 /// How many times its own size a module of the interface counts for, when the budget is shared.
@@ -133,7 +132,7 @@ impl Layout {
             Some(near) => format!("did you mean `{near}`?"),
             None => "a target is a path, a package or `module:symbol`; `--env DIR` names the environment".to_owned(),
         };
-        Err(usage(format!("there is no JavaScript file or package `{place}` in the project or its environment"), &hint))
+        Err(usage(format!("there is no JavaScript file or package `{place}` in the project or its environment"), hint))
     }
 
     /// The project's modules, or if it holds only tests, the packages that they import.

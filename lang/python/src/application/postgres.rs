@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use ecg_lang::paths::entries;
 use regex::Regex;
 
-use crate::environment::entries;
 use crate::layout::Layout;
 use ecg_lang::Needs;
 

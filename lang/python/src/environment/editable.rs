@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{entries, file_name, real};
+use ecg_lang::paths::{entries, file_name};
+
+use super::real;
 
 /// The folders outside `site` that its `.pth` files and import hooks add to the search path.
 pub fn folders(site: &Path) -> Vec<PathBuf> {

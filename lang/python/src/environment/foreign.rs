@@ -7,13 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use ecg_lang::{LangError, Linux};
+use ecg_lang::paths::{entries, file_name};
+use ecg_lang::{LangError, Linux, usage};
 
 use super::installer::{self, Wheels};
 use super::packages::Distribution;
 use super::requirement::{self, Requirement};
-use super::upgrade::{Draft, link, unwritable, usage};
-use super::{Environment, configured, entries, file_name, folder_of, locate, minor_version, real, sites_under};
+use super::upgrade::{Draft, link, unwritable};
+use super::{Environment, configured, folder_of, locate, minor_version, real, sites_under};
 
 /// Where macOS keeps interpreters.
 const HOMES: [&str; 6] =

@@ -5,9 +5,9 @@ use std::env::consts::ARCH;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::upgrade::usage;
-use super::{Environment, entries, file_name, minor_version};
-use ecg_lang::LangError;
+use super::{Environment, minor_version};
+use ecg_lang::paths::{entries, file_name};
+use ecg_lang::{LangError, usage};
 
 /// Runs pip from its wheel. `--only-binary` does not cover a dependency that is given by its address, so the hook does.
 const PIP: &str = "\
@@ -43,7 +43,7 @@ pub fn install(of: &Environment, folder: &Path, name: &str, version: &str) -> Re
     let by_hand = "make the second environment yourself, and compare with `--base-env OLD --env NEW`";
     let Some((mut command, is_uv)) = tool(of, &folder.join("bin/python3"), &[], of.configured("uv").is_some()) else {
         let message = "`--upgrade` needs uv, or the pip that comes with Python".to_owned();
-        return Err(usage(message, &format!("install uv, or {by_hand}")));
+        return Err(usage(message, format!("install uv, or {by_hand}")));
     };
     if is_uv {
         command.arg("--inexact");
@@ -55,7 +55,7 @@ pub fn install(of: &Environment, folder: &Path, name: &str, version: &str) -> Re
             "check that this version exists and that the index can be reached. If it has no wheel for this Python, \
              {by_hand}: building one would run its code outside the sandbox"
         );
-        usage(format!("cannot get a wheel of {name} {version}\n{}", last_lines(&said)), &hint)
+        usage(format!("cannot get a wheel of {name} {version}\n{}", last_lines(&said)), hint)
     })
 }
 
@@ -70,7 +70,7 @@ pub fn unpack(
     let by_hand = "make an environment on Linux and name that with `--env`";
     let Some((mut command, is_uv)) = tool(host, &host.interpreter, &["-S"], prefers_uv) else {
         let message = "fetching Linux wheels needs uv, or the pip that comes with Python".to_owned();
-        return Err(usage(message, &format!("install uv or python3-venv, or {by_hand}")));
+        return Err(usage(message, format!("install uv or python3-venv, or {by_hand}")));
     };
     command.args(["--no-deps", "--target"]).arg(target).args(wanted);
     if !wheels.is_for_host {
@@ -93,7 +93,7 @@ pub fn unpack(
         return Ok(false);
     }
     let message = format!("cannot get Linux wheels of {}\n{}", wanted.join(", "), last_lines(&said));
-    Err(usage(message, &format!("check that the index can be reached, or {by_hand}")))
+    Err(usage(message, format!("check that the index can be reached, or {by_hand}")))
 }
 
 /// A command that installs wheels only, and whether it is uv's. `flags` are for an interpreter that runs pip.

@@ -5,9 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
+use ecg_lang::paths::{entries, file_name};
 use sha2::{Digest, Sha256};
 
-use super::{entries, file_name, pyproject, setting};
+use super::{pyproject, setting};
 
 /// The project's environment, and what led to it.
 pub fn environment(top: &Path, project: &Path) -> Option<(PathBuf, &'static str)> {

@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Environment, entries, file_name};
+use super::Environment;
 use ecg_lang::Package;
+use ecg_lang::paths::{entries, file_name};
 
 pub(super) struct Distribution {
     pub name: String,

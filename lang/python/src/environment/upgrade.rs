@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use ecg_evidence::nearest;
+use ecg_lang::paths::{entries, file_name};
 
 use super::packages::{Distribution, normal};
-use super::{Environment, entries, file_name, installer, minor_version, prefix_of, real};
-use ecg_lang::LangError;
+use super::{Environment, installer, minor_version, prefix_of, real};
+use ecg_lang::{LangError, usage};
 
 /// In the metadata folder of a package that is not really there.
 const STUB: &str = "STUB";
@@ -36,7 +37,7 @@ impl Environment {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => "give the name that it is installed by; `--env DIR` names the environment".to_owned(),
             };
-            return Err(usage(format!("`{name}` is not installed, so there is nothing to upgrade"), &hint));
+            return Err(usage(format!("`{name}` is not installed, so there is nothing to upgrade"), hint));
         };
         let unchanged = || usage(format!("{name} {} is installed already", current.version), "name another version");
         if current.version == version {
@@ -163,10 +164,6 @@ impl Drop for Draft {
     fn drop(&mut self) {
         let _ = fs::remove_dir_all(&self.0);
     }
-}
-
-pub(super) fn usage(message: String, hint: &str) -> LangError {
-    LangError::Usage { message, hint: Some(hint.to_owned()) }
 }
 
 pub(super) fn unwritable(error: io::Error) -> LangError {

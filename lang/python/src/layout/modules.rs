@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::environment::{entries, file_name, pyproject, setting};
+use ecg_lang::paths::{entries, file_name};
+
+use crate::environment::{pyproject, setting};
 
 #[derive(Clone, Debug)]
 pub struct Module {

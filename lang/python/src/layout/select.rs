@@ -8,9 +8,9 @@ use globset::GlobSet;
 use super::modules::{self, Module, below, is_props, is_test, within};
 use super::{Layout, props};
 use crate::environment::real;
-use ecg_lang::LangError;
 use ecg_lang::select::{self, is_excluded};
 use ecg_lang::workspace::{VENDORED, is_generated};
+use ecg_lang::{LangError, usage};
 
 /// Top-level files that set up or start a project, rather than offer anything.
 const TOOLING: [&str; 8] = ["asgi", "dodo", "fabfile", "manage", "noxfile", "setup", "versioneer", "wsgi"];
@@ -128,7 +128,7 @@ fn find(layout: &Layout, place: &str) -> Result<(Option<Module>, Vec<Module>), L
         Some(near) => format!("did you mean `{near}`?"),
         None => "a target is a path, a module or `module:symbol`; `--env DIR` names the environment".to_owned(),
     };
-    Err(usage(format!("there is no file or Python module `{place}` in the project or its environment"), &hint))
+    Err(usage(format!("there is no file or Python module `{place}` in the project or its environment"), hint))
 }
 
 fn by_path(layout: &Layout, place: &str, path: &Path) -> Result<(Option<Module>, Vec<Module>), LangError> {
@@ -161,8 +161,4 @@ fn add(chosen: &mut Vec<Selection>, module: &Module, symbol: Option<&str>) {
 
 fn size(module: &Module) -> u64 {
     module.file.metadata().map_or(0, |metadata| metadata.len())
-}
-
-fn usage(message: String, hint: &str) -> LangError {
-    LangError::Usage { message, hint: Some(hint.to_owned()) }
 }

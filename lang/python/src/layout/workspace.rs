@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::modules::{self, below, is_aside, is_package, is_test};
-use crate::environment::{file_name, pyproject, setting};
+use crate::environment::{pyproject, setting};
+use ecg_lang::paths::file_name;
 use ecg_lang::workspace::folders_above;
 
 /// Where a package can name the others that it needs.

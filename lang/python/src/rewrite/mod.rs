@@ -12,11 +12,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ecg_evidence::Selection;
+use ecg_lang::paths::entries;
 use ruff_python_ast::Stmt;
 use ruff_text_size::TextRange;
 
 use super::Layout;
-use super::environment::entries;
 use super::source::statements;
 use ecg_lang::{RENAMED as SUFFIX, Rewrite};
 use survey::Survey;
