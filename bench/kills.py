@@ -141,7 +141,8 @@ def kill(scene: Scene, sandbox: str, whole: Outcome, share: float, home: Path) -
     # It has another temp folder, so it tidies nothing up for the one that was killed.
     again = subprocess.run(command(scene.words), cwd=project, capture_output=True, text=True, check=False)
     if again.returncode not in ECG_WORKED or (packages(project), guards(project)) != (whole.packages, whole.guards):
-        faults.append(f"the next command ends otherwise, with status {again.returncode}: {again.stderr[-300:]}")
+        odd = sorted(packages(project) ^ whole.packages) or again.stderr[-300:]
+        faults.append(f"the next command ends otherwise, with status {again.returncode}: {odd}")
     return [f"{scene.language} {scene.name} under {sandbox}, at {share:.0%}: {fault}" for fault in faults]
 
 

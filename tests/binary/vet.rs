@@ -47,7 +47,8 @@ fn expect(output: &Output, expected: &[(&str, &str, &str)]) {
 fn a_module_that_pytest_itself_imports_meets_its_mutants_like_any_other() {
     let killed = |name: &str| {
         let (path, tests) = (format!("{name}.py"), SOUND.replace("fees", name));
-        let project = Project::with(&[(&path, FEES), ("tests/test_fees.py", &tests), ("conftest.py", "")]);
+        let code = format!("{FEES}\nIniConfig = SectionWrapper = dict\n");
+        let project = Project::with(&[(&path, &code), ("tests/test_fees.py", &tests), ("conftest.py", "")]);
         project.ecg("vet --json --cases 5").exits(0).json()["mutants"]["killed"].as_u64().unwrap()
     };
     let usual = killed("fees");
