@@ -1,7 +1,7 @@
 //! A run's private temp folder. A lock on it tells a live run from a dead one.
 
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::SandboxError;
@@ -21,15 +21,20 @@ pub(crate) struct RunFolder {
 impl RunFolder {
     pub fn create() -> Result<Self, SandboxError> {
         let temp = std::env::temp_dir();
+        // The janitor comes first, so that there is no moment at which a kill would leave the folder.
+        let make = |path: &Path| {
+            let janitor = Janitor::hire(&Chore::Folder(path.to_owned()))?;
+            DirBuilder::new().mode(0o700).create(path)?;
+            let hold = || {
+                let lock = File::open(path)?;
+                lock.lock()?;
+                File::create(path.join(MARKER)).map(|_| lock)
+            };
+            Ok(Self { path: path.to_owned(), _lock: hold().inspect_err(|_| _ = remove(path))?, _janitor: janitor })
+        };
         let create = || {
-            let folder = (tempfile::Builder::new().prefix(PREFIX).rand_bytes(8))
-                .permissions(Permissions::from_mode(0o700))
-                .tempdir_in(temp.canonicalize()?)?;
-            let lock = File::open(folder.path())?;
-            lock.lock()?;
-            File::create(folder.path().join(MARKER))?;
-            let janitor = Janitor::hire(&Chore::Folder(folder.path().to_owned()))?;
-            Ok(Self { path: folder.keep(), _lock: lock, _janitor: janitor })
+            let made = tempfile::Builder::new().prefix(PREFIX).rand_bytes(8).make_in(temp.canonicalize()?, make)?;
+            Ok(made.keep()?.0)
         };
         create().map_err(SandboxError::file("create a folder in", &temp))
     }
