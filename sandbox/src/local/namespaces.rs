@@ -61,9 +61,13 @@ fn raise_loopback() -> io::Result<()> {
 
 fn build_root(plan: &Plan) -> io::Result<()> {
     mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
-    let root = plan.run_folder.join("root");
+    // If ecg has just been killed, its janitor may remove the run's folder, and no path from here on makes it again.
+    let place = plan.run_folder.join("root");
+    fs::create_dir(&place).or_else(|error| if place.is_dir() { Ok(()) } else { Err(error) })?;
+    tmpfs(&place, "mode=755")?;
+    process::chdir(&place)?;
+    let root = Path::new(".");
     let inside = |path: &Path| root.join(path.strip_prefix("/").unwrap_or(path));
-    tmpfs(&root, "mode=755")?;
     for path in plan.view.mounts.iter().map(AsRef::as_ref).chain(DEVICES.map(Path::new)) {
         let target = inside(path);
         make_parent(&target)?;
@@ -92,14 +96,13 @@ fn build_root(plan: &Plan) -> io::Result<()> {
         fs::create_dir_all(folder)?;
     }
     mount::mount("proc", &proc, "proc", MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC, None)?;
-    make_read_only(&root)?;
+    make_read_only(root)?;
     let sized = |bytes: u64| format!("mode=700,size={},nr_inodes={}", bytes.max(1), bytes / 4096 + 16);
     tmpfs(&scratch, &sized(plan.limits.disk))?;
     // With TMPDIR=/dev/shm the snapshot lives there, and must not be covered.
     if !plan.view.mounts.iter().any(|path| path.starts_with("/dev/shm")) {
         tmpfs(&shared, &sized(plan.limits.shared_memory()))?;
     }
-    process::chdir(&root)?;
     process::pivot_root(".", ".")?;
     mount::unmount(".", UnmountFlags::DETACH)?;
     Ok(process::chdir("/")?)
@@ -110,7 +113,6 @@ fn make_parent(path: &Path) -> io::Result<()> {
 }
 
 fn tmpfs(at: &Path, options: &str) -> io::Result<()> {
-    fs::create_dir_all(at)?;
     Ok(mount::mount("tmpfs", at, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, &*CString::new(options)?)?)
 }
 
